@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    """Other people's data sets, which their licences keep out of this repository."""
+    folder = os.environ.get("KHEPERA_OUTSIDE_DATA", "")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("KHEPERA_OUTSIDE_DATA names no folder")
+    return Path(folder)
