@@ -1,0 +1,7 @@
+"""Compiles plain Python functions with numba, and caches them under a key that cannot go stale."""
+
+from khepera_jit.compiler import Compiled, CompileError, compiled
+from khepera_jit.digest import fingerprint
+from khepera_jit.records import record_of
+
+__all__ = ["CompileError", "Compiled", "compiled", "fingerprint", "record_of"]

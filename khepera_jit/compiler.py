@@ -1,0 +1,116 @@
+"""Turns a plain function, and all the plain functions that it reaches, into cached machine code.
+
+numba's own cache watches only the file of the function that it is asked about, so it runs old code once a
+callee elsewhere is edited. Here the cached function is an entry point whose *name* is a digest of everything
+reached. The functions are compiled from copies, so the originals stay ordinary Python.
+"""
+
+import functools
+import re
+from collections.abc import Callable
+from types import CellType, FunctionType, ModuleType
+from typing import Any, Generic, TypeVar
+
+from khepera_jit.digest import cache_key
+from khepera_jit.reach import attributes_of, cells_of, globals_of, in_library, plain
+
+R = TypeVar("R")
+
+_inner: dict[str, Any] = {}
+
+
+class CompileError(ValueError):
+    """numba cannot compile a function. The message names the line."""
+
+
+class Compiled(Generic[R]):
+    """A function that is compiled, or loaded from the cache, when it is first called."""
+
+    __wrapped__: Any
+
+    def __init__(self, function: Callable[..., R], boundscheck: bool, records: int) -> None:
+        functools.update_wrapper(self, function)
+        self._boundscheck = boundscheck
+        self._records = records
+
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        """The numba function itself, which is a little quicker to call."""
+        return _entry(self.__wrapped__, self._boundscheck, self._records)
+
+    def __call__(self, *arguments: Any) -> R:
+        try:
+            return self.dispatcher(*arguments)
+        except Exception as error:
+            if type(error).__module__.startswith("numba."):
+                raise CompileError(_cause(str(error))) from error
+            raise
+
+
+def compiled(function: Callable[..., R], *, boundscheck: bool = True, records: int = 0) -> Compiled[R]:
+    """Compile `function` with all that it reaches through globals, modules and closures.
+
+    The first `records` arguments are passed as one-element structured arrays (see `record_of`) and arrive as
+    records, with named fields. Pass arguments by position. A `Compiled` function that another one calls
+    keeps a cache of its own, so it is not compiled again when only its caller changes.
+    """
+    return Compiled(function, boundscheck, records)
+
+
+def _entry(function: FunctionType, boundscheck: bool, records: int) -> Any:
+    import numba
+
+    name = f"{function.__name__.strip('<>')}_{cache_key(function, boundscheck, records)}"
+    if name not in _inner:
+        names = [f"a{i}" for i in range(function.__code__.co_argcount)]
+        passed = [f"{each}[0]" for each in names[:records]] + names[records:]
+        source = f"def {name}({', '.join(names)}): return target({', '.join(passed)})"
+        scope = {"__name__": __name__, "target": _Copier(boundscheck).function(function)}
+        exec(compile(source, __file__, "exec"), scope)  # numba caches only what has a file
+        _inner[name] = numba.njit(cache=True)(scope[name])
+    return _inner[name]
+
+
+class _Copier:
+    """Copies functions, with what they refer to replaced by its compiled form."""
+
+    def __init__(self, boundscheck: bool) -> None:
+        self._boundscheck = boundscheck
+
+    def function(self, original: FunctionType) -> Any:
+        import numba
+
+        # Machine code is linked by name, so different code must never share one.
+        name = f"{original.__name__.strip('<>')}_{cache_key(original, self._boundscheck)}"
+        if name not in _inner:
+            scope: dict[str, Any] = {"__name__": __name__}
+            cells = tuple(CellType() for _ in cells_of(original))
+            copy = FunctionType(original.__code__, scope, name, original.__defaults__, cells)
+            copy.__qualname__ = name
+            options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "boundscheck": self._boundscheck}
+            _inner[name] = numba.njit(**options)(copy)
+            scope.update({key: self._value(value, original) for key, value in globals_of(original).items()})
+            for cell, value in zip(cells, cells_of(original), strict=True):
+                cell.cell_contents = self._value(value, original)
+        return _inner[name]
+
+    def _value(self, value: Any, user: FunctionType, within: tuple[ModuleType, ...] = ()) -> Any:
+        if isinstance(value, Compiled):
+            return _entry(value.__wrapped__, value._boundscheck, 0)
+        if isinstance(function := plain(value), FunctionType) and not in_library(function):
+            return self.function(function)
+        if isinstance(value, ModuleType) and not in_library(value) and value not in within:
+            copy = ModuleType(value.__name__)
+            for key, attribute in attributes_of(value, user).items():
+                setattr(copy, key, self._value(attribute, user, (*within, value)))
+            return copy
+        return value
+
+
+def _cause(message: str) -> str:
+    """The innermost place in numba's nested report, and the first thing that it says."""
+    message = re.sub(r"\x1b\[[0-9;]*m", "", message)
+    said = [line for line in message.splitlines() if line.strip() and not line.startswith("Failed in ")]
+    place = re.search(r'File "([^"]+)", line (\d+)', message)
+    where = f"{place[1]}, line {place[2]}: " if place else ""
+    return f"{where}{said[0].strip()}"

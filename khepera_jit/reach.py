@@ -1,0 +1,44 @@
+"""What a function refers to outside itself."""
+
+import dis
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+_LIBRARIES = sys.stdlib_module_names | {"gymnasium", "numba", "numpy", "pandas", "pydantic", "scipy"}
+
+
+def in_library(thing: Any) -> bool:
+    """Whether a module, class or function belongs to a library, whose code is known by its name."""
+    module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__ or ""
+    return module.partition(".")[0] in _LIBRARIES
+
+
+def plain(thing: Any) -> Any:
+    """The Python function under a decorator such as `compiled` or `numba.njit`, else the thing itself."""
+    if callable(thing) and not isinstance(thing, FunctionType | type):
+        return getattr(thing, "__wrapped__", thing)
+    return thing
+
+
+def globals_of(function: FunctionType) -> dict[str, Any]:
+    names = {step.argval for step in _steps(function.__code__) if step.opname == "LOAD_GLOBAL"}
+    return {name: function.__globals__[name] for name in sorted(names) if name in function.__globals__}
+
+
+def cells_of(function: FunctionType) -> list[Any]:
+    return [cell.cell_contents for cell in function.__closure__ or ()]
+
+
+def attributes_of(module: ModuleType, user: FunctionType) -> dict[str, Any]:
+    """The attributes of `module` that the function `user` may read."""
+    names = {step.argval for step in _steps(user.__code__) if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+    return {name: vars(module)[name] for name in sorted(names) if name in vars(module)}
+
+
+def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _steps(constant)
