@@ -1,0 +1,30 @@
+"""Tabular models, planners and learners. Costs are minimised."""
+
+from learning.catalogue import LEARNERS, make
+from learning.fixed import FixedPolicy, freeze
+from learning.kernels import Rule
+from learning.learner import Explorer, Learner
+from learning.mdp import MDP
+from learning.policy_file import load_policy, save_policy
+from learning.problem import Problem, Transition
+from learning.sampling import learn_on_model
+from learning.training import learn_offline, learn_on_env, problem_of
+
+__all__ = [
+    "LEARNERS",
+    "MDP",
+    "Explorer",
+    "FixedPolicy",
+    "Learner",
+    "Problem",
+    "Rule",
+    "Transition",
+    "freeze",
+    "learn_offline",
+    "learn_on_env",
+    "learn_on_model",
+    "load_policy",
+    "make",
+    "problem_of",
+    "save_policy",
+]

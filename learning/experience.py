@@ -1,0 +1,74 @@
+"""A sparse model of what a learner has seen, kept in its memory.
+
+Outcomes sit in one pool, from place 1 on. Each is in two linked lists, which end in 0: that of the pair it
+followed, and that of the state it led to.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from learning.draws import fresh
+from learning.kernels import Memory
+from learning.problem import Problem, Step
+
+MAX_OUTCOMES = 2_000_000
+_FULL = f"the learnt model is full: it holds {MAX_OUTCOMES:,} different transitions"
+
+_LINKS = [(name, np.int32) for name in ("state", "action", "next_state", "sibling", "same_end")]
+_MEANS = [(name, float) for name in ("times", "cost", "discount", "probability")]
+_OUTCOME = np.dtype([*_LINKS, *_MEANS], align=True)
+
+
+def model_tables(problem: Problem) -> dict[str, Any]:
+    states, actions = problem.states, problem.actions
+    return {
+        "outcome_count": 0,
+        "first_outcome": (np.int32, (states, actions)),
+        "first_arrival": (np.int32, (states,)),
+        "outcomes": (_OUTCOME, (1 + min(states * actions * most_outcomes(problem), MAX_OUTCOMES),)),
+    }
+
+
+def most_outcomes(problem: Problem) -> int:
+    """Of one pair: any state may be reached as an ending, or not."""
+    return 2 * problem.states
+
+
+def record(m: Memory, step: Step) -> None:
+    """Count a step's outcome, and keep the means of its cost and discount."""
+    i = m.first_outcome[step.state, step.action]
+    while i and not (
+        m.outcomes[i].next_state == step.next_state and (m.outcomes[i].discount > 0) == (step.discount > 0)
+    ):
+        i = m.outcomes[i].sibling
+    outcome = m.outcomes[i if i else _add(m, step)]
+    outcome.times += 1
+    outcome.cost += (step.cost - outcome.cost) / outcome.times
+    outcome.discount += (step.discount - outcome.discount) / outcome.times
+
+
+def recall(m: Memory) -> Step:
+    """A pair that has been tried, with an outcome drawn by how often it followed."""
+    seen = m.outcomes[1 + int(fresh(m) * m.outcome_count)]
+    left = fresh(m) * m.tries[seen.state, seen.action]
+    outcome = m.outcomes[m.first_outcome[seen.state, seen.action]]
+    while left >= outcome.times and outcome.sibling:
+        left -= outcome.times
+        outcome = m.outcomes[outcome.sibling]
+    state, action, after = np.int64(seen.state), np.int64(seen.action), np.int64(outcome.next_state)
+    return Step(state, action, outcome.cost, after, outcome.discount)  # type: ignore[arg-type]
+
+
+def _add(m: Memory, step: Step) -> int:
+    if m.outcome_count + 1 == len(m.outcomes):
+        raise ValueError(_FULL)
+    m.outcome_count += 1
+    outcome = m.outcomes[m.outcome_count]
+    outcome.state, outcome.action, outcome.next_state = step.state, step.action, step.next_state
+    outcome.sibling = m.first_outcome[step.state, step.action]
+    m.first_outcome[step.state, step.action] = m.outcome_count
+    if step.discount > 0:
+        outcome.same_end = m.first_arrival[step.next_state]
+        m.first_arrival[step.next_state] = m.outcome_count
+    return m.outcome_count
