@@ -2,6 +2,6 @@
 
 from khepera_jit.compiler import Compiled, CompileError, compiled
 from khepera_jit.digest import fingerprint
-from khepera_jit.records import record_of
+from khepera_jit.records import fields_of, record_of
 
-__all__ = ["CompileError", "Compiled", "compiled", "fingerprint", "record_of"]
+__all__ = ["CompileError", "Compiled", "compiled", "fields_of", "fingerprint", "record_of"]

@@ -52,7 +52,8 @@ def compiled(function: Callable[..., R], *, boundscheck: bool = True, records: i
 
     The first `records` arguments are passed as one-element structured arrays (see `record_of`) and arrive as
     records, with named fields. Pass arguments by position. A `Compiled` function that another one calls
-    keeps a cache of its own, so it is not compiled again when only its caller changes.
+    keeps a cache of its own, so it is not compiled again when only its caller changes. Without
+    `boundscheck`, neither indices nor divisions by zero are checked, which lets loops be vectorised.
     """
     return Compiled(function, boundscheck, records)
 
@@ -87,8 +88,12 @@ class _Copier:
             cells = tuple(CellType() for _ in cells_of(original))
             copy = FunctionType(original.__code__, scope, name, original.__defaults__, cells)
             copy.__qualname__ = name
-            options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "boundscheck": self._boundscheck}
-            _inner[name] = numba.njit(**options)(copy)
+            _inner[name] = numba.njit(
+                boundscheck=self._boundscheck,
+                error_model="python" if self._boundscheck else "numpy",
+                no_cpython_wrapper=True,
+                no_cfunc_wrapper=True,
+            )(copy)
             scope.update({key: self._value(value, original) for key, value in globals_of(original).items()})
             for cell, value in zip(cells, cells_of(original), strict=True):
                 cell.cell_contents = self._value(value, original)

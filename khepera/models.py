@@ -1,0 +1,59 @@
+"""The Khepera I and II: their size, and how their proximity sensors respond.
+
+The responses are fitted by `benchmarks/proximity_fit.py` to Evorobot's measurements of a Khepera I (Stefano
+Nolfi and colleagues) and pykhepera's of a Khepera II (Gabriel West and Andrés Lozano).
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+ModelName = Literal["khepera1", "khepera2"]
+
+RANGE_MM = 100.0
+RAYS_DEG = (-36.0, -12.0, 12.0, 36.0)  # a sensor's beam, as rays about its heading
+HEADINGS_DEG = (78.0, 45.0, 9.0, -9.0, -45.0, -78.0, 180.0, 180.0)
+# Forward and to the left of the centre, on a Khepera I (Player). The II's are scaled by its size.
+_POSITIONS_MM = ((10, 24), (19, 17), (25, 6), (25, -6), (19, -17), (10, -24), (-24, -10), (-24, 10))
+
+FINGERS_MM = 40.5  # how far the lowered fingers reach beyond the body (Webots)
+CAMERA_FORWARD_MM = 20.0  # of the centre; no source gives it
+
+
+@dataclass(frozen=True)
+class Model:
+    """A reading is `offset + max(0, gain * strength * echo - threshold)`, in steps, up to `top`."""
+
+    radius_mm: float
+    strength: float
+    softening_mm: float
+    threshold: float
+    offset: float
+    step: int
+    top: int
+    noise: float  # standard deviation, in counts
+    relative_noise: float
+    gain_spread: float  # standard deviation of the logarithm, between sensors
+    offset_spread: float
+
+    @property
+    def positions_mm(self) -> np.ndarray:
+        return np.array(_POSITIONS_MM) * self.radius_mm / MODELS["khepera1"].radius_mm
+
+    def wall_signal(self, gap_mm: np.ndarray, bearing_deg: np.ndarray | float = 0.0) -> np.ndarray:
+        """What a sensor of gain 1 receives from a light wall `gap_mm` from it, `bearing_deg` off its heading."""
+        facing = np.cos(np.radians(np.add.outer(bearing_deg, RAYS_DEG))).clip(1e-6)
+        distance_mm = np.minimum(np.asarray(gap_mm)[..., None] / facing, RANGE_MM)
+        return self.strength * np.mean(facing * echo(distance_mm, self.softening_mm), axis=-1)
+
+
+def echo(distance_mm: np.ndarray | float, softening_mm: float) -> np.ndarray | float:
+    """The light that comes back along one ray: an inverse square, which reaches zero at the sensor's range."""
+    return 1 / (distance_mm**2 + softening_mm**2) - 1 / (RANGE_MM**2 + softening_mm**2)
+
+
+MODELS: dict[str, Model] = {
+    "khepera1": Model(27.5, 1.15e6, 10.0, 458.0, 2.7, 1, 1023, 3.0, 0.03, 0.25, 0.0),
+    "khepera2": Model(35.0, 1.3e5, 1.0, 0.0, 70.0, 4, 1020, 3.0, 0.02, 0.1, 0.48),
+}

@@ -1,0 +1,239 @@
+"""A robot in an arena, with the controls and readings of the real one, in the protocol's units."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from khepera import units
+from khepera_jit import compiled, fields_of, record_of
+from sim import camera, contacts, gripper, infrared, motion
+from sim.arena import Arena
+from sim.body import Body
+from sim.state import NOTHING, State, Wheel, initial_state, set_pose
+
+PRESENT = 255
+_WHITE_LEVEL, _BLACK_LEVEL = 100, 2600  # of the camera's light meter (KiKS)
+
+# The compiled loop calls these too, so both ways of running a task get the same numbers.
+advance, scatter, robot_gap, ball_gap, read_proximity, measure_ambient, read_image, barrier_broken = (
+    compiled(function, boundscheck=False, records=1)
+    for function in (
+        motion.advance,
+        motion.scatter,
+        contacts.robot_gap,
+        contacts.ball_gap,
+        infrared.read_proximity,
+        infrared.measure_ambient,
+        camera.read_image,
+        gripper.barrier_broken,
+    )
+)
+
+
+def arm_reading(world: State) -> int:
+    return int(world.gripper.arm + 0.5)
+
+
+def jaw_reading(world: State) -> int:
+    return min(int(world.gripper.opening / world.body.jaw_mm_per_count + 0.5), 255)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What no sensor tells. The heading is anticlockwise from the x axis, and counts whole turns."""
+
+    time_s: float
+    x_mm: float
+    y_mm: float
+    heading_deg: float
+    left_mm_s: float
+    right_mm_s: float
+    arm: float
+    jaw_mm: float
+    balls: list[tuple[float, float]]
+    held: int  # the index of the ball in the jaws, or -1
+    knocked_out: int  # how many balls the stick has knocked out
+
+
+class World:
+    """Starts with the robot and the balls scattered by the seed."""
+
+    def __init__(self, arena: Arena | None = None, body: Body | None = None, seed: int = 0) -> None:
+        self.arena, self.body = arena or Arena(), body or Body.nominal()
+        self.restart(seed)
+
+    def restart(self, seed: int, time_ns: int = 0) -> None:
+        """Begin afresh, with the world's own time counted from `time_ns`."""
+        self._epoch_ns = time_ns
+        self.record = record_of(initial_state(self.arena, self.body, seed))
+        self.state: State = fields_of(self.record)
+        self.scatter()
+
+    def advance(self, time_ns: int) -> None:
+        advance(self.record, time_ns - self._epoch_ns)
+
+    def reboot(self) -> None:
+        """The motors stop, and counters and settings are lost. The gripper stays where it is."""
+        self.record["left"] = self.record["right"] = record_of(Wheel())
+        self.state.gripper.arm_goal = self.state.gripper.arm
+        self.set_scan_period(units.SCAN_PERIODS_MS[0])
+
+    # Motors
+
+    def set_speed(self, left: int, right: int) -> None:
+        motion.set_speed(self.state, left, right)
+
+    def set_pwm(self, left: int, right: int) -> None:
+        self.set_speed(*(round(pwm * units.MAX_SPEED / units.MAX_PWM) for pwm in (left, right)))
+
+    def move_to(self, left: int, right: int) -> None:
+        for wheel, goal in zip(self._wheels, (left, right), strict=True):
+            if not wheel.positioning:
+                wheel.planned, wheel.planned_speed = wheel.count, wheel.speed
+            wheel.goal, wheel.positioning = goal, True
+
+    def set_profile(self, *speeds_and_accelerations: int) -> None:
+        for side, wheel in enumerate(self._wheels):
+            speed, acceleration = speeds_and_accelerations[2 * side : 2 * side + 2]
+            wheel.top_speed = abs(speed) * units.PULSES_PER_S_PER_SPEED
+            wheel.acceleration = abs(acceleration) * units.PULSES_PER_S2_PER_ACCELERATION
+
+    def set_counters(self, left: int, right: int) -> None:
+        """A position move under way keeps the distance that it has left."""
+        for wheel, count in zip(self._wheels, (left, right), strict=True):
+            shift = count - wheel.count
+            wheel.count, wheel.planned, wheel.goal = count, wheel.planned + shift, wheel.goal + shift
+
+    def counters(self) -> tuple[int, ...]:
+        return tuple(motion.counter(wheel) for wheel in self._wheels)
+
+    def speeds(self) -> tuple[int, ...]:
+        return tuple(round(wheel.measured / units.PULSES_PER_S_PER_SPEED) for wheel in self._wheels)
+
+    def status(self) -> tuple[int, ...]:
+        """For each wheel: whether it is on target, whether it is making a position move, and its error."""
+        status: list[int] = []
+        for wheel in self._wheels:
+            if wheel.positioning:
+                arrived = wheel.planned_speed == 0 and abs(wheel.goal - wheel.count) < 1
+                status += int(arrived), 1, round(wheel.planned - wheel.count)
+            else:
+                error = round((wheel.wanted - wheel.measured) / units.PULSES_PER_S_PER_SPEED)
+                status += int(error == 0), 0, error
+        return tuple(status)
+
+    @property
+    def _wheels(self) -> tuple[Wheel, Wheel]:
+        return self.state.left, self.state.right
+
+    # Sensors and turrets
+
+    def proximity(self) -> list[int]:
+        read_proximity(self.record)
+        return self.state.proximity.readings.tolist()
+
+    def ambient(self) -> list[int]:
+        measure_ambient(self.record)
+        return self.state.proximity.ambient.tolist()
+
+    def set_arm(self, position: int) -> None:
+        self.state.gripper.arm_goal = position
+
+    def set_jaws(self, closed: bool) -> None:
+        self.state.gripper.closing = bool(closed)
+
+    def arm(self) -> int:
+        return arm_reading(self.state)
+
+    def jaws(self) -> int:
+        return jaw_reading(self.state)
+
+    def presence(self) -> int:
+        return PRESENT * barrier_broken(self.record)
+
+    def resistivity(self) -> int:
+        """Nothing in the arena conducts, so there is a reading only when the jaws touch each other."""
+        return PRESENT * (self.state.gripper.opening == 0)
+
+    def image(self) -> list[int]:
+        read_image(self.record)
+        return self.state.camera.image.tolist()
+
+    def light_level(self) -> int:
+        read_image(self.record)
+        return round(_BLACK_LEVEL + (_WHITE_LEVEL - _BLACK_LEVEL) * self.state.camera.light)
+
+    def set_scan_period(self, period_ms: int) -> None:
+        self.state.camera.period_ns = period_ms * 1_000_000
+
+    # The truth
+
+    def scatter(self) -> None:
+        if not scatter(self.record):
+            raise ValueError(
+                "the arena has no room for the robot and the balls between its walls and obstacles"
+            )
+        self._rescan()
+
+    def place_robot(self, x_mm: float, y_mm: float, heading_deg: float = 0.0) -> None:
+        """Balls that are in the way are moved elsewhere."""
+        pose = self.state.pose
+        before = pose.x, pose.y, pose.heading
+        set_pose(pose, x_mm, y_mm, math.radians(heading_deg))
+        while robot_gap(self.record) < 0 and 0 <= self.state.contact.thing < self.arena.balls:
+            self._move_aside(self.state.contact.thing)
+        if not (self.arena.holds(x_mm, y_mm) and robot_gap(self.record) >= 0):
+            set_pose(pose, *before)
+            raise ValueError(f"the robot does not fit at ({x_mm:g}, {y_mm:g}) mm")
+        self._rescan()
+
+    def place_ball(self, index: int, x_mm: float, y_mm: float) -> None:
+        if not 0 <= index < self.arena.balls:
+            raise ValueError(f"there is no ball {index}: the arena has {self.arena.balls}, counted from 0")
+        if not self._put(index, x_mm, y_mm):
+            thing = self.state.contact.thing
+            if not (self.arena.holds(x_mm, y_mm) and 0 <= thing < self.arena.balls):
+                raise ValueError(f"ball {index} does not fit at ({x_mm:g}, {y_mm:g}) mm")
+            self._move_aside(thing)
+            self.place_ball(index, x_mm, y_mm)
+
+    def truth(self) -> Truth:
+        state, grip = self.state, self.state.gripper
+        balls = [(ball.x, ball.y) for ball in (state.discs[index] for index in range(self.arena.balls))]
+        if grip.held != NOTHING:
+            balls[grip.held] = contacts.held_ball_place(state)
+        left, right = (wheel.measured * self.body.mm_per_pulse for wheel in self._wheels)
+        pose = state.pose.x, state.pose.y, math.degrees(state.pose.heading)
+        return Truth(
+            state.time_ns / 1e9,
+            *pose,
+            left,
+            right,
+            grip.arm,
+            grip.opening,
+            balls,
+            grip.held,
+            grip.knocked_out,
+        )
+
+    def _put(self, index: int, x_mm: float, y_mm: float) -> bool:
+        if not (
+            ball_gap(self.record, index, float(x_mm), float(y_mm), True) >= 0 and self.arena.holds(x_mm, y_mm)
+        ):
+            return False
+        ball = self.state.discs[index]
+        ball.x, ball.y, ball.vx, ball.vy, self.state.room = x_mm, y_mm, 0, 0, 0
+        if self.state.gripper.held == index:
+            self.state.gripper.held = NOTHING
+        return True
+
+    def _move_aside(self, index: int) -> None:
+        random = np.random.default_rng(self.state.random)
+        while not self._put(index, *random.uniform(0, (self.arena.width_mm, self.arena.height_mm))):
+            pass
+        self.state.random[0] += 1
+
+    def _rescan(self) -> None:
+        self.state.room, self.state.proximity.refreshed = 0, -1
+        camera.scan(self.state)
