@@ -1,0 +1,155 @@
+"""Reads a YAML file into a pydantic model, with nothing guessed and every refusal naming its line.
+
+YAML's own typing reads `no` as false, `010` as 8 and `1e-3` as text, and lets a repeated key win silently.
+So only the parser is borrowed here, and no tag is ever constructed.
+"""
+
+import difflib
+import json
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 10
+MAX_VALUES = 20_000  # with aliases expanded
+
+Key = tuple[str | int, ...]
+Model = TypeVar("Model", bound=BaseModel)
+
+_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+
+
+class StudyError(ValueError):
+    """A study, or a file that it names, cannot be used as it stands."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The nearest valid spelling, or else all of them."""
+    choices = list(choices)
+    if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
+        return f"did you mean '{nearest[0]}'?"
+    return f"the choices are: {', '.join(choices) or 'none'}"
+
+
+class Document:
+    """The plain values of a YAML file, and where each one stands."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self._places: dict[Key, str] = {}
+        self._count = 0
+        self.values: dict[str, Any] = self._read(path) if path else {}
+
+    def override(self, key: Key, value: Any) -> None:
+        """Set a value that comes from an option, so that no error blames the file for it."""
+        within = self.values
+        for part in map(str, key[:-1]):
+            within = within.setdefault(part, {})
+        if isinstance(within, dict):  # anything else is refused by `validate`
+            within[str(key[-1])] = value
+            self._places = {at: place for at, place in self._places.items() if at[: len(key)] != key}
+            self._places[key] = ""
+
+    def validate(self, model: type[Model]) -> Model:
+        """Strictly: `true` is no number and `"5"` is no number, but 5 will do for 5.0."""
+        try:
+            return model.model_validate_json(json.dumps(self.values), strict=True)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            raise self._error(error["loc"], _complaint(error, model)) from None
+
+    def _error(self, key: Key, message: str) -> StudyError:
+        known = [key[:n] for n in range(len(key), 0, -1) if key[:n] in self._places]
+        place = self._places[known[0]] if known else str(self._path or "")
+        name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
+        return StudyError(": ".join(filter(None, [place, name, message])))
+
+    def _read(self, path: Path) -> dict[str, Any]:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise self._error((), f"larger than the limit of {MAX_BYTES:,} bytes")
+        try:
+            _refuse_deep_nesting(content)
+            node = yaml.compose(content, yaml.BaseLoader)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise StudyError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+        except yaml.YAMLError as error:
+            raise self._error((), f"not UTF-8 text: {str(error).splitlines()[0]}") from None
+        values = self._value(node, ()) if node else None
+        if not isinstance(values, dict | None):
+            raise self._error((), "should hold lines of the form 'key: value'")
+        return values or {}
+
+    def _value(self, node: yaml.Node, key: Key) -> Any:
+        self._places.setdefault(key, f"{self._path}, line {node.start_mark.line + 1}")
+        self._count += 1
+        if self._count > MAX_VALUES or len(key) > MAX_DEPTH:
+            raise self._error(key[:1], f"more than {MAX_VALUES:,} values, or {MAX_DEPTH} levels")
+        if node.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "seq", "map"):
+            raise self._error(key, f"tags such as {node.tag} are not allowed")
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.style else _scalar(node.value)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, (*key, i)) for i, item in enumerate(node.value)]
+        return self._mapping(node, key)
+
+    def _mapping(self, node: yaml.Node, key: Key) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for name, value in node.value:
+            if not isinstance(name, yaml.ScalarNode):
+                raise self._error(key, "a key should be a single word")
+            self._places[*key, name.value] = f"{self._path}, line {name.start_mark.line + 1}"
+            if name.value in values:
+                raise self._error((*key, name.value), "this key is repeated")
+            values[name.value] = self._value(value, (*key, name.value))
+        return values
+
+
+def _refuse_deep_nesting(content: bytes) -> None:
+    """The composer recurses, and the scanner slows with the square of the depth."""
+    depth = 0
+    for event in yaml.parse(content, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            mark: Any = event.start_mark
+            raise yaml.MarkedYAMLError(problem=f"nested more than {MAX_DEPTH} levels deep", problem_mark=mark)
+
+
+def _scalar(text: str) -> Any:
+    if not _NUMBER.fullmatch(text) or not math.isfinite(number := float(text)):
+        return _WORDS.get(text.lower(), text)
+    if text.lstrip("+-").isdigit():
+        return int(text)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _complaint(error: Any, model: type[BaseModel]) -> str:
+    """One of pydantic's errors, in the user's terms."""
+    if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        *within, name = error["loc"]
+        return f"unknown key; {suggestion(name, _keys(model, within))}"
+    if error["type"] in ("value_error", "missing"):
+        return error["msg"].removeprefix("Value error, ")
+    wanted = re.sub(r"^\w+ should", "should", error["msg"]).replace("a valid ", "a ")
+    wanted = wanted.replace("a integer", "a whole number").replace("a boolean", "true or false")
+    wanted = wanted.replace("a array", "a list").replace("an object", "of the form {key: value}")
+    return f"{wanted}, not {json.dumps(error['input'], ensure_ascii=False)[:60]}"
+
+
+def _keys(model: type[BaseModel], within: list[str | int]) -> list[str]:
+    whole = schema = model.model_json_schema()
+    for part in within:
+        schema = schema["items"] if isinstance(part, int) else schema["properties"][part]
+        schema = schema.get("anyOf", [schema])[0]  # an optional section
+        if "$ref" in schema:
+            schema = whole["$defs"][schema["$ref"].rpartition("/")[2]]
+    return list(schema["properties"])

@@ -1,0 +1,189 @@
+"""The settings of a study, as a study file gives them."""
+
+import itertools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE
+from khepera_lab.documents import Document
+from sim.arena import Arena
+
+MAX_LEARNERS = 1_000  # with sweeps expanded
+MAX_TRIALS = 100_000_000  # in a whole study
+MAX_RUN_DECISIONS = 20_000_000  # a run is held in memory until it is recorded
+
+BUILT_IN_LEARNERS = ("handcrafted", "random", "default", "adp", "artdp", "sarsa", "q-learning")
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _known_baudrate(baud: int) -> int:
+    if baud not in BAUDRATES:
+        raise ValueError(f"should be one of {', '.join(map(str, sorted(BAUDRATES)))}, not {baud}")
+    return baud
+
+
+def _plain_label(label: str) -> str:
+    if not (label[:1].isalnum() and label.isprintable() and label == label.strip()):
+        raise ValueError(f"should be one line that starts with a letter or digit, not {label!r}")
+    return label
+
+
+class Robot(_Section):
+    """The simulated robot. On a port, only the baud rate and the calibration are used."""
+
+    model: Literal["khepera1", "khepera2"] = Field("khepera2", description="khepera1 or khepera2")
+    baud: Annotated[int, AfterValidator(_known_baudrate)] = Field(
+        DEFAULT_BAUDRATE, description="the line's speed", json_schema_extra={"enum": [*sorted(BAUDRATES)]}
+    )
+    latency_ms: float = Field(0.0, ge=0, le=200, description="added to each reply, as by a USB adapter")
+    vary: bool = Field(False, description="draw another plausible robot for each run")
+    calibration: str | None = Field(None, description="a file from `khepera calibrate`: simulate its twin")
+
+
+class Entry(_Section):
+    """A learner. Any other key is one of its settings; a list of values sweeps that setting."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = Field(description="a built-in learner, or FILE.py:CLASS")
+    label: Annotated[str, AfterValidator(_plain_label)] | None = Field(
+        None, max_length=60, description="what the records call it"
+    )
+    policy: str | None = Field(None, description="for the learner `frozen`: a file from `khepera policy`")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+    @property
+    def swept(self) -> list[str]:
+        return [name for name, values in self.settings.items() if isinstance(values, list)]
+
+    @property
+    def size(self) -> int:
+        return math.prod(len(self.settings[name]) for name in self.swept)
+
+    @property
+    def file(self) -> str:
+        """The user's Python file, if there is one."""
+        return self.name.rpartition(":")[0]
+
+    @property
+    def algorithm(self) -> str:
+        return self.name.rpartition(":")[2]
+
+    def combinations(self) -> list[dict[str, Any]]:
+        """The settings of each learner that this entry stands for."""
+        product = itertools.product(*(self.settings[name] for name in self.swept))
+        return [self.settings | dict(zip(self.swept, values, strict=True)) for values in product]
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if (self.name == "frozen") != (self.policy is not None):
+            raise ValueError("`name: frozen` and `policy: FILE` go together")
+        if not self.size:
+            raise ValueError("a swept setting needs at least one value")
+        return self
+
+
+def _named(entry: Any) -> Any:
+    return {"name": entry} if isinstance(entry, str) else entry
+
+
+NameOrEntry = Annotated[Entry, BeforeValidator(_named, json_schema_input_type=str | Entry)]
+
+
+class Study(_Section):
+    """A khepera-lab study. Every key is optional."""
+
+    format: Literal[1] = Field(1, description="the version of this file format")
+    seed: int = Field(1, ge=0, lt=2**63, description="every random draw follows from it")
+    runs: int = Field(20, ge=1, le=100_000, description="fresh starts of each learner; on a port, 1")
+    trials: int = Field(100, ge=1, le=100_000, description="in each run")
+    max_decisions: int = Field(150, ge=1, le=10_000, description="a trial times out after this many")
+    cost: Literal["decisions", "seconds"] = Field("decisions", description="or seconds: what is minimised")
+    discount: float = Field(0.99, gt=0, lt=1, description="for each unit of cost")
+    margin: float = Field(0.1, gt=0, lt=1, description="this close to handcrafted counts as equivalent")
+    reset: Literal["scatter", "carry-on", "operator"] | None = Field(
+        None, description="between trials: scatter (simulator), carry-on (port) or operator"
+    )
+    block: int = Field(10, ge=1, le=100_000, description="on a port, trials before the next learner's turn")
+    call_after: int = Field(5, ge=1, description="on a port, failed trials in a row that call the operator")
+    task: str | None = Field(None, description="a Python file that defines `task`; else ball and stick")
+    thresholds: dict[str, float] = Field({}, description="the task's thresholds to change, by name")
+    arena: Arena = Field(Arena(), description="the simulated arena")
+    robot: Robot = Field(Robot(), description="the simulated robot")
+    learners: list[NameOrEntry] = Field(
+        [Entry(name=name) for name in BUILT_IN_LEARNERS],
+        min_length=1,
+        description="names, or mappings with settings; a list of values sweeps a setting",
+    )
+
+    @model_validator(mode="after")
+    def _is_of_sane_size(self) -> Self:
+        learners = sum(entry.size for entry in self.learners)
+        for what, size, limit in [
+            ("learners, with sweeps expanded,", learners, MAX_LEARNERS),
+            ("learners × runs × trials", learners * self.runs * self.trials, MAX_TRIALS),
+            ("trials × max_decisions", self.trials * self.max_decisions, MAX_RUN_DECISIONS),
+        ]:
+            if size > limit:
+                raise ValueError(f"{what} is {size:,}, over the limit of {limit:,}")
+        return self
+
+    @classmethod
+    def load(cls, path: str | Path | None = None, **options: Any) -> "Study":
+        """Read a study file, or take the built-in study. Options that are not None override it.
+
+        An option is a top-level key, or `baud` or `calibration`. A learner that is named in `learners` keeps
+        the settings that the file gives it. Paths become absolute: the file's start from its own folder.
+        """
+        document = Document(Path(path) if path else None)
+        folder = Path(path).absolute().parent if path else Path.cwd()
+
+        def absolute(name: str) -> str:
+            return str(folder / Path(name).expanduser())
+
+        options = {name: value for name, value in options.items() if value is not None}
+        if "learners" in options:
+            listed = document.validate(cls).with_paths(absolute).learners
+            options["learners"] = [each for wanted in options["learners"] for each in _chosen(wanted, listed)]
+        if "calibration" in options:
+            options["calibration"] = str(Path(options["calibration"]).absolute())
+        for name, value in options.items():
+            document.override(("robot", name) if name in Robot.model_fields else (name,), value)
+        return document.validate(cls).with_paths(absolute)
+
+    def with_paths(self, move: Callable[[str], str]) -> Self:
+        """The same study, with `move` applied to the path of each file that it names."""
+        learners = [
+            entry.model_copy(
+                update={
+                    "name": f"{move(entry.file)}:{entry.algorithm}" if entry.file else entry.name,
+                    "policy": entry.policy and move(entry.policy),
+                }
+            )
+            for entry in self.learners
+        ]
+        calibration = self.robot.calibration
+        robot = self.robot.model_copy(update={"calibration": calibration and move(calibration)})
+        return self.model_copy(
+            update={"task": self.task and move(self.task), "learners": learners, "robot": robot}
+        )
+
+
+def _chosen(wanted: Any, listed: list[Entry]) -> list[Any]:
+    """The file's entries of that label or name, or else a new entry."""
+    if not isinstance(wanted, str):
+        return [wanted]
+    found = [each for each in listed if each.label == wanted] or [
+        each for each in listed if each.algorithm == wanted
+    ]
+    return [each.model_dump() for each in found] or [str(Path.cwd() / wanted) if ":" in wanted else wanted]
