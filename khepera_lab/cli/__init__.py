@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from khepera_lab.cli import sim, statistics
+
 app = typer.Typer(
     help="Reinforcement learning on Khepera robots, real or simulated.",
     add_completion=False,
@@ -11,6 +13,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(sim.sim)
+app.command()(statistics.analyze)
+app.command()(statistics.anova)
 
 
 @app.callback()

@@ -1,0 +1,57 @@
+"""`khepera sim`: an emulated robot on a port."""
+
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def sim(
+    study: Annotated[Path | None, Argument(help="A study file to take the arena and robot from.")] = None,
+    link: Annotated[Path | None, Option(help="The port's path. It appears when the robot is ready.")] = None,
+    tcp: Annotated[
+        int | None, Option(min=0, max=65535, help="Serve on this TCP port of 127.0.0.1; 0 picks a free one.")
+    ] = None,
+    baud: Annotated[int | None, Option(help="The line's speed.  [default: 38400]")] = None,
+    seed: Annotated[int | None, Option(help="For the scene, the noise and the faults.  [default: 1]")] = None,
+    model: Annotated[str | None, Option(help="khepera1 or khepera2.  [default: khepera2]")] = None,
+    robot_seed: Annotated[int | None, Option(min=0, help="Draw a plausible robot from this seed.")] = None,
+    calibration: Annotated[Path | None, Option(help="Be the twin of this calibrated robot.")] = None,
+    gripper: Annotated[bool, Option(help="Whether it has the gripper turret.")] = True,
+    camera: Annotated[bool, Option(help="Whether it has the camera turret.")] = True,
+    fault: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Such as garbled=0.01 or latency_ms=16.")
+    ] = None,
+    speed: Annotated[float, Option(help="Times real time. A client must keep the same time.")] = 1,
+) -> None:
+    """Serve an emulated robot on a port, until Ctrl-C. Prints the port's address."""
+    from khepera.calibration import Calibration
+    from khepera_lab.study import Study
+    from sim.bench import Bench
+    from sim.body import Body
+    from sim.faults import Faults
+
+    settings = Study.load(study, seed=seed, baud=baud, model=model, calibration=calibration)
+    robot = settings.robot
+    if robot.calibration:
+        body = Body.twin(Calibration.load(robot.calibration), robot_seed)
+        if model not in (None, body.model):
+            raise ValueError(f"{robot.calibration} is of a {body.model}, not a {model}")
+    elif robot_seed is not None or robot.vary:
+        body = Body.drawn(robot.model, settings.seed if robot_seed is None else robot_seed)
+    else:
+        body = Body.nominal(robot.model)
+    faults = Faults.parse(fault or [], seed=settings.seed, latency_ms=robot.latency_ms)
+
+    for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
+        signal.signal(signal.Signals[name], lambda *_: sys.exit(0))  # an orderly end, which removes the link
+    with Bench(settings.arena, body, settings.seed, robot.baud, faults, gripper, camera) as bench:
+        print(bench.serve(link, tcp, speed), flush=True)
+        print(f"A {body.model} is ready, at {robot.baud} baud. Ctrl-C ends it.", file=sys.stderr)
+        if speed != 1:
+            print(f"Its time is scaled: give `khepera run` the same --speed {speed:g}.", file=sys.stderr)
+        while bench.server and bench.server.running:
+            time.sleep(0.2)

@@ -1,0 +1,27 @@
+"""The `khepera_sim` fixture. Pytest loads this file in every project, so it imports nothing until used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from sim.bench import Bench
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "khepera_sim(arena, body, seed, baud, faults, gripper, camera): set up that fixture"
+    )
+
+
+@pytest.fixture
+def khepera_sim(request: pytest.FixtureRequest) -> Iterator[Bench]:
+    """An emulated Khepera in its arena: `.connect()` in process, or `.serve()` it on a port."""
+    from sim.bench import Bench
+
+    marks = reversed(list(request.node.iter_markers("khepera_sim")))  # the test's own mark wins
+    with Bench(**{name: value for mark in marks for name, value in mark.kwargs.items()}) as bench:
+        yield bench

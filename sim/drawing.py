@@ -1,0 +1,119 @@
+"""The arena from above. Drawing takes no reading, so it changes nothing that happens next."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from khepera.models import CAMERA_FORWARD_MM
+from khepera.units import FIELD_OF_VIEW_DEG
+from sim.arena import Arena
+from sim.body import Body
+from sim.contacts import FINGER_RADIUS_MM, finger_end
+from sim.world import Truth, World
+
+SIZE_PX = 400  # of the arena's longer side, walls included
+OVERSAMPLING = 3  # Pillow does not smooth edges
+
+# The hues are Okabe and Ito's, which colour-blind readers can tell apart.
+FLOOR, WALL, INK, WHITE = "#f7f5f0", "#c3c0b8", "#26282b", "#ffffff"
+ROBOT, PATH, BALL, LAMP = "#0072b2", "#8fc1e3", "#e69f00", "#f0e442"
+BEAM, VIEW = "#d55e00", "#e4efe6"
+BEAM_MM = 45.0  # the length of a saturated sensor's mark
+ARROW = (0.55, 0), (-0.6, 0.32), (-0.35, 0), (-0.6, -0.32)  # on the robot, in radii
+
+Point = tuple[float, float]
+
+
+def draw(world: World) -> np.ndarray:
+    """Rows × columns × RGB."""
+    return np.array(Painter(world.arena, world.body).picture(world.truth(), reach_mm(world)))
+
+
+def reach_mm(world: World) -> float:
+    """How far ahead of the robot's centre its fingers end."""
+    return finger_end(world.state) + FINGER_RADIUS_MM
+
+
+class Painter:
+    """Draws in the arena's millimetres, with y upwards."""
+
+    def __init__(self, arena: Arena, body: Body, size_px: int = SIZE_PX) -> None:
+        self._arena, self._body = arena, body
+        longer_mm = max(arena.width_mm, arena.height_mm)
+        self._border_mm = longer_mm / 60
+        scale = size_px / (longer_mm + 2 * self._border_mm)
+        width, height = (
+            round((mm + 2 * self._border_mm) * scale) for mm in (arena.width_mm, arena.height_mm)
+        )
+        self.size, self._scale = (width, height), scale * OVERSAMPLING
+        self._image = Image.new("RGB", (width * OVERSAMPLING, height * OVERSAMPLING))
+        self._pen = ImageDraw.Draw(self._image)
+
+    def picture(
+        self, truth: Truth, reach_mm: float, path: Sequence[Point] = (), proximity: Sequence[int] = ()
+    ) -> Image.Image:
+        self._image.paste(FLOOR, (0, 0, *self._image.size))
+        self._field_of_view(truth)
+        self._line(path, 3, PATH)
+        self._beams(truth, proximity)
+        self._fixtures()
+        self._robot(truth, reach_mm)
+        for ball in truth.balls:
+            self._disc(ball, self._arena.ball_diameter_mm / 2, BALL)
+        return self._image.reduce(OVERSAMPLING)
+
+    def _fixtures(self) -> None:
+        arena = self._arena
+        frame = (0, 0, *self._image.size)
+        self._pen.rectangle(frame, outline=WALL, width=round(self._border_mm * self._scale))
+        for wall in arena.walls:
+            self._line([(wall.x1_mm, wall.y1_mm), (wall.x2_mm, wall.y2_mm)], 4, WALL)
+        for light in arena.lights:
+            self._disc((light.x_mm, light.y_mm), 12, LAMP)
+        for post in arena.posts:
+            grey = round(25 + 170 * post.brightness)
+            self._disc((post.x_mm, post.y_mm), post.diameter_mm / 2, f"rgb({grey},{grey},{grey})")
+
+    def _field_of_view(self, truth: Truth) -> None:
+        far_mm = self._arena.width_mm + self._arena.height_mm
+        half_mm = far_mm * math.tan(math.radians(FIELD_OF_VIEW_DEG / 2))
+        corners = (CAMERA_FORWARD_MM, 0), *((CAMERA_FORWARD_MM + far_mm, side * half_mm) for side in (1, -1))
+        self._pen.polygon([self._pixel(_ahead(truth, *corner)) for corner in corners], VIEW)
+
+    def _beams(self, truth: Truth, proximity: Sequence[int]) -> None:
+        model, body = self._body.infrared, self._body
+        for sensor, reading in enumerate(proximity):
+            signal = (reading - body.offsets[sensor]) / (model.top - body.offsets[sensor])
+            if signal > 0.02:  # anything less is noise
+                (forward, left), angle = model.positions_mm[sensor], math.radians(body.headings_deg[sensor])
+                length = BEAM_MM * math.sqrt(signal)
+                tip = forward + length * math.cos(angle), left + length * math.sin(angle)
+                self._line([_ahead(truth, forward, left), _ahead(truth, *tip)], 5, BEAM)
+
+    def _robot(self, truth: Truth, reach_mm: float) -> None:
+        radius = self._body.infrared.radius_mm
+        self._disc((truth.x_mm, truth.y_mm), radius, ROBOT)
+        nose = [(forward * radius, left * radius) for forward, left in ARROW]
+        self._pen.polygon([self._pixel(_ahead(truth, *corner)) for corner in nose], WHITE)
+        side = truth.jaw_mm / 2 + FINGER_RADIUS_MM
+        elbow = max(reach_mm - 45, -0.2 * radius)
+        fingers = (reach_mm, side), (elbow, side), (elbow, -side), (reach_mm, -side)
+        self._line([_ahead(truth, *corner) for corner in fingers], 2 * FINGER_RADIUS_MM, INK)
+
+    def _disc(self, centre: Point, radius_mm: float, colour: str) -> None:
+        self._pen.circle(self._pixel(centre), radius_mm * self._scale, colour)
+
+    def _line(self, points: Sequence[Point], width_mm: float, colour: str) -> None:
+        width = max(round(width_mm * self._scale), OVERSAMPLING)
+        self._pen.line([self._pixel(point) for point in points], colour, width)
+
+    def _pixel(self, point: Point) -> Point:
+        x_mm, y_mm = point[0], self._arena.height_mm - point[1]
+        return (x_mm + self._border_mm) * self._scale, (y_mm + self._border_mm) * self._scale
+
+
+def _ahead(truth: Truth, forward: float, left: float) -> Point:
+    place = complex(truth.x_mm, truth.y_mm) + complex(forward, left) * 1j ** (truth.heading_deg / 90)
+    return place.real, place.imag
