@@ -1,5 +1,7 @@
 """A driver for the Khepera I and II, their gripper and their K213 camera."""
 
-from khepera.errors import KheperaError
+from khepera.errors import KheperaError, NoReply, OutOfRange, PortError, Stalled, Unsupported
+from khepera.odometry import Pose
+from khepera.robot import Khepera
 
-__all__ = ["KheperaError"]
+__all__ = ["Khepera", "KheperaError", "NoReply", "OutOfRange", "PortError", "Pose", "Stalled", "Unsupported"]

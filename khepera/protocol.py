@@ -35,6 +35,12 @@ class Operation:
         return self.code.lower().encode()
 
     @cached_property
+    def longest_bytes(self) -> int:
+        """At most how many bytes a request and its reply put on the line."""
+        widths = [max(len(str(each[0])), len(str(each[-1]))) for each in self.arguments + self.values]
+        return 2 * len(self.code) + len("\n\r\n") + len(widths) + sum(widths)
+
+    @cached_property
     def reply_shape(self) -> re.Pattern[bytes]:
         if self is VERSION:
             return re.compile(rb"b,(\d\d?)\.(\d\d?),(\d\d?)\.(\d\d?)\r\n")

@@ -1,0 +1,206 @@
+"""The robot as its user sees it."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+from khepera import protocol, units
+from khepera.clock import Clock, RealClock
+from khepera.errors import KheperaError, NoReply, OutOfRange, Unsupported
+from khepera.guard import GuardedLink
+from khepera.line import TIMEOUT_S, Line
+from khepera.link import Link
+from khepera.protocol import Operation
+from khepera.timing import DEFAULT_BAUDRATE
+from khepera.traffic import Playback, Recorder
+from khepera.turrets import Camera, Gripper
+from khepera.waiting import stop_surely
+from khepera.wheels import Wheels
+
+if TYPE_CHECKING:
+    from khepera.calibration import Calibration
+
+_TURRET_ATTEMPTS = 3  # what an absent turret answers is unknown, so one bad reply proves nothing
+_CLOSING_S = 1.0
+_LONGEST_TIMEOUT_S = 1.0  # a request needs room for a second attempt
+_SWITCH_LED = replace(protocol.SET_LED, arguments=(range(2), range(2)), repeatable=True)  # unlike toggling
+_log = logging.getLogger(__name__)
+
+
+class Khepera(Wheels):
+    """A Khepera I or II on a serial port, a pyserial URL or any Link.
+
+    Connecting stops the wheels and finds the turrets. On a port or URL, a guard process stops the wheels
+    however this one ends. `record` names a new file for the raw traffic, which `Khepera.playback` replays.
+    """
+
+    def __init__(
+        self,
+        port: str | os.PathLike[str] | Link,
+        baudrate: int = DEFAULT_BAUDRATE,
+        *,
+        clock: Clock | None = None,
+        calibration: "Calibration | None" = None,
+        record: str | os.PathLike[str] | None = None,
+        timeout_s: float = TIMEOUT_S,
+    ) -> None:
+        if not isinstance(baudrate, int) or baudrate <= 0:
+            raise OutOfRange(f"the baud rate must be a positive whole number, not {baudrate!r}")
+        if not 0 < timeout_s <= _LONGEST_TIMEOUT_S:
+            raise OutOfRange(f"timeout_s must be above 0 and at most {_LONGEST_TIMEOUT_S}, not {timeout_s!r}")
+        self.baudrate = baudrate
+        self.clock = clock or RealClock()
+        link = GuardedLink(os.fspath(port), baudrate) if isinstance(port, str | os.PathLike) else port
+        self._guard = link if isinstance(link, GuardedLink) else None
+        self._control_loops = 0
+        try:
+            if record is not None:
+                link = Recorder(link, record, self.clock, baudrate, timeout_s)
+            super().__init__(
+                Line(link, self.clock, baudrate, timeout_s),
+                calibration.mm_per_pulse if calibration else units.MM_PER_PULSE,
+                calibration.wheel_base_mm if calibration else units.WHEEL_BASE_MM,
+            )
+            self._connect()
+        except BaseException:
+            link.close()
+            raise
+
+    @classmethod
+    def playback(cls, path: str | os.PathLike[str], calibration: "Calibration | None" = None) -> Self:
+        """A robot that answers from a recording, if it is asked what the recorded one was."""
+        link = Playback(path)
+        return cls(link, link.baudrate, clock=link.clock, calibration=calibration, timeout_s=link.timeout_s)
+
+    def _connect(self) -> None:
+        self.proximity()  # a Khepera III or IV gives itself away here, before it is told anything
+        self.stop()
+        gripper, camera = (
+            self._ask_turret(protocol.GRIPPER_VERSION),
+            self._ask_turret(protocol.CAMERA_VERSION),
+        )
+        self._gripper = Gripper(self._line, gripper) if gripper else None
+        self._camera = Camera(self._line, camera) if camera else None
+        versions = self._line.request(protocol.VERSION)  # last, to show that a silent turret was no dead line
+        self.bios_version, self.protocol_version = (f"{versions[i]}.{versions[i + 1]:02}" for i in (0, 2))
+        self._line.faults = self._line.recovery.reboots = 0
+
+    def _ask_turret(self, version: Operation) -> tuple[int, ...] | None:
+        try:
+            return self._line.request(version, attempts=_TURRET_ATTEMPTS)
+        except NoReply:
+            self._line.request(protocol.VERSION)
+            return None
+
+    @property
+    def has_gripper(self) -> bool:
+        return self._gripper is not None
+
+    @property
+    def has_camera(self) -> bool:
+        return self._camera is not None
+
+    @property
+    def gripper(self) -> Gripper:
+        if self._gripper is None:
+            raise Unsupported(
+                "this robot has no gripper turret. If it should, check that it is firmly seated."
+            )
+        return self._gripper
+
+    @property
+    def camera(self) -> Camera:
+        if self._camera is None:
+            raise Unsupported(
+                "this robot has no K213 camera turret. If it should, check that it is the top one."
+            )
+        return self._camera
+
+    @property
+    def faults(self) -> int:
+        """How many faults have been ridden out. When it grows, send the speed again."""
+        return self._line.faults
+
+    @property
+    def reboots(self) -> int:
+        """How many reboots have been seen. After each, the robot gets back all its settings but its speed."""
+        return self._line.recovery.reboots
+
+    def proximity(self) -> tuple[int, ...]:
+        """Reflected infrared, from 0 to 1023, clockwise from the left side. Larger is nearer."""
+        return self._line.request(protocol.PROXIMITY)
+
+    def ambient(self) -> tuple[int, ...]:
+        """Ambient infrared, from the same sensors. Smaller is brighter."""
+        return self._line.request(protocol.AMBIENT)
+
+    def analogue(self, channel: int) -> int:
+        """Channel 0 to 5, from 0 to 1023."""
+        return self._line.request(protocol.ANALOGUE, channel)[0]
+
+    def set_led(self, led: int, on: bool) -> None:
+        """LED 0 is on the side, and 1 in front."""
+        self._line.request(_SWITCH_LED, led, 1 if on else 0)
+
+    def toggle_led(self, led: int) -> None:
+        self._line.request(protocol.SET_LED, led, 2)
+
+    def read_bus(self, address: int) -> int:
+        return self._line.request(protocol.READ_BUS, address)[0]
+
+    def write_bus(self, address: int, value: int) -> None:
+        self._line.request(protocol.WRITE_BUS, value, address)
+
+    def request(self, operation: Operation, *arguments: int) -> tuple[int, ...]:
+        """Any other request, such as one to a turret of your own, with the same checks and retries."""
+        return self._line.request(operation, *arguments)
+
+    def restart(self) -> None:
+        """Reboot the robot into its power-on state."""
+        self._line.restart()
+        self._forget()
+
+    @contextmanager
+    def control_loop(self) -> Iterator[None]:
+        """Within it, the wheels stop on an exception, and if a third of a second passes with no request."""
+        self._count_control_loops(+1)
+        try:
+            with self._stopping_on_error():
+                yield
+        finally:
+            self._count_control_loops(-1)
+
+    def _count_control_loops(self, change: int) -> None:
+        self._control_loops += change
+        if self._guard:
+            self._guard.watch(self._control_loops > 0)
+
+    def close(self) -> None:
+        """Stop the wheels and release the port. Raises if the robot may be left moving unannounced."""
+        if self._line.closed:
+            return
+        already_raised, self._line.give_up_s = self._line.failed, _CLOSING_S
+        try:
+            if not stop_surely(self._line):
+                _log.warning("The robot acknowledged the stop, but still reports turning wheels.")
+        except KheperaError as error:
+            if self._moving and not already_raised:
+                raise type(error)(f"the robot may still be moving: {error}") from None
+            if self._moving:
+                _log.warning("The robot may still be moving: it did not answer the stop.")
+        finally:
+            self._line.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            self.close()
+        except KheperaError as failure:
+            if error is None:
+                raise
+            _log.warning("While closing: %s", failure)
