@@ -39,6 +39,19 @@ def equilibrium(q: np.ndarray, replies: int) -> tuple[float, np.ndarray, np.ndar
     return lowest + (1 / total - 1) * scale, ours, theirs
 
 
+def value_limits(q: np.ndarray, weights: np.ndarray, replies: int) -> tuple[np.ndarray, np.ndarray]:
+    """What each player's strategy guarantees, for a stack of games: their true values lie between."""
+    games, joint = q.reshape(len(q), -1, replies), weights.reshape(len(q), -1, replies)
+    allowed = games < np.inf
+    games = np.where(allowed, games, 0.0)
+    by_move = np.einsum("sab,sb->sa", games, joint.sum(axis=1))
+    by_reply = np.einsum("sab,sa->sb", games, joint.sum(axis=2))
+    return (
+        by_move.min(axis=1, where=allowed.any(axis=2), initial=np.inf),
+        by_reply.max(axis=1, where=allowed.any(axis=1), initial=-np.inf),
+    )
+
+
 def _maximise(tableau: np.ndarray, basis: np.ndarray) -> None:
     """Pivot to the optimum. Taking the lowest index each time (Bland's rule) cannot cycle on ties."""
     column = 0

@@ -1,5 +1,6 @@
 """A finite Markov decision problem, checked once and stored as sparse rows."""
 
+import functools
 from typing import Any, Self
 
 import numpy as np
@@ -55,11 +56,27 @@ class MDP:
             rows += [[(1.0, states, 0.0, True)]] * actions
         starts = np.cumsum([0, *map(len, rows)])
         probabilities, successors, rewards, _ = np.array([each for row in rows for each in row], float).T
+        free = np.zeros((len(rows) // actions, actions))
+        return cls.from_rows(starts, successors, probabilities, free, -rewards, discount, sign=-1.0)
+
+    @classmethod
+    def from_rows(
+        cls,
+        starts: np.ndarray,
+        successors: np.ndarray,
+        probabilities: np.ndarray,
+        costs: np.ndarray,
+        outcome_costs: np.ndarray | None,
+        discount: float,
+        sign: float = 1.0,
+    ) -> Self:
+        """A model from its stored form, where a row may name a successor twice, at different costs.
+
+        With `outcome_costs`, the S×A `costs` hold only 0, or inf for what is not allowed.
+        """
         mdp = cls.__new__(cls)
-        mdp.sign = -1.0
-        mdp._store(
-            starts, successors, probabilities, np.zeros((len(rows) // actions, actions)), -rewards, discount
-        )
+        mdp.sign = sign
+        mdp._store(starts, successors, probabilities, costs, outcome_costs, discount)
         return mdp
 
     @property
@@ -115,10 +132,21 @@ class MDP:
             paid = np.where(probabilities > 0, outcome_costs, 0.0) * np.nan_to_num(probabilities)
             costs = costs + np.bincount(owner, paid, costs.size).reshape(costs.shape)
         _check_costs(costs)
-        self.costs, self.starts = costs, starts.astype(np.int32)
+        widths = np.diff(starts)
+        if (
+            len(widths) != costs.size
+            or widths.min() < 0
+            or starts[0]
+            or not starts[-1] == len(successors) == len(probabilities)
+        ):
+            raise ValueError("the rows' starts do not match their entries")
+        self.costs, self.starts = np.array(costs, float, order="C"), starts.astype(np.int32)
         self.successors, self.probabilities = successors.astype(np.int32), probabilities.astype(float)
         self.outcome_costs = outcome_costs
         self._tidy()
+        self.widest = int(widths.max())  # no action has more outcomes
+        for array in self.starts, self.successors, self.probabilities, self.costs:
+            array.flags.writeable = False
 
     def _tidy(self) -> None:
         fault, idle = _normalise(self.starts, self.successors, self.probabilities, self.costs)
@@ -147,11 +175,11 @@ class MDP:
         return f"{place}: the probabilities sum to {self.probabilities[entries].sum():.9g}, not 1"
 
 
-@compiled
+@functools.partial(compiled, boundscheck=False)  # `_store` has checked the starts
 def _normalise(
     starts: np.ndarray, successors: np.ndarray, probabilities: np.ndarray, costs: np.ndarray
 ) -> tuple[int, bool]:
-    """Scale rows to sum to 1, or to 0 if not allowed. Gives the first bad row or -1, and whether any p is 0."""
+    """Scale rows to sum to 1, or to 0 if not allowed. Gives the first bad row or -1, and if any p is 0."""
     states, actions = costs.shape
     idle = False
     for s in range(states):
@@ -170,7 +198,7 @@ def _normalise(
                 idle |= probabilities[i] == 0
             if not abs(total - 1) <= ROW_SUM_TOLERANCE:
                 return row, idle
-            if abs(total - 1) > 5e-16:
+            if abs(total - 1) > 5e-16:  # else dividing would leave it no closer
                 for i in range(first, last):
                     probabilities[i] /= total
     return -1, idle
@@ -204,7 +232,7 @@ def _split_costs(costs: Any, rows: Any, states: int, actions: int) -> tuple[np.n
     """Costs as an S×A part and, if they depend on the outcome, a part for each entry of `rows`."""
     given = costs if _is_sparse(costs) else _floats("costs", costs)
     if given.shape == (states, actions):
-        return np.array(given.toarray() if _is_sparse(given) else given, float, order="C"), None
+        return given.toarray() if _is_sparse(given) else given, None
     if given.shape not in (rows.shape, (states, actions, states)):
         raise ValueError(
             f"costs must have shape {(states, actions)} or that of the transitions, not {given.shape}"

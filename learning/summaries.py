@@ -127,6 +127,14 @@ def game_weights(q: np.ndarray, replies: np.ndarray) -> np.ndarray:
     return weights
 
 
+def policy_mean(q: np.ndarray, policy: np.ndarray) -> float:
+    return mean(policy, q, 0.0)
+
+
+def policy_weights(_: np.ndarray, policy: np.ndarray) -> np.ndarray:
+    return policy
+
+
 def _evenly_on(q: np.ndarray, value: float) -> np.ndarray:
     chosen = q == value
     return chosen / chosen.sum()

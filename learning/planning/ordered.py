@@ -1,0 +1,120 @@
+"""Policy iteration for models that mix slowly, such as grids and chains, where news must be carried far.
+
+States are renumbered by their distance to the best one, so that one Gauss-Seidel sweep carries its value
+all the way, and neighbours lie close in memory whatever order the user gave them.
+"""
+
+import numpy as np
+
+from learning.mdp import MDP
+from learning.planning.krylov import Evaluator
+from learning.planning.rows import EPSILON, Rows, dot, empty_rows, rows_of, unchecked
+
+GAIN = 30  # by which an evaluation shrinks its residual; more is wasted on a policy that is about to change
+PATIENCE = 20  # rounds without progress, after which only plain sweeps, which must converge, are made
+MAX_ROUNDS = 100_000
+
+
+def refine(mdp: MDP, values: np.ndarray, precision: float) -> tuple[np.ndarray, int]:
+    """Values that a sweep changes by at most `precision` or by rounding alone, and the rounds it took.
+
+    It is quickest from values that are too high, and at discount 1 it needs those of a policy that ends.
+    """
+    order, place = np.empty(mdp.states, np.uint32), np.empty(mdp.states, np.uint32)
+    _search_backward(rows_of(mdp), mdp.actions, values == values.min(), order)
+    place[order] = np.arange(mdp.states)
+    rows, costs = empty_rows(mdp.costs.size, len(mdp.successors)), mdp.costs[order]
+    _renumber(rows_of(mdp), mdp.discount, order, place, rows, costs)
+
+    evaluate = Evaluator(rows, costs, mdp.widest)
+    values, policy = values[order], np.zeros(mdp.states, np.int64)
+    record, stalled = np.inf, 0
+    for rounds in range(1, MAX_ROUNDS + 1):  # noqa: B007
+        _sweep(rows, costs, values, policy, True)
+        change = _sweep(rows, costs, values, policy, False)
+        goal = max(precision, (2 + mdp.widest**0.5) * EPSILON * np.abs(values).max())
+        if not change > goal:
+            break
+        record, stalled = (change, 0) if change < 0.9 * record else (record, stalled + 1)
+        if stalled < PATIENCE:  # rough evaluations can go round in circles, so sharpen them when stalled
+            evaluate(policy, values, min(GAIN * 2.0**stalled, 10 * change / goal))
+    return values[place], rounds
+
+
+@unchecked
+def _search_backward(rows: Rows, actions: int, found: np.ndarray, order: np.ndarray) -> None:
+    """Breadth first against the transitions, from the states `found` and then from each one left over."""
+    starts, successors, _ = rows
+    states = len(order)
+    # Predecessors as linked lists. A state heads its own list; a link is (predecessor, next link or -1).
+    links = np.empty((states + len(successors), 2), np.int32)
+    for s in range(states):
+        links[s, 0], links[s, 1] = s, -1
+    count = states
+    for s in range(states):
+        for i in range(starts[s * actions], starts[(s + 1) * actions]):
+            y = successors[i]
+            if links[y, 0] != s:
+                links[count, 0], links[count, 1] = links[y, 0], links[y, 1]
+                links[y, 0], links[y, 1] = s, count
+                count += 1
+    count = unseen = 0
+    for s in range(states):
+        if found[s]:
+            order[count] = s
+            count += 1
+    for head in range(states):
+        if head == count:
+            while found[unseen]:
+                unseen += 1
+            order[count], found[unseen] = unseen, True
+            count += 1
+        link = np.int32(order[head])
+        while link >= 0:
+            s, link = links[link, 0], links[link, 1]
+            if not found[s]:
+                order[count], found[s] = s, True
+                count += 1
+
+
+@unchecked
+def _renumber(
+    rows: Rows, discount: float, order: np.ndarray, place: np.ndarray, new: Rows, costs: np.ndarray
+) -> None:
+    """Copy the rows in `order`, discounted, and with each self-loop solved: q = (c + γ Σ p v) / (1 - γ p_stay)."""
+    (starts, successors, probabilities), (new_starts, columns, weights) = rows, new
+    states, actions = costs.shape
+    filled = 0
+    for s in range(states):
+        for a in range(actions):
+            row, first, leaving = order[s] * actions + a, filled, 0.0
+            for i in range(starts[row], starts[row + 1]):
+                if successors[i] != order[s]:
+                    columns[filled], weights[filled] = place[successors[i]], probabilities[i]
+                    leaving += probabilities[i]
+                    filled += 1
+            divisor = 1 - discount + discount * leaving
+            if divisor > 0:
+                costs[s, a] /= divisor
+                for j in range(first, filled):
+                    weights[j] *= discount / divisor
+            elif costs[s, a] != 0:  # paying for ever
+                costs[s, a] = np.inf
+            new_starts[s * actions + a + 1] = filled
+
+
+@unchecked
+def _sweep(rows: Rows, costs: np.ndarray, values: np.ndarray, policy: np.ndarray, backward: bool) -> float:
+    """Back up each state in place, note its best action, and return the largest change."""
+    states, actions = costs.shape
+    change = 0.0
+    for k in range(states):
+        s = states - 1 - k if backward else k
+        best, choice = np.inf, 0
+        for a in range(actions):
+            q = costs[np.uint64(s), a] + dot(rows, s * actions + a, values)
+            if q < best:
+                best, choice = q, a
+        change = max(change, abs(best - values[s]))
+        values[s], policy[s] = best, choice
+    return change
