@@ -111,4 +111,4 @@ def _parsed(setting: str, kinds: dict[str, Any]) -> tuple[str, Any]:
     try:
         return name, kinds[name](text)
     except ValueError:
-        raise ValueError(f"fault {name} needs one number, as in {name}=1, not {text!r}") from None
+        raise ValueError(f"fault {name} cannot be {text!r}: give a number, as in {name}=1") from None

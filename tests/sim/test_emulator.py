@@ -264,7 +264,7 @@ def test_faults_are_read_as_people_type_them():
     ("setting", "message"),
     [
         ("garbeld=0.1", "nearest is 'garbled'"),
-        ("lost", "needs one number"),
+        ("lost", "give a number"),
         ("lost=5", "from 0 to 1"),
         ("late_ms=nan", "late_ms must be from 0"),
         ("direction=up", "one of both"),
