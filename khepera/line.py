@@ -80,6 +80,11 @@ class Line:
                     self.failed = False
                     return values
 
+    @property
+    def last_noise(self) -> bytes:
+        """The last thing heard during the last request that was no answer to it."""
+        return self._last_stray or self._buffer.unfinished
+
     def restart(self) -> None:
         """Reboot the robot, and forget what it had been told."""
         with self._lock:
@@ -198,7 +203,7 @@ class Line:
         return NoReply(f"no valid reply to {request} at {self.baudrate} baud: {self._diagnosis()}")
 
     def _diagnosis(self) -> str:
-        heard = self._last_stray or self._buffer.unfinished
+        heard = self.last_noise
         if not heard:
             return (
                 "nothing came back. Check the robot's power and battery, the cable (straight, not "

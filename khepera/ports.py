@@ -35,4 +35,6 @@ def open_port(url: str, baudrate: int) -> serial.Serial:
 def _advice(error: Exception) -> str:
     if "PermissionError" in str(error):  # pyserial on Windows, where ports are always exclusive
         return _IN_USE
+    if "Could not configure port" in str(error):
+        return f"it does not seem to be a serial port ({error})"
     return _ADVICE.get(getattr(error, "errno", 0), str(error))

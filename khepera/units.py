@@ -13,7 +13,17 @@ COUNTER_SPAN = 2**32  # RoadNarrows
 PROFILE_SPEED = 20  # the power-on profile of position moves (kMatlab)
 PROFILE_ACCELERATION = 64
 
-SENSORS = 8  # left, left diagonal, front left, front right, right diagonal, right, rear right, rear left
+SENSOR_NAMES = (
+    "left",
+    "left diagonal",
+    "front left",
+    "front right",
+    "right diagonal",
+    "right",
+    "rear right",
+    "rear left",
+)
+SENSORS = len(SENSOR_NAMES)
 MAX_READING = 1023
 
 ARM_RAISED = 180  # Wright State University's driver; Pyro has 175 and 240

@@ -1,0 +1,199 @@
+"""Which requests a tick sends, and what their replies mean.
+
+The line is the limit, so a tick asks only for what is due. These plain functions serve a real port and the
+compiled simulator alike; in between them, each carries out the requests in its own way.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from khepera import units
+from khepera.calibration import Calibration
+from khepera.models import MODELS, RANGE_MM
+from khepera.tick import AMBIENT, CLOSE, GRIPPER, HALF_IMAGE, IMAGE, KEEP, LOWER, Command, Senses
+
+# More requests, in the same set of flags as GRIPPER, HALF_IMAGE, IMAGE and AMBIENT.
+SET_SPEED, SET_ARM, SET_JAWS, ARM, BASE = 16, 32, 64, 128, 256
+
+SCAN_PERIOD_MS = 50
+EARLIEST_BASE_NS = 5_000_000  # into a tick: the proximity sensors refresh only every 20 ms, so why hurry
+TOP_SPEED_MM_S = 400.0
+_RESEND_SPEED_S = 0.2  # requests get garbled too
+_RESEND_GRIPPER_S = 1.0
+_IMAGE_S, _IMAGE_TICKS = 0.15, 3  # at least this long, and this many ticks, from one image to the next
+_GRIPPER_S, _ARM_S = 0.2, 2.0  # how often they are read when at rest
+_ARM_THERE = 3
+_MOVED = 2  # counts: less is jitter
+_LONG_AGO_S = -1e9
+_TABLE_STEP = 4
+
+
+@dataclass
+class Schedule:
+    calibration: Calibration
+    gaps_mm: np.ndarray  # by sensor and reading
+
+    # The last commands, and when each was sent.
+    left: int = 0
+    right: int = 0
+    lowering: bool = False
+    closing: bool = False
+    speed_sent_s: float = _LONG_AGO_S
+    gripper_sent_s: float = _LONG_AGO_S
+
+    # The last replies, and when each was asked for.
+    elapsed_ns: int = 0
+    left_count: int = 0
+    right_count: int = 0
+    arm: int = 0
+    jaws: int = 0
+    presence: int = 0
+    image_s: float = _LONG_AGO_S
+    ticks_since_image: int = _IMAGE_TICKS
+    gripper_s: float = _LONG_AGO_S
+    arm_s: float = _LONG_AGO_S
+
+    # The last values that were believed.
+    left_believed: int = 0
+    right_believed: int = 0
+    believed_s: float = 0
+    doubts: int = 2
+    arm_rest: int = 0
+    jaws_rest: int = 0
+
+
+def begin(calibration: Calibration) -> tuple[Schedule, Senses]:
+    model = MODELS[calibration.model]
+    gaps_mm = np.arange(RANGE_MM, 0, -0.25)
+    readings = np.arange(0, units.MAX_READING + 1, _TABLE_STEP) + (_TABLE_STEP - model.step) / 2
+    noise = 4 * math.hypot(model.noise, model.relative_noise * model.threshold / 2)
+    table = []
+    for offset, gain in zip(calibration.offsets, calibration.gains, strict=True):
+        gaps = np.interp((readings - offset + model.threshold) / gain, model.wall_signal(gaps_mm), gaps_mm)
+        table.append(np.where(readings > offset + noise, gaps, RANGE_MM))
+    return Schedule(calibration, np.array(table)), Senses(
+        sight_mm=min(gaps[gaps < RANGE_MM].max() for gaps in table[1:5]),
+        radius_mm=model.radius_mm,
+        ball_gap_mm=calibration.ball_gap_mm,
+        ball_diameter_mm=calibration.ball_diameter_mm,
+        stick_diameter_mm=calibration.stick_diameter_mm,
+        stick_contrast=calibration.stick_contrast,
+    )
+
+
+def forget(schedule: Schedule) -> None:
+    """After a fault, the robot may not be doing what it was told."""
+    schedule.speed_sent_s = schedule.gripper_sent_s = schedule.arm_s = _LONG_AGO_S
+
+
+def arm_goal(schedule: Schedule) -> int:
+    return schedule.calibration.arm_lowered if schedule.lowering else schedule.calibration.arm_carrying
+
+
+def plan(schedule: Schedule, senses: Senses, command: Command, reads: int) -> int:
+    """The requests that are due, as flags."""
+    due = BASE | reads & AMBIENT | plan_speed(schedule, senses, command)
+    schedule.ticks_since_image += 1
+    if senses.time_s - schedule.image_s >= _IMAGE_S and schedule.ticks_since_image >= _IMAGE_TICKS:
+        due |= IMAGE if reads & IMAGE else reads & HALF_IMAGE
+    if reads & GRIPPER:
+        due |= _plan_gripper(schedule, senses, command)
+    return due
+
+
+def plan_speed(schedule: Schedule, senses: Senses, command: Command) -> int:
+    arc_mm_s = math.radians(command.turn_deg_s) * schedule.calibration.wheel_base_mm / 2
+    left = _speed(schedule, command.forward_mm_s - arc_mm_s)
+    right = _speed(schedule, command.forward_mm_s + arc_mm_s)
+    senses.forward_mm_s = command.forward_mm_s
+    unchanged = left == schedule.left and right == schedule.right
+    if unchanged and senses.time_s - schedule.speed_sent_s < _RESEND_SPEED_S:
+        return 0
+    schedule.left, schedule.right, schedule.speed_sent_s = left, right, senses.time_s
+    return SET_SPEED
+
+
+def absorb(schedule: Schedule, senses: Senses, done: int) -> None:
+    """Bring `senses` up to date with the replies to the requests in `done`."""
+    before_s, senses.time_s = senses.time_s, schedule.elapsed_ns / 1e9
+    senses.tick_s, senses.fresh = senses.time_s - before_s, done
+    senses.slowest_tick_s = max(senses.tick_s, 0.98 * senses.slowest_tick_s)
+    for sensor in range(units.SENSORS):
+        senses.gaps_mm[sensor] = schedule.gaps_mm[sensor, senses.proximity[sensor] // _TABLE_STEP]
+    _absorb_counters(schedule, senses)
+    if done & (IMAGE | HALF_IMAGE):
+        senses.frame_s = min(before_s - schedule.image_s, max(2 * senses.frame_s, 2 * _IMAGE_S), 1.0)
+        schedule.image_s, schedule.ticks_since_image = before_s, 0
+    if done & ARM:
+        _absorb_arm(schedule, senses)
+    if done & GRIPPER:
+        _absorb_jaws(schedule, senses)
+
+
+def _speed(schedule: Schedule, mm_s: float) -> int:
+    if math.isnan(mm_s):
+        raise ValueError("a macro asked for a speed that is not a number")
+    unit_mm_s = schedule.calibration.mm_per_pulse * units.PULSES_PER_S_PER_SPEED
+    return math.floor(min(max(mm_s, -TOP_SPEED_MM_S), TOP_SPEED_MM_S) / unit_mm_s + 0.5)
+
+
+def _plan_gripper(schedule: Schedule, senses: Senses, command: Command) -> int:
+    due, now_s = 0, senses.time_s
+    if command.arm != KEEP and (command.arm == LOWER) != schedule.lowering:
+        schedule.lowering, senses.arm_up, senses.arm_down = not schedule.lowering, False, False
+        due, senses.arm_still_s = SET_ARM, 0.0
+    if command.jaws != KEEP and (command.jaws == CLOSE) != schedule.closing:
+        senses.jaws_closing = schedule.closing = not schedule.closing
+        due, senses.jaws_still_s = due | SET_JAWS, 0.0
+    arm_moving = not (senses.arm_up or senses.arm_down)
+    jaws_moving = senses.jaws_still_s < 0.5
+    if now_s - schedule.gripper_sent_s >= (
+        _RESEND_GRIPPER_S if arm_moving or jaws_moving else 5 * _RESEND_GRIPPER_S
+    ):
+        due, schedule.gripper_sent_s = SET_ARM | SET_JAWS, now_s
+    if arm_moving or now_s - schedule.arm_s >= _ARM_S:
+        due, schedule.arm_s = due | ARM, now_s
+    if (
+        jaws_moving
+        or senses.arm_down
+        or now_s - schedule.gripper_s >= max(_GRIPPER_S, 3 * senses.slowest_tick_s)
+    ):
+        due, schedule.gripper_s = due | GRIPPER, now_s
+    return due
+
+
+def _absorb_counters(schedule: Schedule, senses: Senses) -> None:
+    """A jump that the wheels cannot have made is a wrong digit, or, if it lasts, a reboot."""
+    calibration = schedule.calibration
+    left_mm = units.wrapped(schedule.left_count - schedule.left_believed) * calibration.mm_per_pulse
+    right_mm = units.wrapped(schedule.right_count - schedule.right_believed) * calibration.mm_per_pulse
+    asked = (abs(schedule.left) + abs(schedule.right)) / 2 * units.PULSES_PER_S_PER_SPEED
+    senses.asked_mm = asked * calibration.mm_per_pulse * senses.tick_s
+    if max(abs(left_mm), abs(right_mm)) > TOP_SPEED_MM_S * (senses.time_s - schedule.believed_s) + 10:
+        schedule.doubts += 1
+        left_mm = right_mm = senses.asked_mm = senses.turned_mm = 0.0
+        if schedule.doubts < 3:
+            return
+    schedule.left_believed, schedule.right_believed = schedule.left_count, schedule.right_count
+    schedule.believed_s, schedule.doubts = senses.time_s, 0
+    senses.travel_mm += (left_mm + right_mm) / 2
+    senses.heading_deg += math.degrees((right_mm - left_mm) / calibration.wheel_base_mm)
+    senses.turned_mm = (abs(left_mm) + abs(right_mm)) / 2
+
+
+def _absorb_arm(schedule: Schedule, senses: Senses) -> None:
+    there = abs(schedule.arm - arm_goal(schedule)) <= _ARM_THERE
+    senses.arm_up, senses.arm_down = there and not schedule.lowering, there and schedule.lowering
+    senses.arm_still_s += senses.tick_s
+    if abs(schedule.arm - schedule.arm_rest) >= _MOVED:
+        schedule.arm_rest, senses.arm_still_s = schedule.arm, 0.0
+
+
+def _absorb_jaws(schedule: Schedule, senses: Senses) -> None:
+    senses.object_in_jaws = schedule.presence >= units.PRESENCE_THRESHOLD
+    senses.jaws_mm = schedule.jaws * schedule.calibration.jaw_mm_per_count
+    senses.jaws_still_s += senses.tick_s
+    if abs(schedule.jaws - schedule.jaws_rest) >= _MOVED:
+        schedule.jaws_rest, senses.jaws_still_s = schedule.jaws, 0.0

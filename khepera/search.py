@@ -1,0 +1,68 @@
+"""Finding a robot: the ports that it may be on, and its baud rate."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from serial.tools.list_ports import comports
+
+from khepera import protocol
+from khepera.clock import RealClock
+from khepera.errors import NoReply, Stalled
+from khepera.guard import GuardedLink
+from khepera.line import Line
+from khepera.timing import BAUDRATES
+from khepera.waiting import stop_surely
+
+T = TypeVar("T")
+
+_SEARCH_S = 0.8  # at each rate: room for three probes, of which the first may only clear junk
+
+
+def serial_ports() -> dict[str, str]:
+    """The description of each of this computer's serial ports, by name. None of them is opened."""
+    return {port.device: port.description for port in sorted(comports())}
+
+
+def is_serial_port(url: str) -> bool:
+    """Whether it is hardware, on which our baud rate counts. A bridge or a pseudo-terminal ignores it."""
+    return Path(url).resolve() in {Path(name).resolve() for name in serial_ports()}
+
+
+def find_baudrate(url: str) -> int:
+    """The first rate at which a Khepera answers. Nothing is sent that could move one of any model."""
+    return _at_each_rate(url, None, lambda line: line.request(protocol.PROXIMITY))[0]
+
+
+def stop_robot(url: str, baudrate: int | None = None) -> None:
+    """Stop the wheels with the very first bytes, at this rate or else at each in turn, and see them still."""
+    if not _at_each_rate(url, baudrate, stop_surely)[1]:
+        raise Stalled("the robot acknowledged the stop, but still reports turning wheels. Switch it off.")
+
+
+def _at_each_rate(url: str, baudrate: int | None, action: Callable[[Line], T]) -> tuple[int, T]:
+    if baudrate:
+        with closing(_line(url, baudrate)) as line:
+            return baudrate, action(line)
+    heard = False
+    for rate in BAUDRATES:
+        with closing(_line(url, rate)) as line:
+            line.give_up_s = _SEARCH_S
+            with suppress(NoReply):
+                return rate, action(line)
+            heard = heard or bool(line.last_noise)
+    advice = (
+        "Something sends bytes, but not the protocol's. Check that this is the robot's port, and that the "
+        "robot is in a serial protocol mode (mode 3 is 38400 baud), then reset it."
+        if heard
+        else "Nothing came back. Check the robot's power and battery, the cable (straight, not null-modem), "
+        "and that the robot is in a serial protocol mode (mode 3 is 38400 baud)."
+    )
+    raise NoReply(
+        f"no Khepera answers on {url} at any of {', '.join(map(str, sorted(BAUDRATES)))} baud. {advice}"
+    )
+
+
+def _line(url: str, baudrate: int) -> Line:
+    return Line(GuardedLink(url, baudrate), RealClock(), baudrate)

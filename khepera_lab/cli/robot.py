@@ -1,0 +1,148 @@
+"""`khepera check`, `khepera stop` and `khepera drive`: a robot by itself, with no study."""
+
+import json
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+if TYPE_CHECKING:
+    from khepera import Khepera
+    from khepera.calibration import Calibration
+    from khepera.checkup import Checkup
+    from khepera.leash_trial import LeashTrial
+
+Port = Annotated[str | None, Option(help="The robot's serial port, or a pyserial URL.")]
+Baud = Annotated[int | None, Option(min=1, help="The line's speed.  [default: try each]")]
+
+_MODEL_NAMES = {"khepera1": "Khepera I", "khepera2": "Khepera II"}
+
+
+def check(
+    port: Port = None,
+    baud: Baud = None,
+    move: Annotated[bool, Option("--move", help="Also try the leash: turns on the spot for 10 s.")] = False,
+    calibration: Annotated[Path | None, Option(help="With --move, store the outcome in this file.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+) -> None:
+    """List the serial ports, or examine the robot on one. Exits with 1 if something is wrong."""
+    from khepera.calibration import Calibration
+    from khepera.checkup import examine
+    from khepera.leash_trial import try_leash
+    from khepera.search import is_serial_port, serial_ports
+
+    if not (port or baud or move or calibration):
+        print(json.dumps({"ports": serial_ports()}) if as_json else _port_list())
+        return
+    if calibration and not calibration.parent.is_dir():
+        raise ValueError(f"there is no folder {calibration.parent} for {calibration.name}")
+    stored = Calibration.load(calibration) if calibration and (calibration.exists() or not move) else None
+    with _connect(_required(port), baud) as robot:
+        checkup = examine(robot, measure_baudrate=not is_serial_port(_required(port)))
+        if stored and stored.model != checkup.model:
+            checkup.problems.append(
+                f"{calibration} is of a {_MODEL_NAMES[stored.model]}: this is another robot."
+            )
+        if not as_json:
+            print(_findings(checkup), flush=True)
+        # On a faulty line the trial would judge the cable, not the firmware.
+        trial = try_leash(robot) if move and not checkup.problems else None
+    if trial and calibration:
+        replace(stored or Calibration.nominal(checkup.model), leash=trial.passed).save(calibration)
+    if as_json:
+        print(json.dumps(asdict(checkup) | {"leash": asdict(trial) if trial else None}))
+    else:
+        print(_leash_findings(trial, move, calibration, is_new=stored is None))
+    raise Exit(1 if checkup.problems else 0)
+
+
+def stop(port: Port = None, baud: Baud = None) -> None:
+    """Stop a robot that something else left running."""
+    from khepera.search import stop_robot
+
+    stop_robot(_required(port), baud)
+    print("The wheels are still.", file=sys.stderr)
+
+
+def drive(
+    port: Port = None,
+    baud: Baud = None,
+    calibration: Annotated[Path | None, Option(help="For the arm's positions, odometry and leash.")] = None,
+) -> None:
+    """Steer the robot from the keyboard, and watch its sensors."""
+    from rich.live import Live
+
+    from khepera.calibration import Calibration
+    from khepera_lab import driving
+    from khepera_lab.keyboard import keyboard
+
+    url, settings = _required(port), Calibration.load(calibration) if calibration else Calibration.nominal()
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise ValueError("drive needs a terminal, to read keys from and to draw on")
+    with _connect(url, baud, settings) as robot, keyboard() as keys, Live(auto_refresh=False) as live:
+        robot.leash = settings.leash
+        driving.drive(robot, settings, keys, lambda view: live.update(view, refresh=True))
+
+
+def _required(port: str | None) -> str:
+    if not port:
+        raise ValueError(f"which port is the robot on? Give --port.\n{_port_list()}")
+    return port
+
+
+def _connect(port: str, baud: int | None, calibration: "Calibration | None" = None) -> "Khepera":
+    from khepera import Khepera
+    from khepera.search import find_baudrate
+
+    return Khepera(port, baud or find_baudrate(port), calibration=calibration)
+
+
+def _port_list() -> str:
+    from khepera.search import serial_ports
+
+    ports = [f"  {name}  {description}" for name, description in serial_ports().items()]
+    if not ports:
+        return "No serial ports were found. Plug the adapter in, or try `khepera sim` for an emulated robot."
+    return "\n".join(
+        ["Serial ports (none was opened):", *ports, "Examine one with `khepera check --port PORT`."]
+    )
+
+
+def _findings(checkup: "Checkup") -> str:
+    turrets = [
+        name for name, present in (("gripper", checkup.gripper), ("K213 camera", checkup.camera)) if present
+    ]
+    rows = [
+        ("Robot", _MODEL_NAMES[checkup.model]),
+        ("Firmware", f"BIOS {checkup.bios_version}, protocol {checkup.protocol_version}"),
+        ("Turrets", ", ".join(turrets) or "none"),
+        ("Line", f"{checkup.baudrate} baud, {checkup.faults} faults in {checkup.requests} requests"),
+        (
+            "Speed",
+            f"{checkup.polls_per_s:.0f} proximity readings a second, each {checkup.delay_ms:.1f} ms late",
+        ),
+        ("Proximity", " ".join(f"{reading:4}" for reading in checkup.proximity)),
+        ("Ambient", " ".join(f"{reading:4}" for reading in checkup.ambient)),
+        *(("Note", note) for note in checkup.notes),
+        *(("PROBLEM", problem) for problem in checkup.problems),
+    ]
+    if not checkup.problems:
+        rows.append(("Verdict", "No problems found."))
+    return "\n".join(_row(*row) for row in rows)
+
+
+def _leash_findings(trial: "LeashTrial | None", asked: bool, file: Path | None, is_new: bool) -> str:
+    if not trial:
+        how = "mend the problems first" if asked else "add --move, which turns the robot on the spot"
+        return _row("Leash", f"Not tried: {how}.")
+    outcome = _row("Leash", f"{'Passed' if trial.passed else 'Failed'}. {trial.verdict}")
+    if not file:
+        return f"{outcome}\n{_row('', 'Not stored: add --calibration FILE, for sessions to follow it.')}"
+    stored = f"Stored in {file}" + ", a new file whose other values are nominal" * is_new
+    return f"{outcome}\n{_row('', stored)}."
+
+
+def _row(name: str, text: str) -> str:
+    return f"{name:10}{text}"
