@@ -9,6 +9,9 @@ from khepera import units
 from khepera.models import MODELS, ModelName
 
 FORMAT = 1
+LINED_UP_MM = 25.0  # far enough that no Khepera I sensor saturates, and near enough that each responds
+GRASP_GAP_MM = 5.0  # between the body and a ball, when the fingers come down
+_NOMINAL_BALL_GAP_MM = {"khepera1": 11.0, "khepera2": 12.0}
 
 _RANGES = {
     "mm_per_pulse": (0.06, 0.11),
@@ -89,7 +92,3 @@ class Calibration:
         text = yaml.safe_dump({"format": FORMAT, **asdict(self)}, sort_keys=False, default_flow_style=None)
         draft.write_text(text, encoding="utf-8")
         draft.replace(path)
-
-
-LINED_UP_MM = 25.0  # far enough that no Khepera I sensor saturates, and near enough that each responds
-_NOMINAL_BALL_GAP_MM = {"khepera1": 11.0, "khepera2": 12.0}

@@ -54,6 +54,6 @@ def echo(distance_mm: np.ndarray | float, softening_mm: float) -> np.ndarray | f
 
 
 MODELS: dict[str, Model] = {
-    "khepera1": Model(27.5, 1.15e6, 10.0, 458.0, 2.7, 1, 1023, 3.0, 0.03, 0.25, 0.0),
-    "khepera2": Model(35.0, 1.3e5, 1.0, 0.0, 70.0, 4, 1020, 3.0, 0.02, 0.1, 0.48),
+    "khepera1": Model(27.5, 1.06e6, 8.4, 428.0, 2.7, 1, 1023, 3.0, 0.03, 0.27, 0.0),
+    "khepera2": Model(35.0, 1.24e5, 1.0, 0.0, 64.0, 4, 1020, 3.0, 0.02, 0.1, 0.49),
 }

@@ -64,7 +64,8 @@ class Schedule:
     jaws_rest: int = 0
 
 
-def begin(calibration: Calibration) -> tuple[Schedule, Senses]:
+def gap_table(calibration: Calibration) -> np.ndarray:
+    """For each sensor and reading, the gap to a light wall that gives it; the range, if it could be noise."""
     model = MODELS[calibration.model]
     gaps_mm = np.arange(RANGE_MM, 0, -0.25)
     readings = np.arange(0, units.MAX_READING + 1, _TABLE_STEP) + (_TABLE_STEP - model.step) / 2
@@ -73,9 +74,18 @@ def begin(calibration: Calibration) -> tuple[Schedule, Senses]:
     for offset, gain in zip(calibration.offsets, calibration.gains, strict=True):
         gaps = np.interp((readings - offset + model.threshold) / gain, model.wall_signal(gaps_mm), gaps_mm)
         table.append(np.where(readings > offset + noise, gaps, RANGE_MM))
-    return Schedule(calibration, np.array(table)), Senses(
+    return np.array(table)
+
+
+def table_index(reading: int) -> int:
+    return reading // _TABLE_STEP
+
+
+def begin(calibration: Calibration) -> tuple[Schedule, Senses]:
+    table = gap_table(calibration)
+    return Schedule(calibration, table), Senses(
         sight_mm=min(gaps[gaps < RANGE_MM].max() for gaps in table[1:5]),
-        radius_mm=model.radius_mm,
+        radius_mm=MODELS[calibration.model].radius_mm,
         ball_gap_mm=calibration.ball_gap_mm,
         ball_diameter_mm=calibration.ball_diameter_mm,
         stick_diameter_mm=calibration.stick_diameter_mm,
@@ -121,7 +131,7 @@ def absorb(schedule: Schedule, senses: Senses, done: int) -> None:
     senses.tick_s, senses.fresh = senses.time_s - before_s, done
     senses.slowest_tick_s = max(senses.tick_s, 0.98 * senses.slowest_tick_s)
     for sensor in range(units.SENSORS):
-        senses.gaps_mm[sensor] = schedule.gaps_mm[sensor, senses.proximity[sensor] // _TABLE_STEP]
+        senses.gaps_mm[sensor] = schedule.gaps_mm[sensor, table_index(senses.proximity[sensor])]
     _absorb_counters(schedule, senses)
     if done & (IMAGE | HALF_IMAGE):
         senses.frame_s = min(before_s - schedule.image_s, max(2 * senses.frame_s, 2 * _IMAGE_S), 1.0)

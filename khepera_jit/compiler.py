@@ -38,13 +38,22 @@ class Compiled(Generic[R]):
         """The numba function itself, which is a little quicker to call."""
         return _entry(self.__wrapped__, self._boundscheck, self._records)
 
-    def __call__(self, *arguments: Any) -> R:
+    @property
+    def key(self) -> str:
+        """A digest of the function as it is now, with all that it reaches."""
+        return cache_key(self.__wrapped__, self._boundscheck, self._records)
+
+    def prepared(self, *examples: Any) -> Callable[..., R]:
+        """The machine code for arguments of just these types, which it does not check. Raises CompileError."""
+        import numba
+
         try:
-            return self.dispatcher(*arguments)
-        except Exception as error:
-            if type(error).__module__.startswith("numba."):
-                raise CompileError(_cause(str(error))) from error
-            raise
+            return self.dispatcher.compile(tuple(map(numba.typeof, examples)))
+        except Exception as error:  # numba raises all sorts
+            raise CompileError(_cause(str(error))) from error
+
+    def __call__(self, *arguments: Any) -> R:
+        return self.dispatcher(*arguments)
 
 
 def compiled(function: Callable[..., R], *, boundscheck: bool = True, records: int = 0) -> Compiled[R]:
@@ -61,6 +70,9 @@ def compiled(function: Callable[..., R], *, boundscheck: bool = True, records: i
 def _entry(function: FunctionType, boundscheck: bool, records: int) -> Any:
     import numba
 
+    # numba names machine code by a record type's serial number, which differs between processes, so code
+    # cached for one layout would be linked in for another. Name it by the layout.
+    numba.types.Record.mangling_args = property(lambda kind: ("Record", (cache_key(kind.name),)))
     name = f"{function.__name__.strip('<>')}_{cache_key(function, boundscheck, records)}"
     if name not in _inner:
         names = [f"a{i}" for i in range(function.__code__.co_argcount)]

@@ -1,8 +1,8 @@
 """What a function refers to outside itself."""
 
 import dis
+import functools
 import sys
-from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -23,8 +23,8 @@ def plain(thing: Any) -> Any:
 
 
 def globals_of(function: FunctionType) -> dict[str, Any]:
-    names = {step.argval for step in _steps(function.__code__) if step.opname == "LOAD_GLOBAL"}
-    return {name: function.__globals__[name] for name in sorted(names) if name in function.__globals__}
+    names = _names(function.__code__, "LOAD_GLOBAL")
+    return {name: function.__globals__[name] for name in names if name in function.__globals__}
 
 
 def cells_of(function: FunctionType) -> list[Any]:
@@ -33,12 +33,12 @@ def cells_of(function: FunctionType) -> list[Any]:
 
 def attributes_of(module: ModuleType, user: FunctionType) -> dict[str, Any]:
     """The attributes of `module` that the function `user` may read."""
-    names = {step.argval for step in _steps(user.__code__) if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
-    return {name: vars(module)[name] for name in sorted(names) if name in vars(module)}
+    names = _names(user.__code__, "LOAD_ATTR", "LOAD_METHOD")
+    return {name: vars(module)[name] for name in names if name in vars(module)}
 
 
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _steps(constant)
+@functools.cache
+def _names(code: CodeType, *operations: str) -> list[str]:
+    names = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
+    inner = (_names(constant, *operations) for constant in code.co_consts if isinstance(constant, CodeType))
+    return sorted(names.union(*inner))

@@ -1,0 +1,5 @@
+"""Studies of learners on a Khepera, real or simulated: runs, records, the report and the `khepera` command."""
+
+import gymnasium
+
+gymnasium.register("BallAndStick-v0", entry_point="khepera_lab.envs:make")

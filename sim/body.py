@@ -6,12 +6,12 @@ import numpy as np
 
 from khepera import units
 from khepera.calibration import Calibration
-from khepera.models import HEADINGS_DEG, MODELS, Model
+from khepera.models import HEADINGS_DEG, MODELS, Model, ModelName
 
 
 @dataclass(frozen=True)
 class Body:
-    model: str
+    model: ModelName
     infrared: Model
     offsets: tuple[float, ...]
     gains: tuple[float, ...] = (1.0,) * units.SENSORS
@@ -39,13 +39,13 @@ class Body:
     edge_darkening: float = 0.2
 
     @classmethod
-    def nominal(cls, model: str = "khepera2") -> "Body":
+    def nominal(cls, model: ModelName = "khepera2") -> "Body":
         if model not in MODELS:
             raise ValueError(f"there is no robot model {model!r}: choose {' or '.join(MODELS)}")
         return cls(model, MODELS[model], (MODELS[model].offset,) * units.SENSORS)
 
     @classmethod
-    def drawn(cls, model: str, seed: int) -> "Body":
+    def drawn(cls, model: ModelName, seed: int) -> "Body":
         """A robot from the measured spread between sensors, and the range of the sources' constants."""
         nominal, random = cls.nominal(model), np.random.default_rng([seed, *model.encode()])
 
@@ -58,8 +58,8 @@ class Body:
         side, front, rear = between(75, 90), between(0, 10), between(170, 180)
         return replace(
             nominal,
-            offsets=tuple(nominal.infrared.offset * spread(nominal.infrared.offset_spread)),
-            gains=tuple(spread(nominal.infrared.gain_spread)),
+            offsets=tuple((nominal.infrared.offset * spread(nominal.infrared.offset_spread)).tolist()),
+            gains=tuple(spread(nominal.infrared.gain_spread).tolist()),
             headings_deg=(side, 45.0, front, -front, -45.0, -side, -rear, rear),
             mm_per_pulse=between(0.08, 1 / 12),
             wheel_base_mm=between(51.6, 56),

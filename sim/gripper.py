@@ -34,6 +34,7 @@ def knock(world: State, speed_mm_s: float) -> None:
         side = math.copysign(math.pi / 2 + 0.6 * uniform(world), uniform(world) - 0.5)
         if _let_go(world, side, _between(world, JUMP_MM_S)) and on_stick:
             world.gripper.knocked_out += 1
+            world.gripper.knocked_ns = world.time_ns
 
 
 def barrier_broken(world: State) -> bool:

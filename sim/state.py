@@ -74,6 +74,7 @@ class Gripper:
     firmness: float = 0  # the speed of a blow that knocks the ball out
     drops_per_s: float = 0
     knocked_out: int = 0  # balls knocked out against the stick so far
+    knocked_ns: int = 0  # when the last one was
 
 
 @dataclass
@@ -120,6 +121,15 @@ class Camera:
 
 
 @dataclass
+class Wire:
+    """The serial line, as the compiled loop stands in for it."""
+
+    byte_ns: int = 0
+    latency_ns: int = 0
+    now_ns: int = 0
+
+
+@dataclass
 class State:
     """Lengths are in millimetres, and angles in radians. Discs are the balls, then the stick, then obstacles."""
 
@@ -146,6 +156,7 @@ class State:
     left: Wheel = field(default_factory=Wheel)
     right: Wheel = field(default_factory=Wheel)
     contact: Contact = field(default_factory=Contact)
+    wire: Wire = field(default_factory=Wire)
     room: float = 0  # the robot can surely move this far, so that most steps need no search for contacts
     rolling: float = 0  # the speed of the fastest ball
 

@@ -1,0 +1,109 @@
+"""The two ways to run a task on a simulated robot: compiled with the physics, or in bytes through the driver."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+
+from khepera import Khepera
+from khepera.calibration import Calibration
+from khepera.clock import NS_PER_MS, NS_PER_S, VirtualClock
+from khepera.schedule import SCAN_PERIOD_MS
+from khepera.timing import byte_ns
+from khepera_jit import CompileError, compiled, fields_of, record_of
+from macros import Task, loop
+from macros.loop import Outcome
+from macros.rig import LineRig, Rig
+from sim import exchange
+from sim.emulator import Emulator, VirtualLink
+from sim.world import World
+
+_log = logging.getLogger(__name__)
+_exchange = compiled(exchange.exchange, boundscheck=False, records=3)
+
+
+class _Simulated(Rig):
+    world: World
+
+    def _restart_world(self, seed: int, time_ns: int = 0) -> None:
+        self.world.restart(seed, time_ns)
+        self.world.set_scan_period(SCAN_PERIOD_MS)
+
+    def scatter(self) -> None:
+        self.world.scatter()
+
+    def hit_within(self, seconds: float) -> bool:
+        state = self.world.state
+        return (
+            state.gripper.knocked_out > 0 and state.time_ns - state.gripper.knocked_ns <= seconds * NS_PER_S
+        )
+
+    def picture(self) -> np.ndarray:
+        from sim.drawing import draw
+
+        return draw(self.world)
+
+
+class FastRig(_Simulated):
+    """Python is entered once a decision, unless somebody watches each tick or numba cannot compile the task."""
+
+    def __init__(
+        self, task: Task, calibration: Calibration, world: World, baud: int, latency_ms: float
+    ) -> None:
+        super().__init__(task, calibration)
+        self.world, self._wire = world, (byte_ns(baud), round(latency_ms * NS_PER_MS))
+        self._blank = record_of(self._new_cycle())
+        self._record = self._blank.copy()
+        self.cycle = fields_of(self._record)
+        self._interpreted = loop.build(task, self._exchange, self._tell)
+        self._compiled = _compile(task, world.record, self._record)
+
+    def perform(self, index: int) -> Outcome:
+        if self.on_tick or not self._compiled:
+            return self._interpreted(None, self.cycle, index)
+        return self._compiled(self.world.record, self._record, index)
+
+    def clear_memory(self) -> None:
+        self._record["memory"] = self._blank["memory"]
+
+    def restart(self, seed: int) -> None:
+        self._restart_world(seed)
+        self.world.state.wire.byte_ns, self.world.state.wire.latency_ns = self._wire
+        self._record[:] = self._blank
+
+    def halt(self) -> None:
+        """Time stands still between decisions."""
+
+    def _exchange(self, _port: None, _schedule: object, _senses: object, requests: int) -> None:
+        _exchange(self.world.record, self._record["schedule"], self._record["senses"], requests)
+
+
+class EmulatedRig(_Simulated, LineRig):
+    """The driver talks to the emulator in this process, on a virtual clock."""
+
+    def __init__(self, task: Task, calibration: Calibration, emulator: Emulator) -> None:
+        self.emulator, self.world, clock = emulator, emulator.world, VirtualClock()
+        robot = Khepera(VirtualLink(emulator, clock), emulator.baud, clock=clock, calibration=calibration)
+        super().__init__(task, calibration, robot)
+
+    def restart(self, seed: int) -> None:
+        self._restart_world(seed, self.robot.clock.now_ns())
+        self.cycle = self._new_cycle()
+
+
+_loops: dict[tuple[object, ...], Callable[..., Outcome] | None] = {}
+
+
+def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., Outcome] | None:
+    """The task's compiled loop, or None, with a warning given once, if numba cannot compile it."""
+    perform = compiled(loop.build(task, _exchange), records=2)
+    key = perform.key, cycle.dtype
+    if key not in _loops:
+        try:
+            _loops[key] = perform.prepared(world, cycle, 0)
+        except CompileError as error:
+            _log.warning(
+                "The task runs in Python, about 100 times more slowly, as numba cannot compile %s", error
+            )
+            _loops[key] = None
+    return _loops[key]

@@ -1,0 +1,36 @@
+"""The task: find a ball, grasp it, carry it to the stick, and knock it out of the jaws against the stick.
+
+Its outline is that of Szepesvári (1998). The features, macros and thresholds are this project's own.
+"""
+
+from khepera.tick import GRIPPER, HALF_IMAGE
+from macros.features import Features, Tracker, perceive
+from macros.handling import grasp, push_stick
+from macros.roaming import approach, escape, search, tidy
+from macros.task import Macro, Task
+
+
+def handcrafted(state: Features) -> str:
+    if state.stuck:
+        return "escape"
+    if state.ball_held:
+        return "push_stick" if state.stick_near else "approach" if state.stick_seen else "search"
+    return "grasp" if state.object_near else "search"
+
+
+BALL_AND_STICK = Task(
+    name="ball and stick",
+    state=Features,
+    perceive=perceive,
+    memory=Tracker(),
+    reads=GRIPPER | HALF_IMAGE,
+    macros=(
+        Macro(search),
+        Macro(grasp, needs="object_near"),
+        Macro(approach, needs="stick_seen"),
+        Macro(push_stick, needs="stick_near"),
+        Macro(escape, needs="stuck", limit_s=10),
+    ),
+    handcrafted=handcrafted,
+    tidy=Macro(tidy, limit_s=40),
+)

@@ -1,0 +1,126 @@
+"""A robot and a task, as a Gymnasium environment whose actions are macros."""
+
+from typing import Any, Literal
+
+import gymnasium
+import numpy as np
+
+from macros import loop
+from macros.rig import OnTick, Rig
+
+Reset = Literal["scatter", "carry-on", "operator"]
+Cost = Literal["decisions", "seconds"]
+
+MAX_TWIST_DEG = 3 * 360
+
+
+class TaskEnv(gymnasium.Env[int, int]):
+    """The reward is minus the cost. A masked action is a motionless step. The wheels are still between steps."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 2}  # noqa: RUF012 (as Gymnasium declares it)
+
+    def __init__(
+        self,
+        rig: Rig,
+        reset: Reset = "scatter",
+        cost: Cost = "decisions",
+        max_decisions: int = 150,
+        render_mode: str | None = None,
+    ) -> None:
+        for name, value, allowed in ("reset", reset, Reset), ("cost", cost, Cost):
+            if value not in (choices := allowed.__args__):  # type: ignore[attr-defined]
+                raise ValueError(f"{name} is {value!r}, but must be one of: {', '.join(choices)}")
+        if max_decisions < 1:
+            raise ValueError(f"max_decisions is {max_decisions}, but must be at least 1")
+        self.rig, self.task, self.render_mode = rig, rig.task, render_mode
+        self.observation_space: Any = gymnasium.spaces.Discrete(self.task.states)
+        self.action_space: Any = gymnasium.spaces.Discrete(len(self.task.macros))
+        self._reset, self._timed, self._max_decisions = reset, cost == "seconds", max_decisions
+        self._masks = [self.task.mask(state) for state in range(self.task.states)]
+        self._mask_arrays = [np.array(mask, np.int8) for mask in self._masks]
+        self._routines, self._goal = len(self.task.macros), self.task.states // 2
+        self._state, self._decisions, self._seconds = 0, 0, 0.0
+        self._started = self._in_trial = False
+
+    @property
+    def world(self) -> Any:
+        """The `sim.world.World`, if the robot is simulated."""
+        return self.rig.world
+
+    @property
+    def on_tick(self) -> OnTick | None:
+        """Called with the senses and the memory after every tick. It takes the simulator out of compiled code."""
+        return self.rig.on_tick
+
+    @on_tick.setter
+    def on_tick(self, function: OnTick | None) -> None:
+        self.rig.on_tick = function
+
+    @property
+    def turns(self) -> float:
+        """The twist in the tether."""
+        return self.rig.cycle.senses.heading_deg / 360
+
+    @turns.setter
+    def turns(self, turns: float) -> None:
+        self.rig.cycle.senses.heading_deg = 360 * turns
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        rig, self._in_trial = self.rig, False
+        if seed is not None or not self._started:
+            rig.restart(int(self.np_random.integers(2**32)))
+        elif self._reset == "scatter":
+            rig.scatter()
+        # A simulated run starts scattered, but nobody knows how a real robot was left.
+        tidy = self._reset == "carry-on" and (self.world is None or (self._started and seed is None))
+        self._started = True
+        if tidy:
+            self._settle()
+            rig.perform(self._routines + loop.TIDY)
+        if abs(self.turns) * 360 > MAX_TWIST_DEG:
+            rig.perform(self._routines + loop.UNWIND)
+        self._state, self._decisions, self._seconds, self._in_trial = self._settle(), 0, 0.0, True
+        return self._state, {"action_mask": self._mask_arrays[self._state].copy()}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if not self._in_trial:
+            raise gymnasium.error.ResetNeeded("no trial is under way: call reset()")
+        if not 0 <= action < self._routines:
+            raise ValueError(f"there is no action {action}: they are numbered from 0 to {self._routines - 1}")
+        index = int(action) if self._masks[self._state][action] else self._routines + loop.IDLE
+        state, ticks, seconds, heading_deg = self.rig.perform(index)
+        self._decisions += 1
+        self._seconds += seconds
+        ended = state >= self._goal
+        timed_out = not ended and self._decisions >= self._max_decisions
+        info: dict[str, Any] = {"ticks": ticks, "seconds": seconds}
+        if ended or timed_out:
+            self._in_trial = False
+            if (hit := self.rig.hit_within(seconds if ended else self._seconds)) is not None:
+                info["true_success"] = hit
+        elif abs(heading_deg) > MAX_TWIST_DEG:
+            state = self.rig.perform(self._routines + loop.UNWIND)[0] % self._goal
+        self._state, info["action_mask"] = state, self._mask_arrays[state].copy()
+        return state, -seconds if self._timed else -1.0, ended, timed_out, info
+
+    def action_masks(self) -> np.ndarray:
+        """The mask, as sb3-contrib asks for it."""
+        return self._mask_arrays[self._state].astype(bool)
+
+    def halt(self) -> None:
+        self.rig.halt()
+
+    def render(self) -> Any:
+        return self.rig.picture() if self.render_mode else None
+
+    def close(self) -> None:
+        self.rig.close()
+
+    def _settle(self) -> int:
+        """Forget the last trial and look afresh. A goal that holds already counts at the first decision."""
+        self.rig.clear_memory()
+        self.rig.cycle.memory.seed = int(self.np_random.integers(1, 2**31 - 1))
+        return self.rig.perform(self._routines + loop.SETTLE)[0] % self._goal
