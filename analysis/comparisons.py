@@ -1,0 +1,91 @@
+"""Which learner is better than which, by how much, and what it would take to settle the open cases."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from .estimates import Estimate, Means, holm
+from .variance import ALPHA
+
+FAMILIES = ("model-based", "model-free")
+
+
+class Comparisons:
+    """Contrasts between learners that have at least two runs each. Each table is one family of tests."""
+
+    def __init__(self, runs: pd.DataFrame, blocks: Sequence[str], horizon: int) -> None:
+        self._runs, self._blocks = runs, blocks
+        self._means = Means(runs, "decisions", blocks)
+        self._learners = runs.groupby("learner", sort=False).agg(
+            runs=("run", "size"), family=("family", "first"), seconds=("seconds", "mean")
+        )
+        self._hours_a_run = self._learners["seconds"] * horizon / 3600
+        self.names: list[str] = list(self._learners.index)
+
+    def families(self) -> pd.DataFrame:
+        """The planned contrast: the mean of the model-based learners less that of the model-free ones."""
+        based, free = (self._learners.index[self._learners["family"] == family] for family in FAMILIES)
+        if based.empty or free.empty:
+            return pd.DataFrame()
+        contrast = dict.fromkeys(based, 1 / len(based)) | dict.fromkeys(free, -1 / len(free))
+        return self._differences({" - ".join(FAMILIES): contrast}, "contrast")
+
+    def against(self, control: str) -> pd.DataFrame:
+        return self._differences({name: {name: 1, control: -1} for name in self._others(control)}, "learner")
+
+    def pairs(self) -> pd.DataFrame:
+        """Each pair, the learner with fewer decisions first."""
+        pairs = list(combinations(sorted(self.names, key=self._means.__getitem__), 2))
+        table = self._differences({repr((a, b)): {a: 1, b: -1} for a, b in pairs}, "pair")
+        return table.set_axis(pd.MultiIndex.from_tuples(pairs, names=["first", "second"]))
+
+    def equivalence(self, control: str, margin: float) -> pd.DataFrame:
+        """Each learner's final level beside the control's, as a share of it, with the 90% interval of TOST.
+
+        The verdict says where the truth is shown to lie: within the margin, below it or above it.
+        """
+        final = Means(self._runs, "final", self._blocks)
+        if final[control] <= 0:
+            return pd.DataFrame()
+        estimates = {name: final.excess(name, control) for name in self._others(control)}
+        beyond = holm([estimate.p_beyond(margin) for estimate in estimates.values()])
+        rows = {}
+        for (name, estimate), p_beyond in zip(estimates.items(), beyond, strict=True):
+            (low, high), p_within = estimate.interval(2 * ALPHA), estimate.p_within(margin)
+            verdict = "equivalent" if p_within < ALPHA else _direction(estimate, p_beyond)
+            rows[name] = {"excess": estimate.value, "low": low, "high": high, "p_equivalent": p_within}
+            rows[name] |= {"p_beyond_margin": p_beyond, "verdict": verdict}
+            alpha = ALPHA if abs(estimate.value) < margin else ALPHA / 2 / len(estimates)
+            rows[name] |= self._to_settle(
+                verdict, estimate, [name, control], np.copysign(margin, estimate.value), alpha
+            )
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("learner")
+
+    def _others(self, control: str) -> list[str]:
+        return [name for name in self.names if name != control]
+
+    def _differences(self, contrasts: Mapping[str, Mapping[str, float]], index: str) -> pd.DataFrame:
+        """Holm's p-values, and Bonferroni's intervals, which hold all at once."""
+        estimates = {name: self._means.contrast(contrast) for name, contrast in contrasts.items()}
+        adjusted = holm([estimate.p_beyond() for estimate in estimates.values()])
+        alpha, rows = ALPHA / len(contrasts), {}
+        for (name, estimate), p in zip(estimates.items(), adjusted, strict=True):
+            (low, high), verdict = estimate.interval(alpha), _direction(estimate, p)
+            rows[name] = {"difference": estimate.value, "low": low, "high": high, "p": p, "verdict": verdict}
+            rows[name] |= self._to_settle(verdict, estimate, list(contrasts[name]), 0, alpha / 2)
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis(index)
+
+    def _to_settle(
+        self, verdict: str, estimate: Estimate, learners: list[str], bound: float, alpha: float
+    ) -> dict[str, float]:
+        """The runs to add to each of the learners, and the robot hours that all of them would take."""
+        if verdict != "undecided":
+            return {"more_runs": np.nan, "more_robot_hours": np.nan}
+        more = estimate.more_runs(self._learners["runs"][learners].min(), bound, alpha)
+        return {"more_runs": more, "more_robot_hours": more * self._hours_a_run[learners].sum(skipna=False)}
+
+
+def _direction(estimate: Estimate, p: float) -> str:
+    return "undecided" if p >= ALPHA else "better" if estimate.value < 0 else "worse"

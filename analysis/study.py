@@ -1,0 +1,190 @@
+"""The whole analysis of a study: which runs enter which test."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+
+import pandas as pd
+
+from . import permutation
+from .comparisons import Comparisons
+from .describe import curve_table, learner_table
+from .linear import DesignError, LinearModel
+from .runs import Runs, listing
+from .trials import SETTING
+from .variance import anova, assumptions, mixed_anova, welch_anova
+
+CONTROL = "handcrafted"
+MARGIN = 0.1
+TRIAL_BLOCKS = 10
+
+
+@dataclass
+class Analysis:
+    """The results, as DataFrames. That of a test that could not be made is empty; `notes` say why."""
+
+    trials: int  # of each run
+    last: int
+    margin: float
+    control: str | None
+    blocks: list[str]
+    notes: list[str]
+    runs: pd.DataFrame
+    learners: pd.DataFrame
+    curves: pd.DataFrame
+    one_way: pd.DataFrame = field(default_factory=pd.DataFrame)
+    blocked: pd.DataFrame = field(default_factory=pd.DataFrame)
+    welch: pd.DataFrame = field(default_factory=pd.DataFrame)
+    factorial: pd.DataFrame = field(default_factory=pd.DataFrame)
+    mixed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    whole_curves: pd.DataFrame = field(default_factory=pd.DataFrame)
+    assumptions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    families: pd.DataFrame = field(default_factory=pd.DataFrame)
+    against_control: pd.DataFrame = field(default_factory=pd.DataFrame)
+    pairs: pd.DataFrame = field(default_factory=pd.DataFrame)
+    equivalence: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.type is pd.DataFrame}
+
+
+def analyze(
+    trials: pd.DataFrame,
+    *,
+    control: str | None = None,
+    margin: float = MARGIN,
+    blocks: Sequence[str] = (),
+    families: Mapping[str, str] | None = None,
+    horizon: int | None = None,
+    last: int | None = None,
+) -> Analysis:
+    """Compare the learners in a table with the columns `learner`, `run`, `trial` and `decisions`.
+
+    `control` is the learner to match, by default `handcrafted`; `margin` is the share of its level that
+    counts as no difference, over the `last` trials of the first `horizon`. `blocks` are columns such as the
+    robot or the day, by default the source. `families` maps learners to `model-based` or `model-free`.
+    """
+    if not 0 < margin < 1:
+        raise ValueError(f"margin must be a share between 0 and 1, such as 0.1 for 10%, not {margin}")
+    runs = Runs(trials, blocks, horizon, last)
+    table = runs.table
+    for name, family in (families or {}).items():
+        table.loc[table["learner"].isin(_find(table, name)), "family"] = family
+    control = _control(table, control)
+    described = table, learner_table(runs, control, margin), curve_table(runs)
+    result = Analysis(runs.horizon, runs.last, margin, control, list(blocks), runs.notes, *described)
+
+    complete = table[table["complete"]]
+    repeated = complete[complete.duplicated("learner", keep=False)]
+    if reason := _why_untested(complete, repeated):
+        result.notes.append(reason)
+    if repeated["learner"].nunique() < 2:
+        return result
+    result.blocks = result.blocks or _sources_as_blocks(repeated, result.notes)
+    contenders = complete[~_named(complete, "random")]
+    if contenders["learner"].nunique() > 1:
+        _test_variance(result, contenders, runs)
+    # Blocks add the same to every learner, which is far from true of a policy that acts at random.
+    compared = repeated[~_named(repeated, "random")] if result.blocks else repeated
+    if compared["learner"].nunique() > 1:
+        _compare(result, Comparisons(compared, result.blocks, runs.horizon))
+    return result
+
+
+def _test_variance(result: Analysis, table: pd.DataFrame, runs: Runs) -> None:
+    blocks = result.blocks
+    result.one_way = anova(table, "decisions", "learner")
+    if blocks:
+        result.blocked = anova(table, "decisions", "learner", blocks=blocks)
+    result.assumptions = assumptions(table, "decisions", "learner", blocks=blocks)
+    result.factorial = _factorials(table, runs.settings, blocks, result.notes)
+
+    learners = pd.factorize(table["learner"])[0]
+    strata = table.groupby(blocks or "complete").ngroup().to_numpy()
+    if table["learner"].value_counts().min() > 1:
+        p = permutation.welch_p(table["decisions"].to_numpy(), learners, strata)
+        result.welch = (
+            welch_anova(table, "decisions", "learner").rename(columns={"p": "p_from_f"}).assign(p=p)
+        )
+
+    # Where aborted trials empty a whole block of a run, its neighbour stands in.
+    curves = runs.binned(TRIAL_BLOCKS).unstack().loc[table.index].ffill(axis=1).bfill(axis=1)
+    p = permutation.curves_p(curves.to_numpy(), learners, strata)
+    result.whole_curves = pd.DataFrame({"p": p}, pd.Index(["learner"], name="term"))
+    if curves.shape[1] > 1:
+        long = curves.stack().rename_axis(["unit", "trials"]).rename("decisions").reset_index()
+        long = long.join(table[["learner", *blocks]].astype("category"), on="unit")
+        result.mixed = mixed_anova(long, "decisions", "learner", "trials", "unit", blocks=blocks)
+
+
+def _compare(result: Analysis, comparisons: Comparisons) -> None:
+    result.families, result.pairs = comparisons.families(), comparisons.pairs()
+    if result.control in comparisons.names:
+        result.against_control = comparisons.against(result.control)
+        result.equivalence = comparisons.equivalence(result.control, result.margin)
+
+
+def _factorials(
+    table: pd.DataFrame, settings: list[str], blocks: list[str], notes: list[str]
+) -> pd.DataFrame:
+    """One ANOVA for each set of algorithms that share their swept settings. The others stand outside."""
+    sweeps: dict[tuple[str, ...], list[str]] = {}
+    for algorithm, part in table.groupby("algorithm", sort=False):
+        if swept := tuple(name for name in settings if part[name].nunique() > 1):
+            sweeps.setdefault(swept, []).append(algorithm)
+    tables = {}
+    for swept, algorithms in sweeps.items():
+        factors = ["algorithm", *swept] if len(algorithms) > 1 else swept
+        try:
+            terms = anova(table[table["algorithm"].isin(algorithms)], "decisions", factors, blocks=blocks)
+            tables[listing(algorithms)] = terms.rename(index=lambda term: term.replace(SETTING, ""))
+        except DesignError as error:
+            notes.append(f"No factorial ANOVA for {listing(algorithms)}: {str(error).replace(SETTING, '')}.")
+    return pd.concat(tables, names=["among"]) if tables else pd.DataFrame()
+
+
+def _named(table: pd.DataFrame, name: str) -> pd.Series:
+    return (table["learner"].str.casefold() == name.casefold()) | (
+        table["algorithm"].str.casefold() == name.casefold()
+    )
+
+
+def _find(table: pd.DataFrame, name: str) -> list[str]:
+    if not (found := list(table["learner"][_named(table, name)].unique())):
+        raise ValueError(f"no learner is named {name!r}; there are {listing(table['learner'].unique())}")
+    return found
+
+
+def _control(table: pd.DataFrame, asked: str | None) -> str | None:
+    if asked is None and not _named(table, CONTROL).any():
+        return None
+    found = _find(table, name := asked or CONTROL)
+    return name if name in found else found[0]
+
+
+def _sources_as_blocks(table: pd.DataFrame, notes: list[str]) -> list[str]:
+    """A robot and a simulator differ, and that must not pass for a difference between learners."""
+    if table["source"].nunique() < 2:
+        return []
+    try:
+        contenders = table[~_named(table, "random")]
+        LinearModel(contenders["decisions"].to_numpy(), contenders, ["learner"], ["source"])
+    except DesignError:
+        notes.append(
+            "The sources share too few learners to be blocks: a difference may be one between sources."
+        )
+        return []
+    return ["source"]
+
+
+def _why_untested(complete: pd.DataFrame, repeated: pd.DataFrame) -> str | None:
+    if complete["learner"].nunique() < 2:
+        return "There is only one learner with a complete run, so there is nothing to compare."
+    if repeated["learner"].nunique() < 2:
+        return (
+            "No test is possible with one run a learner: the trials of a run share its luck, so only "
+            "repeated runs show how much of a difference is chance. Two runs each are the least, and five a "
+            "good start."
+        )
+    if len(single := complete["learner"].drop(repeated.index)):
+        return f"With only one run, {listing(single)} cannot be compared with any other learner."
+    return None

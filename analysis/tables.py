@@ -1,0 +1,104 @@
+"""Result tables for other eyes and other programs: as text cells, JSON, CSV and LaTeX."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .study import Analysis
+from .wording import format_p, verdict
+
+SHARES = {"success", "true_success"}
+COUNTS = {"runs", "trials", "timeouts", "more_runs", "trials_to_level", "wasted_decisions", "count"}
+HEADINGS = {
+    "sum_sq": "sum of squares",
+    "df_error": "error df",
+    "p_robust": "robust p",
+    "p_from_f": "p from F",
+    "partial_eta_sq": "partial η²",
+    "partial_omega_sq": "partial ω²",
+    "epsilon": "ε",
+    "cramers_v": "Cramér's V",
+}
+LATEX = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "[": "{[}",
+        "]": "{]}",
+    }
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "*": "{*}", "–": "--", "∞": r"$\infty$"}
+    | {"η": r"$\eta$", "ω": r"$\omega$", "ε": r"$\varepsilon$", "²": "$^2$"}
+)
+
+
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """The table as a reader wants it: the index as columns, numbers rounded, and no empty column."""
+    shares = SHARES | ({"excess", "low", "high"} if "excess" in table else set())
+    table = table.reset_index().dropna(axis=1, how="all")
+    cells = {name: [_cell(value, name, shares) for value in table[name]] for name in table}
+    return pd.DataFrame(cells).rename(columns=lambda name: HEADINGS.get(name, name.replace("_", " ")))
+
+
+def _cell(value: Any, column: str, shares: set[str]) -> str:
+    if pd.isna(value):
+        return ""
+    if not isinstance(value, float):
+        return str(value)
+    if column == "p" or column.startswith("p_"):
+        return format_p(value)
+    if column in shares or column.startswith("share"):
+        return f"{value:.1%}"
+    if column in COUNTS or abs(value) >= 1000:
+        return f"{value:z.0f}".replace("inf", "∞")
+    return f"{value:.3g}" if abs(value) < 1 else f"{value:.2f}"
+
+
+def as_json(table: pd.DataFrame) -> dict[str, Any]:
+    """Rows by name. JSON has neither NaN nor infinity, so both become null."""
+    if table.index.nlevels > 1:
+        return {str(name): as_json(part.droplevel(0)) for name, part in table.groupby(level=0, sort=False)}
+    table = table.replace([np.inf, -np.inf], np.nan)
+    return table.astype(object).where(table.notna(), None).rename(index=str).to_dict("index")
+
+
+def analysis_as_json(analysis: Analysis) -> dict[str, Any]:
+    tables = {
+        name: as_json(table) for name, table in analysis.tables().items() if name not in ("runs", "curves")
+    }
+    settings = {name: getattr(analysis, name) for name in ("trials", "last", "margin", "control", "blocks")}
+    effect = tables.pop("one_way").get("learner")
+    return {
+        "verdict": verdict(analysis),
+        "notes": analysis.notes,
+        "learner_effect": effect,
+        **settings,
+        **tables,
+    }
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """Every digit. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return (
+        table.reset_index()
+        .replace(r"^([-=+@\t\r])", r"'\1", regex=True)
+        .to_csv(index=False, lineterminator="\n")
+    )
+
+
+def as_latex(table: pd.DataFrame) -> str:
+    """A `tabular` for the booktabs package."""
+    text = as_text(table)
+    header, *rows = (
+        " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in [text, *text.to_numpy()]
+    )
+    columns = "".join("r" if numeric else "l" for numeric in numeric_columns(text))
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def numeric_columns(text: pd.DataFrame) -> list[bool]:
+    """Which columns of `as_text` to align on the right."""
+    return [bool(cells.str.fullmatch(r"[-+<\d.e%∞ ]*").all()) for _, cells in text.items()]

@@ -1,0 +1,118 @@
+"""The verdict of an analysis, in plain sentences."""
+
+import pandas as pd
+
+from .runs import listing
+from .study import Analysis
+from .variance import ALPHA
+
+SENTENCES_A_VERDICT = 3  # more learners than this with one verdict share a sentence
+
+
+def verdict(analysis: Analysis) -> list[str]:
+    if analysis.pairs.empty:
+        return _description(analysis)
+    return [*_any_difference(analysis), _leader(analysis), *_families(analysis), *_equivalence(analysis)]
+
+
+def format_p(p: float) -> str:
+    """Two digits, and never rounded up across the 5% line."""
+    return "< 0.0001" if p < 0.0001 else "0.049" if 0.049 < p < ALPHA else f"{p:.2g}"
+
+
+def _p(p: float) -> str:
+    text = format_p(p)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def _description(analysis: Analysis) -> list[str]:
+    ranked = analysis.learners.sort_values("decisions", kind="stable")["decisions"]
+    levels = listing(f"{name} {decisions:.1f}" for name, decisions in ranked.items())
+    return [f"Mean decisions a trial: {levels}.", "This describes what happened, and tests no difference."]
+
+
+def _any_difference(analysis: Analysis) -> list[str]:
+    table = analysis.blocked if analysis.blocks else analysis.one_way
+    if table.empty:
+        return []
+    effect = table.loc["learner"]
+    if effect.F == 0:
+        return ["The learners take the same number of decisions on average."]
+    allowing = f", allowing for {listing(analysis.blocks)}" if analysis.blocks else ""
+    test = f"ANOVA of runs{allowing}, robust {_p(effect.p_robust)}"
+    if effect.p_robust < ALPHA:
+        return [f"The learners differ in the decisions that they take ({test})."]
+    return [f"The learners as a whole show no clear difference ({test}), which does not make them equal."]
+
+
+def _leader(analysis: Analysis) -> str:
+    """Among those that learn, if there are two: the control's turn comes later."""
+    pairs = analysis.pairs.reset_index()
+    among = pairs[(pairs["first"] != analysis.control) & (pairs["second"] != analysis.control)]
+    aside = f" ({analysis.control} aside)" if 0 < len(among) < len(pairs) else ""
+    pairs = among if len(among) else pairs
+    best = pairs["first"].iloc[0]
+    rivals = pairs[pairs["first"] == best]
+    level = f"{analysis.learners['decisions'][best]:.1f} a trial over {analysis.trials} trials"
+    close = rivals["second"][rivals["verdict"] == "undecided"]
+    lead = f"its lead over {listing(close)} may be chance" if len(close) else "its lead is more than chance"
+    if rivals["difference"].iloc[0] == 0:
+        return f"{best} and {rivals['second'].iloc[0]} tie for the fewest decisions{aside}, {level}."
+    return f"{best} took the fewest decisions{aside}, {level}; {lead}."
+
+
+def _families(analysis: Analysis) -> list[str]:
+    if analysis.families.empty:
+        return []
+    row = analysis.families.iloc[0]
+    size = f"{abs(row.difference):.1f} {'fewer' if row.difference < 0 else 'more'} decisions a trial"
+    evidence = f"95% interval of the difference {row.low:+.1f} to {row.high:+.1f}, {_p(row.p)}"
+    if row.verdict == "undecided":
+        return [f"Model-based against model-free is undecided: {size} ({evidence}).{_to_settle(row)}"]
+    claim = "beat" if row.verdict == "better" else "lose to"
+    return [f"The model-based learners {claim} the model-free ones, taking {size} ({evidence})."]
+
+
+def _equivalence(analysis: Analysis) -> list[str]:
+    control, margin = analysis.control, f"{analysis.margin * 100:g}%"
+    claims = {
+        "better": f"better than {control}, by more than {margin}",
+        "equivalent": f"equivalent to {control}, to within {margin}",
+        "undecided": f"undecided against {control}, at a margin of {margin}",
+        "worse": f"worse than {control}, by more than {margin}",
+    }
+    sentences = []
+    when = f"Over the last {analysis.last} trials" if analysis.last > 1 else "In the last trial"
+    for word, claim in claims.items() if len(analysis.equivalence) else ():
+        rows = analysis.equivalence[analysis.equivalence["verdict"] == word].sort_values("excess")
+        if len(rows) > SENTENCES_A_VERDICT:
+            names = listing(f"{name} ({excess:+.0%})" for name, excess in rows["excess"].items())
+            sentences.append(f"{when}, these are {claim}: {names}.")
+        else:
+            sentences += [
+                f"{when}, {name} is {claim}: {_size(row, analysis.margin)}" for name, row in rows.iterrows()
+            ]
+    return sentences
+
+
+def _size(row: pd.Series, margin: float) -> str:
+    size = f"{row.excess:+.1%} decisions (90% interval {row.low:+.1%} to {row.high:+.1%})."
+    if row.verdict != "undecided":
+        return size
+    if row.high < margin:
+        size += " It is at least as good, within the margin."
+    elif row.low > 0:
+        size += " It seems to take more, but perhaps within the margin."
+    return size + _to_settle(row)
+
+
+def _to_settle(row: pd.Series) -> str:
+    if pd.isna(row.more_runs):
+        return " If the truth is as estimated, no practical number of runs would settle it."
+    hours = (
+        ""
+        if pd.isna(row.more_robot_hours)
+        else f" ({row.more_robot_hours:,.{int(row.more_robot_hours < 10)}f} robot hours in all)"
+    )
+    runs = "1 more run" if row.more_runs == 1 else f"{row.more_runs:,.0f} more runs"
+    return f" About {runs} of each{hours} would probably settle it."

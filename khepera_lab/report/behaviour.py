@@ -1,0 +1,159 @@
+"""What the decisions show: each learnt policy, how the macros fare, and where the state misleads."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from analysis.markov import count_histories, markov_test
+from analysis.runs import listing
+from analysis.variance import ALPHA
+from khepera_lab.records import Records
+
+MAX_SITUATIONS = 20  # of a policy: the most frequent
+NAMED_DIFFERENCES = 3
+COMMON_RESULTS = 3
+
+
+@dataclass(frozen=True)
+class Policy:
+    learner: str
+    words: str
+    table: pd.DataFrame
+
+
+class Behaviour:
+    """Reads one run at a time, and keeps only counts."""
+
+    def __init__(self, records: Records) -> None:
+        self._records, self._task = records, records.task
+        self._shape = len(self._task.masks), len(self._task.macros)
+        self._histories: Counter[tuple[int, ...]] = Counter()
+        self._changes: Counter[tuple[int, ...]] = Counter()  # macro, features gained, features lost
+        self._seconds = np.zeros(len(self._task.macros))
+        self._tries: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self._shape))
+        self._votes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self._shape))
+        self._leads: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self._shape))
+        runs = records.runs()
+        # The random policy's misuse of the macros would swamp what the others do with them.
+        sensible = [run for run in runs if records.learners[run[0]].algorithm != "random"]
+        for learner, run in sensible or runs:
+            self._add(learner, run)
+
+    def _add(self, learner: str, run: int) -> None:
+        decisions = self._records.decisions(learner, run)
+        state, action, after = (decisions[name].to_numpy() for name in ("state", "action", "next_state"))
+        self._histories.update(count_histories(decisions))
+        self._changes.update(
+            zip(action.tolist(), (after & ~state).tolist(), (state & ~after).tolist(), strict=True)
+        )
+        np.add.at(self._seconds, action, decisions["seconds"].to_numpy())
+        if self._records.learners[learner].family != "fixed":
+            np.add.at(self._tries[learner], (state, action), 1)
+            self._vote(learner, self._records.action_values(learner, run), np.unique(state))
+
+    def _vote(self, learner: str, values: np.ndarray, visited: np.ndarray) -> None:
+        """A run has a say in the states that it met. Tied macros share its vote."""
+        visited = visited[np.isfinite(values[visited]).any(axis=1)]
+        values = values[visited]
+        ranked = np.sort(np.pad(values, [(0, 0), (0, 1)], constant_values=np.inf))
+        best = np.isclose(values, ranked[:, :1], rtol=1e-9, atol=0)
+        votes = best / best.sum(axis=1, keepdims=True)
+        self._votes[learner][visited] += votes
+        self._leads[learner][visited] += votes * np.nan_to_num(ranked[:, 1:2] - ranked[:, :1], posinf=0)
+
+    def policies(self) -> list[Policy]:
+        tables = {name: self._policy_table(name) for name in self._records.learners if name in self._votes}
+        return [Policy(name, _in_words(t), t.head(MAX_SITUATIONS)) for name, t in tables.items() if len(t)]
+
+    def _policy_table(self, learner: str) -> pd.DataFrame:
+        """The states that leave a choice, the most frequent first."""
+        task, tries, votes = self._task, self._tries[learner], self._votes[learner]
+        states = np.flatnonzero(votes.any(axis=1) & (np.sum(task.masks, axis=1) > 1))
+        states = states[np.argsort(-tries[states].sum(axis=1), kind="stable")]
+        chosen, macros = votes[states].argmax(axis=1), np.array(task.macros)
+        agreeing, voting = votes[states, chosen], votes[states].sum(axis=1).round()
+        columns = {
+            "share": tries[states].sum(axis=1) / tries.sum(),
+            "handcrafted": macros[np.take(task.handcrafted, states)] if task.handcrafted else None,
+            "learnt": macros[chosen],
+            "how_sure": _sureness(agreeing, voting),
+            "runs_agreeing": [f"{a:.4g} of {v:.0f}" for a, v in zip(agreeing.round(1), voting, strict=True)],
+            "lead": self._leads[learner][states, chosen] / agreeing,
+            "times_tried": tries[states, chosen].astype(int),
+        }
+        return pd.DataFrame(columns, pd.Index([task.descriptions[s] for s in states], name="situation"))
+
+    def macros(self) -> pd.DataFrame:
+        rows = {}
+        for action, name in enumerate(self._task.macros):
+            changes = Counter({key[1:]: n for key, n in self._changes.items() if key[0] == action})
+            if uses := changes.total():
+                results = [(key, n) for key, n in changes.most_common() if any(key)][:COMMON_RESULTS]
+                rows[name] = {
+                    "uses": uses,
+                    "share_of_time": self._seconds[action] / (self._seconds.sum() or 1),
+                    "seconds_each": self._seconds[action] / uses,
+                    "share_changing_nothing": changes[0, 0] / uses,
+                    "usual_results": "; ".join(
+                        f"{self._change(*key)} ({n / uses:.0%})" for key, n in results
+                    ),
+                }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("macro")
+
+    def markov(self) -> pd.DataFrame:
+        """Each situation and macro that could be tested, the strongest dependence first."""
+        tests = markov_test(self._histories).reset_index()
+        if tests.empty:
+            return pd.DataFrame()
+        words, macros = self._task.descriptions, self._task.macros
+        cases = [
+            f"After {macros[t.action_before]} in “{words[t.state_before]}”, it "
+            f"{self._change(t.next_state & ~t.state, t.state & ~t.next_state)} {t.share_after:.0%} of "
+            f"the time; otherwise {t.share_else:.0%}."
+            for t in tests.itertuples()
+        ]
+        named = tests.assign(
+            situation=[words[state] for state in tests["state"]],
+            macro=[macros[action] for action in tests["action"]],
+            plainest_case=pd.Series(cases).where(tests["p"] < ALPHA),
+        )
+        return named.set_index("situation")[["macro", "count", "cramers_v", "p", "plainest_case"]]
+
+    def _change(self, gained: int, lost: int) -> str:
+        parts = [
+            f"{verb} {listing(name for i, name in enumerate(self._task.features) if bits >> i & 1)}"
+            for verb, bits in [("gains", gained), ("loses", lost)]
+            if bits
+        ]
+        return ", ".join(parts) or "changes nothing"
+
+
+def _sureness(agreeing: np.ndarray, voting: np.ndarray) -> np.ndarray:
+    """Sure: the exact 95% interval of the share of runs that agree lies above a half."""
+    sure = np.zeros(len(voting), bool)
+    if (voting > 1).any():
+        from statsmodels.stats.proportion import proportion_confint
+
+        sure = proportion_confint(np.floor(agreeing + 1e-9), voting, ALPHA, method="beta")[0] > 0.5
+    return np.select([sure, agreeing <= voting / 2, voting == 1], ["sure", "split", "one run"], "likely")
+
+
+def _in_words(table: pd.DataFrame) -> str:
+    if table["handcrafted"].isna().all():
+        usual = table.head(NAMED_DIFFERENCES)
+        return " ".join(
+            f"In “{row.Index}” it chooses {row.learnt} ({row.how_sure})." for row in usual.itertuples()
+        )
+    differs = table[table["learnt"] != table["handcrafted"]]
+    agreement = (
+        f"It agrees with the handcrafted policy in {len(table) - len(differs)} of the {len(table)} "
+        f"situations that leave a choice, and {1 - differs['share'].sum() / table['share'].sum():.0%} of its "
+        "choices fell in those."
+    )
+    differences = (
+        f"In “{row.Index}” it prefers {row.learnt} to {row.handcrafted} ({row.how_sure})."
+        for row in differs.head(NAMED_DIFFERENCES).itertuples()
+    )
+    return " ".join([agreement, *differences])
