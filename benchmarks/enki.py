@@ -6,6 +6,7 @@ loop because Debian's build of Enki never clears its proximity readings.
 """
 
 import math
+import os
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,10 @@ import numpy as np
 from khepera import units
 from khepera.clock import NS_PER_MS
 from khepera_jit import compiled
+from khepera_lab.experiment import Experiment
+from khepera_lab.records import Records
+from khepera_lab.runs import run_study
+from khepera_lab.study import Study
 from sim import camera, infrared, motion
 from sim.arena import Arena, Obstacle
 from sim.state import State
@@ -94,6 +99,27 @@ def race(program: Path, arena: Arena, tick_ms: int, repeats: int = REPEATS) -> t
     return enki, ours
 
 
+def whole_study(learner: str, folder: Path) -> tuple[float, int]:
+    """Ticks a CPU second of a study, with learning and records, once compiled; and its mean tick in ms."""
+    experiment = Experiment(Study.load(learners=[learner]))
+    experiment.warm_up()
+    start = time.process_time()
+    records = run_study(experiment, folder / learner, jobs=1)
+    cpu_s = time.process_time() - start
+    ((ticks, robot_s),) = records.query("SELECT sum(ticks), sum(seconds) FROM trials")
+    return ticks / cpu_s, round(1000 * robot_s / ticks)
+
+
+def whole_command(learner: str, folder: Path) -> float:
+    """The same for `khepera run`, which also starts Python, loads its libraries and writes the report."""
+    out, start = folder / f"{learner}-command", os.times()
+    command = [Path(sys.executable).with_name("khepera"), "run", "--jobs=1", f"--learner={learner}"]
+    subprocess.run([*command, f"--out={out}"], check=True, capture_output=True)
+    end = os.times()
+    cpu_s = end.children_user + end.children_system - start.children_user - start.children_system
+    return Records.read(out).query("SELECT sum(ticks) FROM trials")[0][0] / cpu_s
+
+
 def crowded(objects: int) -> Arena:
     """A square metre: half of the objects are balls, and the rest the stick and a grid of posts."""
     places = [(200 + 130 * (i % 6), 200 + 130 * (i // 6)) for i in range(objects // 2 - 1)]
@@ -101,16 +127,26 @@ def crowded(objects: int) -> Arena:
 
 
 def show(name: str, enki: float, ours: float, remark: str = "") -> None:
-    print(f"{name:44}{enki:>11,.0f}{ours:>11,.0f}{ours / enki:>7.2f}  {remark}", flush=True)
+    print(f"{name:48}{enki:>11,.0f}{ours:>11,.0f}{ours / enki:>7.2f}  {remark}", flush=True)
 
 
 def main(folder: Path) -> None:
     program = folder / "enki"
     if subprocess.call(["g++", "-O2", Path(__file__).with_suffix(".cpp"), "-lenki", "-o", program]):
         sys.exit("cannot build the driver for Enki: apt-get install g++ libenki-dev")
-    print(f"{'ticks a CPU second':44}{'Enki':>11}{'ours':>11}{'ratio':>7}")
+    print(f"{'ticks a CPU second':48}{'Enki':>11}{'ours':>11}{'ratio':>7}")
     for tick_ms in (10, TICK_MS):
         show(f"every sensor, {tick_ms} ms ticks", *race(program, Arena(), tick_ms), f"target {TARGET}")
+    for learner in ("q-learning", "artdp"):
+        ours, tick_ms = whole_study(learner, folder)
+        enki = TICKS / statistics.median(drive_enki(program, Arena(), tick_ms).cpu_s for _ in range(REPEATS))
+        show(f"{learner}: 20 runs with records, {tick_ms} ms ticks", enki, ours, f"target {TARGET}")
+        show(
+            f"{learner}: the command, with its report",
+            enki,
+            whole_command(learner, folder),
+            f"target {TARGET}",
+        )
     rates = {}
     for objects in (4, 8, 16, 32, 64):
         enki, rates[objects] = race(program, crowded(objects), TICK_MS, repeats=1)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from khepera_lab.cli import sim, statistics
+from khepera_lab.cli import replay, robot, run, sim, statistics, studies
 
 app = typer.Typer(
     help="Reinforcement learning on Khepera robots, real or simulated.",
@@ -13,7 +13,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run.run)
+app.command()(studies.init)
+app.command()(studies.schema)
+app.command()(studies.correct)
+app.command()(studies.policy)
+app.command()(robot.check)
+app.command()(robot.drive)
+app.command()(robot.stop)
 app.command()(sim.sim)
+app.command()(replay.replay)
 app.command()(statistics.analyze)
 app.command()(statistics.anova)
 
