@@ -38,13 +38,19 @@ def _plain_label(label: str) -> str:
 class Robot(_Section):
     """The simulated robot. On a port, only the baud rate and the calibration are used."""
 
-    model: Literal["khepera1", "khepera2"] = Field("khepera2", description="khepera1 or khepera2")
+    model: Literal["khepera1", "khepera2"] = Field(default="khepera2", description="khepera1 or khepera2")
     baud: Annotated[int, AfterValidator(_known_baudrate)] = Field(
-        DEFAULT_BAUDRATE, description="the line's speed", json_schema_extra={"enum": [*sorted(BAUDRATES)]}
+        default=DEFAULT_BAUDRATE,
+        description="the line's speed",
+        json_schema_extra={"enum": [*sorted(BAUDRATES)]},
     )
-    latency_ms: float = Field(0.0, ge=0, le=200, description="added to each reply, as by a USB adapter")
-    vary: bool = Field(False, description="draw another plausible robot for each run")
-    calibration: str | None = Field(None, description="a file from `khepera calibrate`: simulate its twin")
+    latency_ms: float = Field(
+        default=0.0, ge=0, le=200, description="added to each reply, as by a USB adapter"
+    )
+    vary: bool = Field(default=False, description="draw another plausible robot for each run")
+    calibration: str | None = Field(
+        default=None, description="a file from `khepera calibrate`: simulate its twin"
+    )
 
 
 class Entry(_Section):
@@ -54,9 +60,11 @@ class Entry(_Section):
 
     name: str = Field(description="a built-in learner, or FILE.py:CLASS")
     label: Annotated[str, AfterValidator(_plain_label)] | None = Field(
-        None, max_length=60, description="what the records call it"
+        default=None, max_length=60, description="what the records call it"
     )
-    policy: str | None = Field(None, description="for the learner `frozen`: a file from `khepera policy`")
+    policy: str | None = Field(
+        default=None, description="for the learner `frozen`: a file from `khepera policy`"
+    )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -103,25 +111,35 @@ NameOrEntry = Annotated[Entry, BeforeValidator(_named, json_schema_input_type=st
 class Study(_Section):
     """A khepera-lab study. Every key is optional."""
 
-    format: Literal[1] = Field(1, description="the version of this file format")
-    seed: int = Field(1, ge=0, lt=2**63, description="every random draw follows from it")
-    runs: int = Field(20, ge=1, le=100_000, description="fresh starts of each learner; on a port, 1")
-    trials: int = Field(100, ge=1, le=100_000, description="in each run")
-    max_decisions: int = Field(150, ge=1, le=10_000, description="a trial times out after this many")
-    cost: Literal["decisions", "seconds"] = Field("decisions", description="or seconds: what is minimised")
-    discount: float = Field(0.99, gt=0, lt=1, description="for each unit of cost")
-    margin: float = Field(0.1, gt=0, lt=1, description="this close to handcrafted counts as equivalent")
-    reset: Literal["scatter", "carry-on", "operator"] | None = Field(
-        None, description="between trials: scatter (simulator), carry-on (port) or operator"
+    format: Literal[1] = Field(default=1, description="the version of this file format")
+    seed: int = Field(default=1, ge=0, lt=2**63, description="every random draw follows from it")
+    runs: int = Field(default=20, ge=1, le=100_000, description="fresh starts of each learner; on a port, 1")
+    trials: int = Field(default=100, ge=1, le=100_000, description="in each run")
+    max_decisions: int = Field(default=150, ge=1, le=10_000, description="a trial times out after this many")
+    cost: Literal["decisions", "seconds"] = Field(
+        default="decisions", description="or seconds: what is minimised"
     )
-    block: int = Field(10, ge=1, le=100_000, description="on a port, trials before the next learner's turn")
-    call_after: int = Field(5, ge=1, description="on a port, failed trials in a row that call the operator")
-    task: str | None = Field(None, description="a Python file that defines `task`; else ball and stick")
-    thresholds: dict[str, float] = Field({}, description="the task's thresholds to change, by name")
-    arena: Arena = Field(Arena(), description="the simulated arena")
-    robot: Robot = Field(Robot(), description="the simulated robot")
+    discount: float = Field(default=0.99, gt=0, lt=1, description="for each unit of cost")
+    margin: float = Field(
+        default=0.1, gt=0, lt=1, description="this close to handcrafted counts as equivalent"
+    )
+    reset: Literal["scatter", "carry-on", "operator"] | None = Field(
+        default=None, description="between trials: scatter (simulator), carry-on (port) or operator"
+    )
+    block: int = Field(
+        default=10, ge=1, le=100_000, description="on a port, trials before the next learner's turn"
+    )
+    call_after: int = Field(
+        default=5, ge=1, description="on a port, failed trials in a row that call the operator"
+    )
+    task: str | None = Field(
+        default=None, description="a Python file that defines `task`; else ball and stick"
+    )
+    thresholds: dict[str, float] = Field(default={}, description="the task's thresholds to change, by name")
+    arena: Arena = Field(default=Arena(), description="the simulated arena")
+    robot: Robot = Field(default=Robot(), description="the simulated robot")
     learners: list[NameOrEntry] = Field(
-        [Entry(name=name) for name in BUILT_IN_LEARNERS],
+        default=[Entry(name=name) for name in BUILT_IN_LEARNERS],
         min_length=1,
         description="names, or mappings with settings; a list of values sweeps a setting",
     )

@@ -1,0 +1,75 @@
+"""The small companions of `khepera run`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Folder = Annotated[Path, Argument(help="A study's folder.")]
+RunNumber = Annotated[int, Option(min=1, max=10**9, help="The run's number.")]
+
+
+class Outcome(StrEnum):
+    success = "success"
+    timeout = "timeout"
+    aborted = "aborted"
+
+
+def init(file: Annotated[Path, Argument(help="It must not exist yet.")] = Path("study.yaml")) -> None:
+    """Write a commented study file to start from."""
+    from khepera_lab.starter import starter
+
+    text = starter()
+    with file.open("x", encoding="utf-8") as output:
+        output.write(text)
+    print(f"Wrote {file}. Check it with: khepera run {file} --dry-run", file=sys.stderr)
+
+
+def schema() -> None:
+    """Print the JSON Schema of study files, for an editor."""
+    from khepera_lab import starter
+
+    print(starter.schema())
+
+
+def correct(
+    folder: Folder,
+    learner: Annotated[str, Option(help="As in trials.csv.")],
+    trial: Annotated[int, Option(min=1, max=10**9, help="The trial's number.")],
+    outcome: Annotated[Outcome, Option(help="What really happened. A false success is a timeout.")],
+    run: RunNumber = 1,
+    decisions: Annotated[int | None, Option(help="The decision at which an unsensed success came.")] = None,
+    note: Annotated[str, Option(help="Why, for the records.")] = "",
+) -> None:
+    """Correct a wrongly sensed outcome. The original is kept."""
+    from khepera_lab.recorder import recording
+    from khepera_lab.records import Records
+
+    with recording(Records.read(folder).folder) as recorder:
+        recorder.correct(learner, run, trial, outcome.value, decisions, note)
+    print(f"Corrected. To renew the report: khepera analyze {folder}", file=sys.stderr)
+
+
+def policy(
+    folder: Folder,
+    file: Annotated[Path, Argument(help="The text file to write. It must not exist yet.")],
+    learner: Annotated[str, Option(help="As in trials.csv.")] = "default",
+    run: RunNumber = 1,
+) -> None:
+    """Save what a run learnt as readable text, to be run frozen."""
+    import learning
+    from khepera_lab.experiment import Experiment
+    from khepera_lab.records import Records
+    from khepera_lab.trials import relive
+
+    if file.exists():
+        raise FileExistsError(f"{file} exists already")
+    records = Records.read(folder)
+    seed = records.seeds(learner, run).learner
+    experiment = Experiment.of(records)
+    rebuilt = experiment.learner(learner, seed)
+    relive(records.history(learner, run), rebuilt, experiment.masks)
+    learning.save_policy(rebuilt, file)
+    print(f"Wrote {file}. In a study's learners: {{name: frozen, policy: {file}}}", file=sys.stderr)

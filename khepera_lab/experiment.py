@@ -1,0 +1,231 @@
+"""A study made ready to run: its task, its learners, its seeds, and what makes it this study and no other."""
+
+import functools
+import hashlib
+import json
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import learning
+from khepera.calibration import Calibration
+from khepera_jit import fingerprint
+from khepera_lab import envs
+from khepera_lab.documents import StudyError, suggestion
+from khepera_lab.records import Records
+from khepera_lab.results import Entrant, Run, Seeds, TaskTable, Trial
+from khepera_lab.study import Entry, Study
+from khepera_lab.trials import play
+from khepera_lab.user_code import UserCode
+from learning.settings import settings_of
+from macros import BALL_AND_STICK, Task, TaskEnv, loop
+from sim.body import Body
+from sim.exchange import exchange
+from sim.world import World
+
+Maker = Callable[..., learning.Learner]  # of a problem, a seed and settings
+
+_SIMULATOR = World, Body, exchange, loop.build, TaskEnv
+
+
+class Experiment:
+    """Making one loads the user's files and checks every setting. Nothing runs or moves until asked."""
+
+    def __init__(self, study: Study, simulated: bool = True) -> None:
+        self.study = study.model_copy(update={"reset": _reset(study, simulated)})
+        self.simulated = simulated
+        self.code = UserCode()
+        self.calibration = Calibration.load(study.robot.calibration) if study.robot.calibration else None
+        self.learners: dict[str, Entrant] = {}
+        self._makers: dict[str, Maker] = {}
+        self._spare: dict[int, TaskEnv] = {}  # by thread, as a Dask worker may have several
+        with self.code.blamed():
+            self.task = self._task()
+            self.table = _tabulate(self.task)
+            self.masks = [tuple(mask) for mask in self.table.masks]
+            self.problem = _problem(self.table, study.discount)
+            for entry in study.learners:
+                self._enter(entry)
+        self.identity = self._identity()
+        self.digest = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Experiment, (self.study, self.simulated)
+
+    @classmethod
+    def of(cls, records: Records) -> "Experiment":
+        """The experiment that made these records. This runs the Python files that its study names."""
+        experiment = cls(records.study, records.simulated)
+        if difference := experiment.difference(records.identity):
+            raise StudyError(f"the study in {records.folder} can no longer be repeated ({difference})")
+        return experiment
+
+    @property
+    def files(self) -> set[Path]:
+        """All that the study needs of the user's."""
+        named = [self.study.robot.calibration, *(entry.policy for entry in self.study.learners)]
+        return self.code.files | {Path(name) for name in named if name}
+
+    def difference(self, recorded: dict[str, Any]) -> str:
+        """In words, the first thing that tells a recorded study from this one; empty if they are the same."""
+        for key, now in self.identity.items():
+            if (then := recorded.get(key)) != now:
+                if "code" in key or isinstance(now, dict):
+                    return f"changed: {key}"
+                return f"{key} was {then}, and is now {now}"
+        return ""
+
+    def seeds(self, learner: str, run: int) -> Seeds:
+        """They follow from nothing else, so a run is the same whichever other runs and learners take part."""
+        digest = hashlib.sha256(json.dumps([self.study.seed, learner, run]).encode()).digest()
+        return Seeds(*np.frombuffer(digest, "<u4", len(Seeds._fields)).tolist())
+
+    def learner(self, label: str, seed: int) -> learning.Learner:
+        if label not in self.learners:
+            raise StudyError(f"the study has no learner '{label}'; {suggestion(label, self.learners)}")
+        return self._makers[label](self.problem, seed, **self.learners[label].settings)
+
+    def simulator(
+        self, seeds: Seeds, make: Callable[..., TaskEnv] = envs.simulated, **options: Any
+    ) -> TaskEnv:
+        """A run's environment, to be reset first with `seeds.world`."""
+        study, robot = self.study, self.study.robot
+        return make(
+            self.task,
+            arena=study.arena,
+            model=self.calibration.model if self.calibration else robot.model,
+            robot_seed=seeds.robot if robot.vary else None,
+            calibration=self.calibration,
+            baud=robot.baud,
+            latency_ms=robot.latency_ms,
+            reset=study.reset,
+            cost=study.cost,
+            max_decisions=study.max_decisions,
+            **options,
+        )
+
+    def run(self, label: str, number: int = 1, trials: int | None = None) -> Run:
+        """One run in the simulator, in memory."""
+        seeds = self.seeds(label, number)
+        played = [Trial(i + 1) for i in range(trials or self.study.trials)]
+        with self.code.blamed():
+            learner = self.learner(label, seeds.learner)
+            env = self._spare.pop(threading.get_ident(), None) or self.simulator(seeds)
+            for trial in played:
+                state, _ = env.reset(seed=seeds.world if trial.number == 1 else None)
+                play(trial, state, env.step, learner, self.masks)
+            if not self.study.robot.vary:  # making an environment takes a fifth as long as a run
+                self._spare[threading.get_ident()] = env
+            return Run(label, number, seeds, played, learner.action_values())
+
+    def warm_up(self) -> None:
+        """Compile the simulator and each kind of learner here, so that workers need not."""
+        for label in {each.algorithm: label for label, each in self.learners.items()}.values():
+            self.run(label, trials=1)
+
+    def _task(self) -> Task:
+        task = self.code.get(self.study.task, "task") if self.study.task else BALL_AND_STICK
+        if not isinstance(task, Task):
+            raise StudyError(f"{self.study.task}: `task` should be a macros.Task, not {type(task).__name__}")
+        try:
+            return task.tuned(**self.study.thresholds) if self.study.thresholds else task
+        except ValueError as error:
+            raise StudyError(f"thresholds: {error}") from None
+
+    def _enter(self, entry: Entry) -> None:
+        maker = self._maker(entry)
+        known = list(settings_of(maker)) if isinstance(maker, type) else []
+        for name in entry.settings.keys() - known:
+            hint = suggestion(name, [*known, *Entry.model_fields])
+            raise StudyError(f"learners: {entry.algorithm} has no setting '{name}'; {hint}")
+        for chosen in entry.combinations():
+            label = " ".join(
+                [entry.label or entry.algorithm, *(f"{key}={chosen[key]}" for key in entry.swept)]
+            )
+            if label in self.learners:
+                raise StudyError(f"learners: two are called '{label}'; give one of them a `label`")
+            try:
+                learner = maker(self.problem, 0, **chosen)
+            except (TypeError, ValueError) as error:
+                raise StudyError(f"learners: {label}: {self.code.place(error)}{error}") from None
+            settings = {name: getattr(learner, name) for name in known}
+            self.learners[label] = Entrant(label, entry.algorithm, learner.family, settings, entry.swept)
+            self._makers[label] = maker
+
+    def _maker(self, entry: Entry) -> Maker:
+        if entry.file:
+            found = self.code.get(entry.file, entry.algorithm)
+            if not (isinstance(found, type) and issubclass(found, learning.Learner)):
+                raise StudyError(f"learners: {entry.name} should be a subclass of learning.Learner")
+            return found
+        if entry.policy:
+            return _fixed(learning.load_policy(entry.policy, self.problem))
+        if entry.name == "handcrafted":
+            if self.table.handcrafted is None:
+                raise StudyError(f"learners: the task '{self.table.name}' has no handcrafted policy")
+            return _fixed(learning.FixedPolicy(self.problem, self.table.handcrafted))
+        if entry.name not in learning.LEARNERS:
+            hint = suggestion(entry.name, ["handcrafted", "frozen", *learning.LEARNERS])
+            raise StudyError(f"learners: there is no '{entry.name}'; {hint}")
+        return learning.LEARNERS[entry.name]
+
+    def _identity(self) -> dict[str, Any]:
+        """More runs may be added, files may move, and on a port the robot belongs to the session."""
+        free = {"runs", "call_after", "task", "learners", "robot"}
+        code = functools.cache(fingerprint)
+        identity = {
+            "place": "the simulator" if self.simulated else "a robot",
+            **self.study.model_dump(mode="json", exclude=free),
+            "learners": sorted(self.learners),
+            "the learners' settings": {label: each.settings for label, each in self.learners.items()},
+            "the task's code": fingerprint(self.task),
+            "the learners' code": {label: code(maker) for label, maker in self._makers.items()},
+        }
+        if self.simulated:
+            identity["robot"] = self.study.robot.model_dump(mode="json", exclude={"calibration"})
+            identity["the simulator's code or calibration"] = fingerprint(*_SIMULATOR, self.calibration)
+        return identity
+
+
+def _reset(study: Study, simulated: bool) -> str:
+    usual, impossible = ("scatter", "operator") if simulated else ("carry-on", "scatter")
+    if study.reset == impossible:
+        where = "needs --port" if simulated else "is for the simulator; on a port, use carry-on or operator"
+        raise StudyError(f"reset: {impossible} {where}")
+    return study.reset or usual
+
+
+def _tabulate(task: Task) -> TaskTable:
+    states = range(task.states)
+    return TaskTable(
+        name=task.name,
+        features=list(task.features),
+        macros=[macro.name for macro in task.macros],
+        masks=[[bool(allowed) for allowed in task.mask(state)] for state in states],
+        descriptions=[task.describe(state) for state in states],
+        handcrafted=[task.handcrafted_action(state) for state in states] if task.handcrafted else None,
+    )
+
+
+def _problem(table: TaskTable, discount: float) -> learning.Problem:
+    bits = np.arange(len(table.masks))[:, None] >> np.arange(len(table.features)) & 1
+    return learning.Problem(
+        len(table.masks),
+        len(table.macros),
+        discount,
+        bits,
+        action_names=tuple(table.macros),
+        feature_names=tuple(table.features),
+    )
+
+
+def _fixed(policy: learning.FixedPolicy) -> Maker:
+    values = policy.action_values()
+
+    def make(problem: learning.Problem, seed: int) -> learning.Learner:
+        return learning.FixedPolicy.from_values(problem, values, seed)
+
+    return make

@@ -1,0 +1,59 @@
+import sys
+
+import pytest
+
+from khepera_lab import cli
+
+LEARNER = """
+from dataclasses import dataclass
+
+import learning
+from neighbour import FAVOURITE
+
+
+@dataclass(eq=False, kw_only=True)
+class Stubborn(learning.Learner):
+    patience: int = 3
+
+    def act(self, state, mask):
+        return FAVOURITE if mask[FAVOURITE] else super().act(state, mask)
+"""
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="study.yaml"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def own_study(write):
+    """A user's folder: a task, a learner that imports its neighbour, and files named like our packages."""
+    write(LEARNER, "analysis.py")
+    write("FAVOURITE = 1", "neighbour.py")
+    write("raise RuntimeError('this is not the package')", "learning.py")
+    write("from macros import BALL_AND_STICK as task", "sim.py")
+    return write(
+        "{runs: 2, trials: 3, max_decisions: 20, task: sim.py,"
+        " learners: [handcrafted, {name: 'analysis.py:Stubborn', patience: 4}]}"
+    )
+
+
+@pytest.fixture
+def khepera(monkeypatch, tmp_path, capsys):
+    """The command, in this process. Gives its output, or raises SystemExit with its message."""
+    monkeypatch.chdir(tmp_path)
+
+    def khepera(*arguments):
+        monkeypatch.setattr(sys, "argv", ["khepera", *map(str, arguments)])
+        try:
+            cli.main()
+        except SystemExit as end:
+            if end.code:
+                raise
+        return capsys.readouterr()
+
+    return khepera

@@ -1,0 +1,287 @@
+import dataclasses
+import sqlite3
+import subprocess
+import sys
+import time
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rich.console import Console
+
+from khepera import KheperaError
+from khepera.calibration import Calibration
+from khepera.traffic import Playback
+from khepera_lab import live
+from khepera_lab.experiment import Experiment
+from khepera_lab.operators import Operator, OperatorNeeded
+from khepera_lab.recorder import Recorder
+from khepera_lab.records import Records, RecordsError
+from khepera_lab.session import run_session, schedule
+from khepera_lab.study import Study
+from khepera_lab.trials import relive
+from sim.emulator import VirtualLink
+from sim.faults import Faults
+
+KHEPERA = Path(sys.executable).with_name("khepera")
+
+
+class Scripted(Operator):
+    """Does things at given ticks of the trials: a letter is pressed, and a function is called."""
+
+    present = True
+
+    def __init__(self, bench, ticks=None, answers=""):
+        super().__init__()
+        self.bench, self.script, self.answers = bench, ticks or {}, list(answers)
+        self.ticks, self.calls = 0, []
+
+    def watch(self, status):
+        self.status = status
+
+    def key(self):
+        self.ticks += self.status.macro != "getting ready"
+        deed = self.script.pop(self.ticks, "")
+        return (deed() or "") if callable(deed) else deed
+
+    def wait(self, message):
+        self.calls.append(message)
+        assert told_to_stand(self.bench)
+        self.bench.wait(1000)
+        return self.answers.pop(0)
+
+
+def told_to_stand(bench):
+    speeds = [each.request for each in bench.emulator.log if each.request.startswith(b"D")]
+    return speeds[-1].strip() == b"D,0,0"
+
+
+def on_port(**settings):
+    usual = {"runs": 1, "trials": 3, "max_decisions": 6, "learners": ["q-learning"]}
+    return Experiment(Study(**usual | settings), simulated=False)
+
+
+@pytest.fixture
+def session(khepera_sim, tmp_path):
+    def session(operator=None, traffic=None, **settings):
+        link, clock = VirtualLink(khepera_sim.emulator, khepera_sim.clock), khepera_sim.clock
+        folder = tmp_path / "out"
+        return run_session(on_port(**settings), folder, link, clock=clock, operator=operator, traffic=traffic)
+
+    return session
+
+
+def aborted(records):
+    return (records.trials()["outcome"] == "aborted").tolist()
+
+
+def test_every_learner_has_one_turn_in_each_block_in_an_order_that_favours_none():
+    order = list(schedule(Study(runs=1, trials=3001, block=2), ["a", "b", "c"]))
+    assert sorted(order) == [(label, 1, trial) for label in "abc" for trial in range(1, 3002)]
+    blocks = ["".join(label for label, _, _ in order[i : i + 6]) for i in range(0, 9000, 6)]
+    counts = Counter(blocks)
+    assert set(counts) == {"aabbcc", "aaccbb", "bbaacc", "bbccaa", "ccaabb", "ccbbaa"}
+    assert all(200 < count < 300 for count in counts.values())  # 250, give or take 14
+
+
+def test_learners_take_turns_and_trials_carry_their_robot_session_and_times(session, tmp_path):
+    calibration = dataclasses.replace(Calibration.nominal(), robot="=Ada")
+    calibration.save(tmp_path / "ada.yaml")
+    settings = {"learners": ["random", "q-learning"], "block": 1, "max_decisions": 2, "call_after": 9}
+    records = session(robot={"calibration": str(tmp_path / "ada.yaml")}, **settings)
+    trials = records.trials().sort_values("started")
+    assert trials["trial"].tolist() == [1, 1, 2, 2, 3, 3]
+    assert set(zip(trials["robot"], trials["session"], strict=True)) == {("=Ada", 1)}
+    assert all(datetime.fromisoformat(each).tzinfo for each in trials["finished"])
+    assert records.sessions()[0]["calibration"]["offsets"] == list(calibration.offsets)
+    assert ",'=Ada," in (tmp_path / "out" / "trials.csv").read_text()
+
+
+def test_each_decision_is_on_disk_before_the_next_and_the_wheels_wait_for_it(
+    session, khepera_sim, monkeypatch
+):
+    commit, seen = Recorder.commit, []
+
+    def watched(recorder):
+        assert told_to_stand(khepera_sim)
+        commit(recorder)
+        seen.append(len(Records.read(recorder.records.folder).decisions()))
+
+    monkeypatch.setattr(Recorder, "commit", watched)
+    records = session(trials=2)
+    assert sorted(set(seen)) == list(range(len(records.decisions()) + 1))
+
+
+def test_a_full_disk_ends_the_session_and_the_same_call_carries_on(
+    session, khepera_sim, monkeypatch, tmp_path
+):
+    commit, commits = Recorder.commit, iter(range(5, -1, -1))
+
+    def filling(recorder):
+        if not next(commits):
+            raise sqlite3.OperationalError("database or disk is full")
+        commit(recorder)
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(RecordsError, match=r"records\.sqlite: .* disk is full"),
+    ):
+        patch.setattr(Recorder, "commit", filling)
+        session()
+    assert told_to_stand(khepera_sim)
+    (cut,) = Records.read(tmp_path / "out").history("q-learning", 1)
+    assert (cut.outcome, cut.decisions) == ("aborted", 3)
+
+    records = session(robot={"model": "khepera2", "latency_ms": 5})  # the robot is no part of the study
+    history = records.history("q-learning", 1)
+    assert history[0] == cut
+    assert records.trials()["session"].tolist() == [1, 2, 2]
+    rebuilt = on_port().learner("q-learning", records.seeds("q-learning", 1).learner)
+    relive(history, rebuilt, on_port().masks)
+    assert np.array_equal(rebuilt.action_values(), records.action_values("q-learning", 1))
+
+
+def test_a_reboot_and_spoilt_bytes_abort_nothing(session, khepera_sim):
+    khepera_sim.emulator.faults = Faults.spoiling(0.01, seed=1)
+    operator = Scripted(khepera_sim, {80: lambda: khepera_sim.inflict("reboot")})
+    assert aborted(session(operator)) == [False] * 3
+    assert operator.status.faults > 5
+
+
+def test_a_longer_outage_costs_one_trial(session, khepera_sim):
+    khepera_sim.emulator.faults = Faults(unplug_ms=8000)
+    operator = Scripted(khepera_sim, {10: lambda: khepera_sim.inflict("unplug")})
+    assert session(operator, max_decisions=10).trials()["outcome"].value_counts()["aborted"] == 1
+    assert not operator.calls
+
+
+def test_with_nobody_there_a_dead_robot_ends_the_session_in_seconds(session, khepera_sim, tmp_path):
+    class Nobody(Scripted):
+        wait = Operator.wait
+
+    khepera_sim.emulator.faults = Faults(silence_ms=60_000)
+    with pytest.raises(OperatorNeeded, match="may still be turning"):
+        session(Nobody(khepera_sim, {10: lambda: khepera_sim.inflict("silence")}))
+    assert khepera_sim.clock.now_ns() < 25e9
+    assert "aborted" in (tmp_path / "out" / "trials.csv").read_text()
+
+
+def test_repeated_time_outs_stop_the_robot_and_call_the_operator(session, khepera_sim):
+    operator = Scripted(khepera_sim, answers=" q")
+    records = session(operator, max_decisions=1, trials=9, call_after=2)
+    assert len(records.trials()) == 4
+    assert [call[:19] for call in operator.calls] == ["2 failures in a row"] * 2
+
+
+def test_a_pause_stops_the_wheels_and_is_not_counted(session, khepera_sim):
+    operator = Scripted(khepera_sim, {10: "p"}, answers="p")
+    records = session(operator, trials=1, max_decisions=10)
+    assert operator.calls == ["Paused."]
+    assert aborted(records) == [False]
+    assert records.trials()["seconds"].sum() < 200
+
+
+def test_the_operator_aborts_corrects_and_quits(session, khepera_sim):
+    operator = Scripted(khepera_sim)
+    keys = {("trial 1", 1): "a", ("trial 2", 1): "f", ("trial 3", 1): "s", ("trial 3", 2): "q"}
+    operator.key = lambda: keys.pop((operator.status.trial[-7:], operator.status.decisions), "")
+    trials = session(operator, trials=9, max_decisions=3).trials()
+    assert trials["sensed_outcome"].tolist() == ["aborted", "timeout", "timeout"]
+    assert trials["outcome"].tolist() == ["timeout", "success", "timeout"]
+
+
+def test_reset_by_the_operator_waits_before_each_trial_and_needs_a_terminal(session, khepera_sim):
+    with pytest.raises(ValueError, match="needs a terminal"):
+        session(reset="operator")
+    operator = Scripted(khepera_sim, answers="   ")
+    session(operator, reset="operator", max_decisions=1)
+    assert operator.calls == [f"Set the arena for q-learning, run 1, trial {n}." for n in (1, 2, 3)]
+
+
+def test_a_twisted_tether_is_remembered_and_unwound_uncounted(session, khepera_sim):
+    records = session(Scripted(khepera_sim, {1: "q"}))
+    with sqlite3.connect(records.folder / "records.sqlite") as database:
+        database.execute("UPDATE sessions SET turns = 5.2")
+    database.close()
+    left, right = khepera_sim.emulator.world.counters()
+    records = session(trials=3)
+    now_left, now_right = khepera_sim.emulator.world.counters()
+    nominal = Calibration.nominal()
+    turned = (now_right - right - now_left + left) * nominal.mm_per_pulse / nominal.wheel_base_mm / 2 / np.pi
+    assert records.sessions()[1]["turns"] == pytest.approx(5.2 + turned, abs=0.05)
+    assert abs(5.2 + turned) < 3
+
+
+def test_the_leash_is_used_where_the_calibration_says_so(session, khepera_sim, tmp_path):
+    dataclasses.replace(Calibration.nominal(), leash=True).save(tmp_path / "robot.yaml")
+    session(trials=1, robot={"calibration": str(tmp_path / "robot.yaml")})
+    requests = [each.request.strip() for each in khepera_sim.emulator.log]
+    assert {each for each in requests if each.startswith(b"D")} == {b"D,0,0"}
+    assert sum(each.startswith(b"C") for each in requests) > 10
+
+
+def test_recorded_traffic_plays_a_faulty_session_again(session, khepera_sim, tmp_path):
+    khepera_sim.emulator.faults = Faults.spoiling(0.01, seed=2)
+    recorded = session(trials=2, traffic=tmp_path / "line.jsonl")
+    link = Playback(tmp_path / "line.jsonl")
+    again = run_session(on_port(trials=2), tmp_path / "again", link, clock=link.clock)
+    assert again.history("q-learning", 1) == recorded.history("q-learning", 1)
+
+
+@pytest.mark.khepera_sim(gripper=False)
+def test_a_robot_without_the_tasks_turret_is_refused_before_anything_is_written(session, tmp_path):
+    with pytest.raises(KheperaError, match="gripper"):
+        session()
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_live_view_shows_the_session_and_takes_no_label_for_markup(session, khepera_sim):
+    operator = Scripted(khepera_sim)
+    session(operator, trials=2, learners=[{"name": "random", "label": "a[/b]"}])
+    console = Console(width=100)
+    with console.capture() as screen:
+        console.print(live.render(operator.status))
+    for part in (
+        "a[/b], run 1, trial 2",
+        "2 of 2 done",
+        "0:00:00 left",
+        "ticks/s",
+        "lately",
+        "camera",
+        "p pause",
+    ):
+        assert part in screen.get()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_whole_trials_cross_a_pty_between_two_processes_and_outlast_a_kill(khepera_sim, tmp_path):
+    port, folder = khepera_sim.serve(speed=5), tmp_path / "out"
+    command = [KHEPERA, "run", "--port", port, "--speed", "5", "--out", folder, "--no-report"]
+    command += ["--learner", "handcrafted", "--trials", "3"]
+
+    def wheels():
+        khepera_sim.wait(2.5)  # half a second
+        truth = khepera_sim.truth()
+        return abs(truth.left_mm_s) + abs(truth.right_mm_s)
+
+    with subprocess.Popen(command) as process:
+        while process.poll() is None and not (decided(folder) and khepera_sim.truth().left_mm_s):
+            time.sleep(0.01)
+        process.kill()
+    assert wheels() < 1
+    knocked_out = khepera_sim.truth().knocked_out
+    subprocess.run(command, check=True, timeout=120)
+    outcomes = Records.read(folder).trials()["outcome"].tolist()
+    assert outcomes[0] == "aborted"
+    assert "success" in outcomes  # in real time no two trials are alike, so it gets two chances
+    assert khepera_sim.truth().knocked_out > knocked_out
+    assert wheels() < 1
+
+
+def decided(folder):
+    try:
+        return Records.read(folder).query("SELECT sum(decisions) FROM trials")[0][0]
+    except RecordsError:
+        return 0
