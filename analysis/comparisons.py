@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from .estimates import Estimate, Means, holm
+from .estimates import Estimate, Means, holm, two_sided
 from .variance import ALPHA
 
 FAMILIES = ("model-based", "model-free")
@@ -49,18 +49,27 @@ class Comparisons:
         final = Means(self._runs, "final", self._blocks)
         if final[control] <= 0:
             return pd.DataFrame()
-        estimates = {name: final.excess(name, control) for name in self._others(control)}
-        beyond = holm([estimate.p_beyond(margin) for estimate in estimates.values()])
+        edges = {
+            name: (final.beyond(name, control, -margin), final.beyond(name, control, margin))
+            for name in self._others(control)
+        }
+        beyond = holm([two_sided(lower.p_negative(), upper.p_positive()) for lower, upper in edges.values()])
         rows = {}
-        for (name, estimate), p_beyond in zip(estimates.items(), beyond, strict=True):
-            (low, high), p_within = estimate.interval(2 * ALPHA), estimate.p_within(margin)
-            verdict = "equivalent" if p_within < ALPHA else _direction(estimate, p_beyond)
-            rows[name] = {"excess": estimate.value, "low": low, "high": high, "p_equivalent": p_within}
-            rows[name] |= {"p_beyond_margin": p_beyond, "verdict": verdict}
-            alpha = ALPHA if abs(estimate.value) < margin else ALPHA / 2 / len(estimates)
-            rows[name] |= self._to_settle(
-                verdict, estimate, [name, control], np.copysign(margin, estimate.value), alpha
-            )
+        for (name, (lower, upper)), p_beyond in zip(edges.items(), beyond, strict=True):
+            excess = final[name] / final[control] - 1
+            low, high = final.excess_interval(name, control, 2 * ALPHA)
+            p_within = max(lower.p_positive(), upper.p_negative())
+            verdict = "equivalent" if p_within < ALPHA else _direction(excess, p_beyond)
+            alpha = ALPHA if abs(excess) < margin else ALPHA / 2 / len(edges)
+            rows[name] = {
+                "excess": round(excess, 12),
+                "low": low,
+                "high": high,
+                "p_equivalent": p_within,
+                "p_beyond_margin": p_beyond,
+                "verdict": verdict,
+                **self._to_settle(verdict, [lower, upper], [name, control], alpha),
+            }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("learner")
 
     def _others(self, control: str) -> list[str]:
@@ -69,23 +78,24 @@ class Comparisons:
     def _differences(self, contrasts: Mapping[str, Mapping[str, float]], index: str) -> pd.DataFrame:
         """Holm's p-values, and Bonferroni's intervals, which hold all at once."""
         estimates = {name: self._means.contrast(contrast) for name, contrast in contrasts.items()}
-        adjusted = holm([estimate.p_beyond() for estimate in estimates.values()])
+        adjusted = holm([estimate.p_nonzero() for estimate in estimates.values()])
         alpha, rows = ALPHA / len(contrasts), {}
         for (name, estimate), p in zip(estimates.items(), adjusted, strict=True):
-            (low, high), verdict = estimate.interval(alpha), _direction(estimate, p)
+            (low, high), verdict = estimate.interval(alpha), _direction(estimate.value, p)
             rows[name] = {"difference": estimate.value, "low": low, "high": high, "p": p, "verdict": verdict}
-            rows[name] |= self._to_settle(verdict, estimate, list(contrasts[name]), 0, alpha / 2)
+            rows[name] |= self._to_settle(verdict, [estimate], list(contrasts[name]), alpha / 2)
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis(index)
 
     def _to_settle(
-        self, verdict: str, estimate: Estimate, learners: list[str], bound: float, alpha: float
+        self, verdict: str, estimates: list[Estimate], learners: list[str], alpha: float
     ) -> dict[str, float]:
         """The runs to add to each of the learners, and the robot hours that all of them would take."""
         if verdict != "undecided":
             return {"more_runs": np.nan, "more_robot_hours": np.nan}
-        more = estimate.more_runs(self._learners["runs"][learners].min(), bound, alpha)
+        runs = self._learners["runs"][learners].min()
+        more = np.max([estimate.more_runs(runs, alpha) for estimate in estimates])
         return {"more_runs": more, "more_robot_hours": more * self._hours_a_run[learners].sum(skipna=False)}
 
 
-def _direction(estimate: Estimate, p: float) -> str:
-    return "undecided" if p >= ALPHA else "better" if estimate.value < 0 else "worse"
+def _direction(difference: float, p: float) -> str:
+    return "undecided" if p >= ALPHA else "better" if difference < 0 else "worse"

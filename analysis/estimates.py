@@ -19,6 +19,7 @@ from .variance import ALPHA
 # A few runs cannot show their own skewness, so they are given at least this much. An exponential has 2.
 ASSUMED_SKEWNESS = 3.0
 POWER = 0.8
+MAX_RATIO = 100  # an interval that reaches this many times the estimate counts as endless
 MORE_RUNS = np.unique(np.geomspace(1, 10_000, 200).round())  # the answers on offer
 
 Number = Any  # a float, or an array of them
@@ -43,32 +44,26 @@ class Estimate:
         below, above = (self._reach(alpha / 2, skew) for skew in (self.skew_down, self.skew_up))
         return self.value - below, self.value + above
 
-    def p_below(self, bound: float) -> float:
-        """The one-sided p-value for the claim that the truth lies below `bound`."""
-        return self._tail(bound - self.value, self.skew_up)
+    def p_negative(self) -> float:
+        """The one-sided p-value for the claim that the truth lies below zero."""
+        return self._tail(-self.value, self.skew_up)
 
-    def p_above(self, bound: float) -> float:
-        return self._tail(self.value - bound, self.skew_down)
+    def p_positive(self) -> float:
+        return self._tail(self.value, self.skew_down)
 
-    def p_beyond(self, margin: float = 0.0) -> float:
-        """The two-sided p-value for the claim that the truth lies further than `margin` from zero."""
-        return min(1.0, 2 * min(self.p_below(-margin), self.p_above(margin)))
+    def p_nonzero(self) -> float:
+        return two_sided(self.p_negative(), self.p_positive())
 
-    def p_within(self, margin: float) -> float:
-        """Two one-sided tests (TOST) of the claim that the truth lies within `margin` of zero."""
-        return max(self.p_below(margin), self.p_above(-margin))
+    def more_runs(self, runs: int, alpha: float) -> float:
+        """The runs to add to `runs` for an 80% chance to show the sign at one-sided `alpha`.
 
-    def more_runs(self, runs: int, bound: float, alpha: float) -> float:
-        """The runs to add to `runs` for an 80% chance to show, at one-sided `alpha`, on which side of `bound`
-        the truth lies, supposing that it is as estimated. NaN if that is out of reach."""
-        more = MORE_RUNS
-        shrink = np.sqrt(runs / (runs + more))
-        then = replace(self, error=self.error * shrink, df=self.df * (runs + more - 1) / (runs - 1))
-        skew = (self.skew_up if self.value < bound else self.skew_down) * shrink
-        enough = then._reach(alpha, skew) + special.stdtrit(then.df, POWER) * then.error < abs(
-            self.value - bound
-        )
-        return float(more[enough][0]) if enough.any() else np.nan
+        It supposes that the truth is as estimated, and is NaN if that is out of reach.
+        """
+        shrink = np.sqrt(runs / (runs + MORE_RUNS))
+        then = replace(self, error=self.error * shrink, df=self.df * (runs + MORE_RUNS - 1) / (runs - 1))
+        skew = (self.skew_up if self.value < 0 else self.skew_down) * shrink
+        needed = then._reach(alpha, skew) + special.stdtrit(then.df, POWER) * then.error
+        return float(next(iter(MORE_RUNS[needed < abs(self.value)]), np.nan))
 
     def _reach(self, alpha: float, skew: Number) -> Number:
         t = special.stdtrit(self.df, 1 - alpha)
@@ -116,14 +111,26 @@ class Means:
         assumed = ASSUMED_SKEWNESS * (weights * spreads[model.group]) ** 3 @ model.counts / variance**1.5
         return Estimate(value, np.sqrt(variance), df, -min(seen, assumed, 0), max(seen, assumed, 0))
 
-    def difference(self, learner: str, other: str) -> Estimate:
-        return self.contrast({learner: 1, other: -1})
+    def beyond(self, learner: str, control: str, share: float) -> Estimate:
+        """How far `learner` lies above `control` plus a share of it. The control's own error counts too."""
+        return self.contrast({learner: 1, control: -1 - share})
 
-    def excess(self, learner: str, control: str) -> Estimate:
-        """How far `learner` lies above `control`, as a share of it; the control's own error counts too."""
-        ratio = self[learner] / self[control]
-        linearised = self.contrast({learner: 1, control: -ratio})
-        return replace(linearised, value=round(ratio - 1, 12), error=linearised.error / self[control])
+    def excess_interval(self, learner: str, control: str, alpha: float) -> tuple[float, float]:
+        """Fieller's interval: the shares that `beyond` does not rule out. It may have no upper end."""
+        from scipy.optimize import brentq
+
+        def end(share: float, side: int) -> float:
+            return self.beyond(learner, control, share).interval(alpha)[side]
+
+        excess, ends = self[learner] / self[control] - 1, []
+        for side, far, unbounded in (0, -1, -1), (1, MAX_RATIO * (excess + 2), np.inf):
+            crosses = end(excess, side) * end(far, side) <= 0
+            ends.append(brentq(end, excess, far, (side,), xtol=1e-9) if crosses else unbounded)
+        return ends[0], ends[1]
+
+
+def two_sided(p_one_way: float, p_other_way: float) -> float:
+    return min(1.0, 2 * min(p_one_way, p_other_way))
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:

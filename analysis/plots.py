@@ -115,10 +115,12 @@ def _equivalence(analysis: Analysis) -> Figure:
     figure, axes = _row_for_each(table.index + ": " + table["verdict"])
     axes.axvspan(-analysis.margin, analysis.margin, color=COLOURS[5], alpha=0.3, linewidth=0)
     axes.axvline(0, color="black", linestyle=":", linewidth=1)
-    _draw_intervals(axes, table, "excess")
+    furthest = 3 * (1 + table["excess"].max())  # an interval may be endless
+    _draw_intervals(axes, table.assign(high=table["high"].clip(upper=furthest)), "excess")
     # Linear near the margin and squeezed beyond it, so that a poor learner leaves the close ones readable.
     axes.set_xscale("asinh", linear_width=2 * analysis.margin)
     low, high = axes.get_xlim()
+    axes.set_xlim(low, high := min(high, furthest))
     ticks = [-1, -0.5, -0.25, -0.1, 0, 0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 50]
     axes.set_xticks([tick for tick in ticks if low <= tick <= high])
     axes.minorticks_off()

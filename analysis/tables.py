@@ -50,7 +50,7 @@ def _cell(value: Any, column: str, shares: set[str]) -> str:
     if column == "p" or column.startswith("p_"):
         return format_p(value)
     if column in shares or column.startswith("share"):
-        return f"{value:.1%}"
+        return f"{value:z.1%}".replace("inf%", "∞")
     if column in COUNTS or abs(value) >= 1000:
         return f"{value:z.0f}".replace("inf", "∞")
     return f"{value:.3g}" if abs(value) < 1 else f"{value:.2f}"

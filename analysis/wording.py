@@ -1,5 +1,7 @@
 """The verdict of an analysis, in plain sentences."""
 
+import math
+
 import pandas as pd
 
 from .runs import listing
@@ -87,7 +89,7 @@ def _equivalence(analysis: Analysis) -> list[str]:
         rows = analysis.equivalence[analysis.equivalence["verdict"] == word].sort_values("excess")
         if len(rows) > SENTENCES_A_VERDICT:
             names = listing(f"{name} ({excess:+.0%})" for name, excess in rows["excess"].items())
-            sentences.append(f"{when}, these are {claim}: {names}.")
+            sentences.append(f"{when}, these are {claim}: {names}.{_soonest_settled(rows)}")
         else:
             sentences += [
                 f"{when}, {name} is {claim}: {_size(row, analysis.margin)}" for name, row in rows.iterrows()
@@ -95,8 +97,16 @@ def _equivalence(analysis: Analysis) -> list[str]:
     return sentences
 
 
+def _soonest_settled(rows: pd.DataFrame) -> str:
+    if rows["more_runs"].isna().all():
+        return ""
+    name = rows["more_runs"].idxmin()
+    return f" The nearest to a verdict is {name}.{_to_settle(rows.loc[name])}"
+
+
 def _size(row: pd.Series, margin: float) -> str:
-    size = f"{row.excess:+.1%} decisions (90% interval {row.low:+.1%} to {row.high:+.1%})."
+    high = f"to {row.high:+.1%}" if math.isfinite(row.high) else "upwards"
+    size = f"{row.excess:+.1%} decisions (90% interval {row.low:+.1%} {high})."
     if row.verdict != "undecided":
         return size
     if row.high < margin:

@@ -144,7 +144,8 @@ def _in_words(table: pd.DataFrame) -> str:
     if table["handcrafted"].isna().all():
         usual = table.head(NAMED_DIFFERENCES)
         return " ".join(
-            f"In “{row.Index}” it chooses {row.learnt} ({row.how_sure})." for row in usual.itertuples()
+            f"In the state “{row.Index}” it chooses {row.learnt} ({row.how_sure})."
+            for row in usual.itertuples()
         )
     differs = table[table["learnt"] != table["handcrafted"]]
     agreement = (
@@ -153,7 +154,7 @@ def _in_words(table: pd.DataFrame) -> str:
         "choices fell in those."
     )
     differences = (
-        f"In “{row.Index}” it prefers {row.learnt} to {row.handcrafted} ({row.how_sure})."
+        f"In the state “{row.Index}” it prefers {row.learnt} to {row.handcrafted} ({row.how_sure})."
         for row in differs.head(NAMED_DIFFERENCES).itertuples()
     )
     return " ".join([agreement, *differences])

@@ -10,11 +10,12 @@ import pandas as pd
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from analysis import plots, verdict
+from analysis import Analysis, verdict
 from analysis.tables import as_csv, as_latex, as_text, numeric_columns
 from analysis.variance import ALPHA
 from khepera_lab.records import FILE_NAME, Records
 from khepera_lab.report.behaviour import Behaviour
+from khepera_lab.report.player import playable
 from khepera_lab.report.sections import TABLES
 from khepera_lab.report.summary import Summary
 
@@ -39,11 +40,9 @@ def write_page(summary: Summary, folder: Path) -> Summary:
         analysis=analysis,
         verdict=verdict(analysis),
         sections=TABLES,
-        figures={
-            name: base64.b64encode(plots.render(f, "svg")).decode()
-            for name, f in plots.figures(analysis).items()
-        },
+        figures={name: base64.b64encode(svg).decode() for name, svg in _figures(analysis, "svg").items()},
         behaviour=_behaviour(summary.study) if summary.study else None,
+        player=playable(summary.study, analysis) if summary.study else None,
         versions={name: version(name) for name in LIBRARIES},
     )
     folder.mkdir(parents=True, exist_ok=True)
@@ -67,11 +66,19 @@ def write_files(summary: Summary, folder: Path) -> None:
                 f"tables/{name}.csv": as_csv(table).encode(),
                 f"tables/{name}.tex": as_latex(table).encode(),
             }
-    for name, figure in plots.figures(summary.analysis).items():
-        files |= {f"figures/{name}.{suffix}": plots.render(figure, suffix) for suffix in ("svg", "pdf")}
+    for suffix in "svg", "pdf":
+        files |= {
+            f"figures/{name}.{suffix}": file for name, file in _figures(summary.analysis, suffix).items()
+        }
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
+
+
+def _figures(analysis: Analysis, suffix: str) -> dict[str, bytes]:
+    from analysis import plots  # Matplotlib is slow to import, and `khepera analyze` can often do without
+
+    return {name: plots.render(figure, suffix) for name, figure in plots.figures(analysis).items()}
 
 
 def _behaviour(records: Records) -> dict[str, Any]:

@@ -24,10 +24,10 @@ def runs_of(**groups):
 
 def test_a_difference_is_welchs_t_widened_only_towards_the_long_tail():
     wide, steady = [12, 30, 19, 25, 16, 22], [10, 11, 10.5, 9]
-    estimate = Means(runs_of(a=wide, b=steady), "y").difference("a", "b")
+    estimate = Means(runs_of(a=wide, b=steady), "y").contrast({"a": 1, "b": -1})
     welch = stats.ttest_ind(wide, steady, equal_var=False)
     low, high = estimate.interval()
-    assert (estimate.df, estimate.p_beyond(), low) == approx(
+    assert (estimate.df, estimate.p_nonzero(), low) == approx(
         (welch.df, welch.pvalue, welch.confidence_interval().low)
     )
     assert high > welch.confidence_interval().high + 1
@@ -35,22 +35,30 @@ def test_a_difference_is_welchs_t_widened_only_towards_the_long_tail():
 
 def test_one_run_a_block_gives_the_paired_t():
     a, b = [10, 52, 31, 44], [13, 54, 36, 45]
-    estimate = Means(runs_of(a=a, b=b), "y", ["block"]).difference("a", "b")
-    assert (estimate.p_beyond(), estimate.df) == approx((stats.ttest_rel(a, b).pvalue, 3))
+    estimate = Means(runs_of(a=a, b=b), "y", ["block"]).contrast({"a": 1, "b": -1})
+    assert (estimate.p_nonzero(), estimate.df) == approx((stats.ttest_rel(a, b).pvalue, 3))
 
 
 @given(st.floats(1, 50), st.floats(0, 2), st.floats(0, 2), st.floats(0.001, 0.2))
 def test_each_end_of_an_interval_is_where_the_test_just_rejects(df, down, up, alpha):
     estimate = Estimate(3.0, 2.0, df, down, up)
     low, high = estimate.interval(alpha)
-    assert (estimate.p_above(low), estimate.p_below(high)) == approx((alpha / 2, alpha / 2), rel=1e-5)
+    above, below = replace(estimate, value=3 - low), replace(estimate, value=3 - high)
+    assert (above.p_positive(), below.p_negative()) == approx((alpha / 2, alpha / 2), rel=1e-5)
+
+
+def test_the_excess_over_a_steady_control_is_the_t_interval_of_the_learner():
+    runs = [12, 30, 19, 25, 16, 22]
+    low, _ = Means(runs_of(a=runs, b=[10, 10]), "y").excess_interval("a", "b", 0.1)
+    assert low == approx(stats.ttest_1samp(runs, 0).confidence_interval(0.9).low / 10 - 1)
+    assert Means(runs_of(a=runs, b=[1, 19]), "y").excess_interval("a", "b", 0.1)[1] == np.inf
 
 
 def test_more_runs_match_the_textbook_sample_size():
     # Half a standard deviation between two groups, at 5% and a power of 80%, needs 64 in each.
     estimate = Estimate(0.5, np.sqrt(2 / 10), 18, 0, 0)
-    assert 10 + estimate.more_runs(10, 0, 0.025) == approx(64, abs=2)
-    assert np.isnan(replace(estimate, value=0).more_runs(10, 0, 0.025))
+    assert 10 + estimate.more_runs(10, 0.025) == approx(64, abs=2)
+    assert np.isnan(replace(estimate, value=0).more_runs(10, 0.025))
 
 
 def test_holm_agrees_with_statsmodels():

@@ -1,0 +1,83 @@
+"""The report of records whose right answers are known."""
+
+import html
+import re
+
+import pandas as pd
+import pytest
+from pytest import approx
+
+from analysis import Columns
+from khepera_lab.recorder import recording
+from khepera_lab.records import Records
+from khepera_lab.report import show, summarise, write_files, write_page, write_report
+from khepera_lab.report.behaviour import Behaviour
+from khepera_lab.study import Study
+
+
+@pytest.mark.parametrize(
+    ("runs", "agreeing", "sureness"), [(12, "11 of 12", "sure"), (3, "2 of 3", "likely")]
+)
+def test_a_learnt_policy_stands_beside_the_handcrafted_one(scripted_study, runs, agreeing, sureness):
+    (policy,) = Behaviour(Records.read(scripted_study(runs=runs))).policies()
+    row = policy.table.loc["object_near"]
+    assert (row.handcrafted, row.learnt, row.runs_agreeing, row.lead) == ("grasp", "search", agreeing, 2.5)
+    assert f"“object_near” it prefers search to grasp ({sureness})" in policy.words
+
+
+def test_macros_show_their_failures_and_their_time(scripted_study):
+    # Of each pair of trials: 2 searches of 1 s, and 2 + 5 grasps of 3 s, of which 2 succeed.
+    grasp = Behaviour(Records.read(scripted_study(runs=1))).macros().loc["grasp"]
+    assert (grasp.uses, grasp.share_of_time, grasp.share_changing_nothing) == approx((35, 21 / 23, 5 / 7))
+    assert grasp.usual_results == "gains ball_held, loses object_near (29%)"
+
+
+def test_the_markov_test_sees_that_a_first_grasp_always_fails(scripted_study):
+    test = Behaviour(Records.read(scripted_study())).markov().loc["object_near"]
+    assert test.p < 0.001
+    assert test.plainest_case.startswith("After search in “nothing”, it changes nothing 100% of the time")
+
+
+def test_a_first_day_on_a_robot_is_described_and_its_study_can_be_repeated(scripted_study, tmp_path, capsys):
+    folder = scripted_study(runs=1, seed=77)
+    show(write_report(folder))
+    assert "No test is possible with one run" in capsys.readouterr().out
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "Only its decisions are shown" in page
+    (settings,) = re.findall(r'<pre class="study">(.*?)</pre>', page, re.DOTALL)
+    (tmp_path / "again.yaml").write_text(html.unescape(settings), encoding="utf-8")
+    assert Study.load(tmp_path / "again.yaml") == Records.read(folder).study
+
+
+def test_the_studys_margin_and_days_are_used_and_not_a_stale_csv(scripted_study):
+    folder = scripted_study(margin=0.9)
+    (folder / "trials.csv").write_text("stale")
+    analysis = summarise([folder], Columns(blocks=["day"])).analysis
+    assert analysis.equivalence["verdict"]["sarsa"] == "equivalent"
+    assert analysis.blocked["df"].to_dict() == {"learner": 1, "day": 1}
+    with pytest.raises(ValueError, match="different margins"):
+        summarise([folder, scripted_study("other")])
+
+
+def test_a_folder_and_its_csv_give_the_same_tables(scripted_study):
+    folder = scripted_study()
+    with recording(folder) as recorder:
+        recorder.correct("sarsa", 2, 3, "timeout")
+    ours, theirs = (summarise([path]).analysis.tables() for path in (folder, folder / "trials.csv"))
+    assert ours["learners"]["timeouts"].tolist() == [0, 1]
+    for name in ours.keys() - {"runs"}:
+        pd.testing.assert_frame_equal(ours[name], theirs[name])
+
+
+def test_figures_and_tables_come_as_files(scripted_study, tmp_path):
+    summary = summarise([scripted_study()])
+    write_files(summary, tmp_path)
+    assert (tmp_path / "figures/curves.pdf").read_bytes().startswith(b"%PDF")
+    assert ">sarsa: worse</text>" in (tmp_path / "figures/equivalence.svg").read_text(encoding="utf-8")
+    assert pd.read_csv(tmp_path / "tables/one_way.csv")["F"].item() == approx(49)
+    assert "sarsa & object\\_near & " in (tmp_path / "tables/policies.tex").read_text(encoding="utf-8")
+
+
+def test_another_studys_report_is_never_overwritten(scripted_study):
+    with pytest.raises(ValueError, match="a report of its own"):
+        write_page(summarise([scripted_study(runs=1)]), scripted_study("other", runs=1))
