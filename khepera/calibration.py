@@ -10,8 +10,7 @@ from khepera.models import MODELS, ModelName
 
 FORMAT = 1
 LINED_UP_MM = 25.0  # far enough that no Khepera I sensor saturates, and near enough that each responds
-GRASP_GAP_MM = 5.0  # between the body and a ball, when the fingers come down
-_NOMINAL_BALL_GAP_MM = {"khepera1": 11.0, "khepera2": 12.0}
+GRASP_GAP_MM = 9.0  # between the body and a ball, when the fingers come down
 
 _RANGES = {
     "mm_per_pulse": (0.06, 0.11),
@@ -34,14 +33,14 @@ class Calibration:
 
     model: ModelName
     offsets: tuple[float, ...]  # each proximity sensor's reading with nothing near
-    ball_gap_mm: float  # from the body to a ball that the front sensors take for a wall at `LINED_UP_MM`
     robot: str = "nominal"
     gains: tuple[float, ...] = (1.0,) * units.SENSORS  # against the model's response to a light wall
     mm_per_pulse: float = units.MM_PER_PULSE
     wheel_base_mm: float = units.WHEEL_BASE_MM
-    ball_diameter_mm: float = 35.0  # as the jaws measure it
+    ball_gap_mm: float = 10.8  # from the body to a ball that reads like a wall at `LINED_UP_MM`
+    ball_diameter_mm: float = 35.0
     stick_diameter_mm: float = 15.0  # as the camera measures it
-    stick_contrast: float = 0.75
+    stick_contrast: float = 0.77
     arm_lowered: int = units.ARM_LOWERED
     arm_carrying: int = units.ARM_RAISED
     jaw_mm_per_count: float = units.JAW_MM_PER_COUNT
@@ -64,7 +63,7 @@ class Calibration:
     @classmethod
     def nominal(cls, model: ModelName = "khepera2") -> "Calibration":
         """The calibration of the simulator's nominal robot."""
-        return cls(model, (MODELS[model].offset,) * units.SENSORS, _NOMINAL_BALL_GAP_MM[model])
+        return cls(model, (MODELS[model].offset,) * units.SENSORS)
 
     @classmethod
     def load(cls, path: str | Path) -> "Calibration":

@@ -21,9 +21,9 @@ class Features(NamedTuple):
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Each `near` stays on until the distance is a third greater."""
+    """Each `near` stays on until the distance is a fifth greater."""
 
-    object_near_mm: float = 36  # as the gap to a wall with the same reading
+    object_near_mm: float = 33  # as the gap to a wall with the same reading
     stick_near_mm: float = 130  # from the robot's centre
     stick_contrast: float = 0.55  # of the calibrated contrast
     stick_centred_deg: float = 8
@@ -91,7 +91,7 @@ def stick_distance_mm(senses: Senses, memory: Tracker) -> float:
 
 
 def _with_slack(limit: float, flag: Flag) -> float:
-    return limit * 4 / 3 if flag.on else limit
+    return limit * 1.2 if flag.on else limit
 
 
 def _feel_strain(senses: Senses, memory: Tracker) -> None:

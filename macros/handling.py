@@ -1,7 +1,9 @@
 """Macros that use the gripper."""
 
+import math
+
 from khepera.calibration import GRASP_GAP_MM, LINED_UP_MM
-from khepera.models import FINGERS_MM, RANGE_MM
+from khepera.models import FINGERS_MM
 from khepera.tick import (
     CLOSE,
     DONE,
@@ -9,6 +11,7 @@ from khepera.tick import (
     FRONT_RIGHT,
     GRIPPER,
     HALF_IMAGE,
+    HALT,
     KEEP,
     LEFT_DIAGONAL,
     LOWER,
@@ -34,11 +37,13 @@ from macros.parts import (
     open_side,
     travelled_mm,
     turn_to_goal,
+    turned_deg,
 )
 
-LINE_UP, CREEP, LOWERING, CLOSING, PUSH, WITHDRAW, LIFT, BACK_OFF, TURN_AWAY = range(9)
+LINE_UP, CREEP, JAB, LOWERING, CLOSING, PUSH, WITHDRAW, LIFT, BACK_OFF, TURN_AWAY, STEP_ASIDE = range(11)
 
 PUSH_MM_S = 100.0
+JAB_MM_S = 250.0
 STILL_S = 0.2  # an arm or jaws that have not moved for this long have met something
 _BEARINGS_DEG = (65.0, 40.0, 12.0, -12.0, -40.0, -65.0)  # of a thing just in front of each forward sensor
 
@@ -83,14 +88,24 @@ def grasp(senses: Senses, memory: Tracker) -> Command:
         if not senses.arm_up:
             return grip(RAISE, KEEP if memory.ball_held.on else OPEN)
         if memory.ball_held.on:
-            return _finish(senses, memory)
+            return _once_sure(memory)
         _give_up(senses, memory)
+    if memory.phase == JAB:
+        if travelled_mm(memory, senses) < memory.goal and elapsed_s(memory, senses) < 0.25:
+            return drive(JAB_MM_S, 0)
+        enter(memory, senses, BACK_OFF, -25.0)
     if memory.phase == BACK_OFF:
+        if elapsed_s(memory, senses) < 0.08:
+            return drive(-JAB_MM_S, 0)
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)
-        enter(memory, senses, TURN_AWAY, open_side(senses) * between(memory, 90, 170))
+        enter(memory, senses, TURN_AWAY, open_side(senses) * between(memory, 70, 160))
     memory.reads = GRIPPER | HALF_IMAGE
-    return DONE if has_turned(memory, senses) else turn_to_goal(memory, senses)
+    if not has_turned(memory, senses):
+        return turn_to_goal(memory, senses)
+    if memory.object_near.on and abs(turned_deg(memory, senses)) < 400 and elapsed_s(memory, senses) < 8:
+        return drive(0, math.copysign(20 * closing_rate(senses), memory.goal))
+    return DONE
 
 
 def push_stick(senses: Senses, memory: Tracker) -> Command:
@@ -119,7 +134,18 @@ def push_stick(senses: Senses, memory: Tracker) -> Command:
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)
         enter(memory, senses, LIFT, 0.0)
-    return DONE if senses.arm_up else grip(RAISE, KEEP if memory.ball_held.on else OPEN)
+    if memory.phase == LIFT:
+        if not senses.arm_up:
+            return grip(RAISE, KEEP if memory.ball_held.on else OPEN)
+        if not memory.ball_held.on:
+            return DONE
+        # Something is in the way, most likely another ball: come again from another side.
+        enter(memory, senses, TURN_AWAY, math.copysign(between(memory, 50, 100), between(memory, -1, 1)))
+    if memory.phase == TURN_AWAY:
+        if not has_turned(memory, senses):
+            return turn_to_goal(memory, senses)
+        enter(memory, senses, STEP_ASIDE, 90.0)
+    return DONE if has_moved(memory, senses) or memory.object_near.on else move_to_goal(memory, senses)
 
 
 def _bearing_deg(senses: Senses) -> float:
@@ -137,7 +163,7 @@ def _front_gap_mm(senses: Senses) -> float:
 
 def _wide(senses: Senses) -> bool:
     """A wall shows on both diagonals; a ball, even one beside a wall, does not."""
-    return max(senses.gaps_mm[LEFT_DIAGONAL], senses.gaps_mm[RIGHT_DIAGONAL]) < min(48.0, RANGE_MM)
+    return max(senses.gaps_mm[LEFT_DIAGONAL], senses.gaps_mm[RIGHT_DIAGONAL]) < 48
 
 
 def _at_least(value: float, least: float) -> float:
@@ -146,9 +172,9 @@ def _at_least(value: float, least: float) -> float:
 
 
 def _give_up(senses: Senses, memory: Tracker) -> None:
-    enter(memory, senses, BACK_OFF, min(gap_ahead_mm(senses) - 28, -0.5))
+    enter(memory, senses, JAB, min(gap_ahead_mm(senses), 30) - 14)
 
 
-def _finish(senses: Senses, memory: Tracker) -> Command:
-    """Wait until the sensors that the arm hid have been believed again."""
-    return DONE if senses.arm_still_s > 0 or memory.object_near.against == 0 else grip(KEEP, KEEP)
+def _once_sure(memory: Tracker) -> Command:
+    """Wait until the sensors that the arm hid agree with what is believed."""
+    return DONE if memory.object_near.against == 0 else HALT

@@ -50,8 +50,9 @@ def limited(value: float, most: float) -> float:
 
 
 def gap_ahead_mm(senses: Senses) -> float:
+    """What the diagonal sensors see counts as farther, so that the robot can get along a narrow way."""
     gaps = senses.gaps_mm
-    return min(gaps[LEFT_DIAGONAL], gaps[FRONT_LEFT], gaps[FRONT_RIGHT], gaps[RIGHT_DIAGONAL])
+    return min(gaps[FRONT_LEFT], gaps[FRONT_RIGHT], 1.4 * min(gaps[LEFT_DIAGONAL], gaps[RIGHT_DIAGONAL]))
 
 
 def open_side(senses: Senses) -> float:

@@ -42,10 +42,10 @@ class Obstacle(_Part):
 
 @dataclass(frozen=True)
 class Stick(Obstacle):
-    """The goal: a dark post, by default near a corner with room for the robot to pass behind it."""
+    """The goal: a dark post, by default in a corner with room for the robot to fetch balls from behind it."""
 
-    x_mm: float = 90.0
-    y_mm: float = 90.0
+    x_mm: float = 120.0
+    y_mm: float = 120.0
     diameter_mm: float = 15.0
     brightness: float = 0.05
 

@@ -27,7 +27,11 @@ class Hand:
         if scene is Scene.STICK:
             assert arena.stick
             distance_mm = radius_mm + STICK_GAP_MM + arena.stick.diameter_mm / 2 + error(-2, 2)
-            world.place_robot(arena.stick.x_mm + distance_mm, arena.stick.y_mm, 180 + error(-2, 2))
+            world.place_robot(
+                arena.stick.x_mm + distance_mm / 2**0.5,
+                arena.stick.y_mm + distance_mm / 2**0.5,
+                225 + error(-2, 2),
+            )
             return
         world.place_ball(0, arena.width_mm - 30, arena.height_mm - 30)
         if scene is Scene.WALL:

@@ -5,7 +5,7 @@ import math
 from khepera.models import FINGERS_MM
 from sim.balls import launch, shove
 from sim.contacts import LOW_LIFT, ball_gap, finger_end, held_ball_place, lift, robot_gap
-from sim.geometry import clip
+from sim.geometry import clip, to_segment
 from sim.state import NOTHING, STEP_S, State, ahead, seen_from, uniform
 
 BARRIER_MM = FINGERS_MM - 15  # beyond the body: the light barrier is half way along the 30 mm fingers
@@ -105,7 +105,7 @@ def _let_go(world: State, bearing: float, speed_mm_s: float) -> bool:
         angle = world.pose.heading + (bearing + attempt // 8 * 0.8) * (1 - attempt % 2 * 2)
         distance = 0.0 if set_down and attempt == 0 else ball.radius * (1 + attempt % 8 // 2 * 0.5)
         x, y = from_x + distance * math.cos(angle), from_y + distance * math.sin(angle)
-        if ball_gap(world, index, x, y, True) >= 0 and not _wall_between(world, x, y):
+        if ball_gap(world, index, x, y, True) >= 0 and _in_reach(world, from_x, from_y, x, y):
             ball.x, ball.y, gripper.held, world.room = x, y, NOTHING, 0.0
             if distance > 0:
                 launch(world, index, speed_mm_s * math.cos(angle), speed_mm_s * math.sin(angle))
@@ -113,8 +113,15 @@ def _let_go(world: State, bearing: float, speed_mm_s: float) -> bool:
     return False
 
 
-def _wall_between(world: State, x: float, y: float) -> bool:
-    """Whether a wall crosses the line from the robot's centre to a place."""
+def _in_reach(world: State, from_x: float, from_y: float, x: float, y: float) -> bool:
+    """Whether a ball can get from the jaws to a place: it clears no post, and no wall round the robot."""
+    for index in range(world.ball_count, world.disc_count):
+        post = world.discs[index]
+        if (
+            math.hypot(*to_segment(post.x, post.y, from_x, from_y, x + 1e-6, y))
+            < post.radius + 0.9 * world.discs[0].radius
+        ):
+            return False
     dx, dy = x - world.pose.x, y - world.pose.y
     for index in range(world.wall_count):
         wall = world.walls[index]
@@ -122,8 +129,8 @@ def _wall_between(world: State, x: float, y: float) -> bool:
         bx, by = wall.x2_mm - world.pose.x, wall.y2_mm - world.pose.y
         straddles = (dx * ay - dy * ax) * (dx * by - dy * bx) <= 0
         if straddles and (ax * by - ay * bx) * ((ax - dx) * (by - dy) - (ay - dy) * (bx - dx)) <= 0:
-            return True
-    return False
+            return False
+    return True
 
 
 def _between(world: State, limits: tuple[float, float]) -> float:
