@@ -16,7 +16,7 @@ from sim.emulator import Emulator, Faults, VirtualLink
 
 HANG_S = 3
 
-# Request, how many values its reply has and their limit, and the driver's call. Both gripper replies look alike.
+# Request, how many values its reply has and their limit, and our call. The gripper's look alike.
 CALLS = (
     (b"N", 8, 1023, lambda robot: robot.proximity()),
     (b"N", 8, 1023, lambda robot: robot.proximity()),

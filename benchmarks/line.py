@@ -64,7 +64,7 @@ def polling(baud):
 
 def seconds_until_still(bench):
     start_ns = bench.clock.now_ns()
-    while abs(bench.truth().left_mm_s) > STILL_MM_S and bench.clock.now_ns() - start_ns < 3 * NS_PER_S:
+    while bench.truth().left_mm_s > STILL_MM_S and bench.clock.now_ns() - start_ns < 3 * NS_PER_S:
         bench.wait(0.002)
     return (bench.clock.now_ns() - start_ns) / NS_PER_S
 
@@ -75,7 +75,7 @@ def stop_s(signal_name):
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as host:
             host.stdout.readline()
             time.sleep(0.2)
-            assert abs(bench.truth().left_mm_s) > 50, "the robot is not moving"
+            assert bench.truth().left_mm_s > 50, "the robot is not moving"
             host.send_signal(getattr(signal, signal_name))
             seconds = seconds_until_still(bench)
             host.kill()

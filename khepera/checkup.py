@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from khepera import protocol, units
-from khepera.clock import NS_PER_MS
+from khepera.clock import NS_PER_MS, NS_PER_S
 from khepera.protocol import Operation
 from khepera.robot import Khepera
 from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE, byte_ns
@@ -66,7 +66,7 @@ def examine(robot: Khepera, *, measure_baudrate: bool = False) -> Checkup:
         baudrate=baudrate,
         requests=len(proximity + ambient + shortest + images),
         faults=robot.faults - faults,
-        polls_per_s=1000 * NS_PER_MS / statistics.median(poll.ns for poll in proximity),
+        polls_per_s=NS_PER_S / max(1, statistics.median(poll.ns for poll in proximity)),
         delay_ms=max(0, statistics.median(p.ns - p.byte_count * byte_ns(baudrate) for p in proximity))
         / NS_PER_MS,
         proximity=_medians(proximity),

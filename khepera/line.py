@@ -17,7 +17,7 @@ from khepera.protocol import Operation
 from khepera.recovery import Recovery
 from khepera.timing import byte_ns
 
-TIMEOUT_S = 0.25  # beyond the bytes' own time; other drivers wait from 0.05 to 1 s
+TIMEOUT_S = 0.2  # beyond the bytes' own time; other drivers wait from 0.05 to 1 s
 GIVE_UP_S = 2.5
 ATTEMPTS = 12
 STOP = protocol.encode_request(protocol.SET_SPEED, 0, 0)
@@ -192,8 +192,8 @@ class Line:
         request = data.decode().strip()
         if isinstance(fault, OSError):
             return PortError(
-                f"lost the port during request {request} ({fault}). Check the adapter and its cable. "
-                "If the robot is still moving, plug it in again and run `khepera stop`."
+                f"lost the port during request {request} ({fault}). Check the adapter and its cable, and "
+                "that no other program has the port. If the robot is still moving, run `khepera stop`."
             )
         if not operation.repeatable:
             return NoReply(

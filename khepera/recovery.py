@@ -63,7 +63,7 @@ class Recovery:
     def doubt(self) -> None:
         """The robot may have rebooted unheard. Settings are safe to repeat, and the counters will tell."""
         if protocol.SET_COUNTERS not in self._chores:
-            self._chores = [protocol.COUNTERS] * (self._counters != _ZERO) + list(self._settings)
+            self._chores = self._all_chores(first=protocol.COUNTERS)
 
     def restore(self, exchange: Callable[..., Values]) -> None:
         """Do what is left to do. If an exchange fails, the next call carries on from there."""
@@ -76,4 +76,8 @@ class Recovery:
 
     def _rebooted(self) -> None:
         self.reboots += 1
-        self._chores = [protocol.SET_COUNTERS, *self._settings]
+        self._chores = self._all_chores(first=protocol.SET_COUNTERS)
+
+    def _all_chores(self, first: Operation) -> list[Operation]:
+        """Counters last seen at zero need neither checking nor setting."""
+        return [first] * (self._counters != _ZERO) + list(self._settings)

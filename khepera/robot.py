@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from khepera import protocol, units
 from khepera.clock import Clock, RealClock
+from khepera.crashes import stop_on_crash
 from khepera.errors import KheperaError, NoReply, OutOfRange, Unsupported
 from khepera.guard import GuardedLink
 from khepera.line import TIMEOUT_S, Line
@@ -68,6 +69,8 @@ class Khepera(Wheels):
         except BaseException:
             link.close()
             raise
+        if self._guard:
+            stop_on_crash(self._line)
 
     @classmethod
     def playback(cls, path: str | os.PathLike[str], calibration: "Calibration | None" = None) -> Self:
@@ -165,7 +168,7 @@ class Khepera(Wheels):
 
     @contextmanager
     def control_loop(self) -> Iterator[None]:
-        """Within it, the wheels stop on an exception, and if a third of a second passes with no request."""
+        """Within it, the wheels stop on an exception, and after 0.28 s with no request (at 38400 baud)."""
         self._count_control_loops(+1)
         try:
             with self._stopping_on_error():
