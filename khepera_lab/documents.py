@@ -76,6 +76,7 @@ class Document:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise self._error((), f"larger than the limit of {MAX_BYTES:,} bytes")
+        content = content.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # as pasted from a web page
         try:
             _refuse_deep_nesting(content)
             node = yaml.compose(content, yaml.BaseLoader)

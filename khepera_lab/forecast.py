@@ -25,6 +25,6 @@ def forecast(experiment: Experiment) -> str:
     study, learners = experiment.study, len(experiment.learners)
     return (
         f"Learners: {', '.join(experiment.learners)}.\n"
-        f"Runs: {learners * study.runs:,} ({study.runs:,} for each learner), of {study.trials:,} trials each.\n"
+        f"Runs: {learners * study.runs:,} ({study.runs:,} a learner), of {study.trials:,} trials each.\n"
         f"Robot hours: about {robot_hours(experiment):,.1f}, going by a sample in the simulator."
     )

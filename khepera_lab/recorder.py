@@ -6,7 +6,7 @@ import json
 import platform
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -67,9 +67,12 @@ def recording(folder: Path, experiment: "Experiment | None" = None) -> Iterator[
             try:
                 yield recorder
                 recorder.commit()
-            finally:
+            except BaseException:
                 database.rollback()
-                write_trials_csv(recorder.records)
+                with suppress(OSError):  # on a full disk, the first error says more
+                    write_trials_csv(recorder.records)
+                raise
+            write_trials_csv(recorder.records)
 
 
 @contextmanager

@@ -183,7 +183,7 @@ class _Session:
         )
 
     def _ready(self, seed: int) -> int:
-        """Get the robot to the start of a trial, and give its state. The seed lets its traffic be replayed."""
+        """Get the robot to the start of a trial, and give its state. The seed makes it replayable."""
         study = self._experiment.study
         while not self._status.quitting:
             if self._failures >= study.call_after:

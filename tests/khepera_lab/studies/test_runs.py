@@ -153,9 +153,8 @@ def test_a_stored_study_of_format_1_opens(stored):
     assert (records.simulated, records.study.max_decisions) == (False, 9)
     assert records.task.macros[:2] == ["search", "grasp"]
     last = records.trials().iloc[-1]
-    assert last[["learner", "decisions", "ticks", "outcome", "sensed_outcome", "setting.epsilon"]].tolist() == [
-        "sarsa epsilon=0.2", 4, 493, "success", "timeout", 0.2
-    ]  # fmt: skip
+    assert last[["learner", "setting.epsilon", "ticks"]].tolist() == ["sarsa epsilon=0.2", 0.2, 493]
+    assert last[["decisions", "outcome", "sensed_outcome"]].tolist() == [4, "success", "timeout"]
     decisions = records.decisions()
     assert len(decisions) == 36
     assert decisions.iloc[1].tolist() == [

@@ -31,6 +31,10 @@ def test_a_file_from_notepad_reads_as_a_clean_one(write, encoding):
     assert (study.seed, study.robot.vary) == (7, True)
 
 
+def test_a_file_pasted_from_a_web_page_reads_as_a_clean_one(write):
+    assert Study.load(write("robot:\n\xa0\xa0baud:\xa09600")).robot.baud == 9600
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
