@@ -5,6 +5,7 @@ every tick. Enki takes one physics step a tick, its fastest; ours takes one ever
 loop because Debian's build of Enki never clears its proximity readings.
 """
 
+import argparse
 import math
 import os
 import statistics
@@ -99,9 +100,9 @@ def race(program: Path, arena: Arena, tick_ms: int, repeats: int = REPEATS) -> t
     return enki, ours
 
 
-def whole_study(learner: str, folder: Path) -> tuple[float, int]:
+def whole_study(learner: str, runs: int, folder: Path) -> tuple[float, int]:
     """Ticks a CPU second of a study, with learning and records, once compiled; and its mean tick in ms."""
-    experiment = Experiment(Study.load(learners=[learner]))
+    experiment = Experiment(Study.load(learners=[learner], runs=runs))
     experiment.warm_up()
     start = time.process_time()
     records = run_study(experiment, folder / learner, jobs=1)
@@ -110,11 +111,11 @@ def whole_study(learner: str, folder: Path) -> tuple[float, int]:
     return ticks / cpu_s, round(1000 * robot_s / ticks)
 
 
-def whole_command(learner: str, folder: Path) -> float:
+def whole_command(learner: str, runs: int, folder: Path) -> float:
     """The same for `khepera run`, which also starts Python, loads its libraries and writes the report."""
     out, start = folder / f"{learner}-command", os.times()
     command = [Path(sys.executable).with_name("khepera"), "run", "--jobs=1", f"--learner={learner}"]
-    subprocess.run([*command, f"--out={out}"], check=True, capture_output=True)
+    subprocess.run([*command, f"--runs={runs}", f"--out={out}"], check=True, capture_output=True)
     end = os.times()
     cpu_s = end.children_user + end.children_system - start.children_user - start.children_system
     return Records.read(out).query("SELECT sum(ticks) FROM trials")[0][0] / cpu_s
@@ -130,7 +131,7 @@ def show(name: str, enki: float, ours: float, remark: str = "") -> None:
     print(f"{name:48}{enki:>11,.0f}{ours:>11,.0f}{ours / enki:>7.2f}  {remark}", flush=True)
 
 
-def main(folder: Path) -> None:
+def main(runs: int, folder: Path) -> None:
     program = folder / "enki"
     if subprocess.call(["g++", "-O2", Path(__file__).with_suffix(".cpp"), "-lenki", "-o", program]):
         sys.exit("cannot build the driver for Enki: apt-get install g++ libenki-dev")
@@ -138,13 +139,13 @@ def main(folder: Path) -> None:
     for tick_ms in (10, TICK_MS):
         show(f"every sensor, {tick_ms} ms ticks", *race(program, Arena(), tick_ms), f"target {TARGET}")
     for learner in ("q-learning", "artdp"):
-        ours, tick_ms = whole_study(learner, folder)
+        ours, tick_ms = whole_study(learner, runs, folder)
         enki = TICKS / statistics.median(drive_enki(program, Arena(), tick_ms).cpu_s for _ in range(REPEATS))
-        show(f"{learner}: 20 runs with records, {tick_ms} ms ticks", enki, ours, f"target {TARGET}")
+        show(f"{learner}: {runs} runs with records, {tick_ms} ms ticks", enki, ours, f"target {TARGET}")
         show(
             f"{learner}: the command, with its report",
             enki,
-            whole_command(learner, folder),
+            whole_command(learner, runs, folder),
             f"target {TARGET}",
         )
     rates = {}
@@ -155,5 +156,7 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=20, help="of each learner, in the whole studies")
     with TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(parser.parse_args().runs, Path(scratch))

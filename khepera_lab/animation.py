@@ -48,7 +48,7 @@ def _palette() -> Image.Image:
     """
     pairs = [(colour, FLOOR) for colour in (ROBOT, PATH, BALL, BEAM, LAMP, INK)]
     pairs += [(WHITE, ROBOT), (WHITE, FEATURE), (INK, ROBOT), (BALL, ROBOT), (VIEW, VIEW), (WALL, WALL)]
-    blends = [np.linspace(*map(ImageColor.getrgb, pair), 5) for pair in pairs]
+    blends = [np.linspace(ImageColor.getrgb(one), ImageColor.getrgb(other), 5) for one, other in pairs]
     colours = np.vstack([*blends, np.linspace([0] * 3, [255] * 3, GREYS)]).round().astype(np.uint8)
     palette = Image.new("P", (1, 1))
     palette.putpalette(np.unique(colours, axis=0).tobytes())
