@@ -21,6 +21,7 @@ from khepera.errors import PortError
 
 _OPEN_TIMEOUT_S = 10  # pyserial gives a network bridge 5 s
 _EXIT_TIMEOUT_S = 1.5
+_GUARD_ENDED = "the process that guards the port has ended"
 
 # With -P and -S the child sees neither the user's folder nor their script, and starts in milliseconds.
 _LAUNCH = "import sys; sys.path += sys.argv[1:3]; from khepera.relay import main; main(*sys.argv[3:])"
@@ -33,7 +34,7 @@ _WINDOWS_FLAGS = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0) | getattr(
 
 
 class GuardedLink:
-    """A Link to a serial port or pyserial URL. After an unplug, the next write opens it again."""
+    """A Link to a serial port or pyserial URL. The guard reopens it after an unplug."""
 
     def __init__(self, url: str, baudrate: int) -> None:
         self._url, self._baudrate = url, baudrate
@@ -52,7 +53,7 @@ class GuardedLink:
             self._guard.send(relay.WATCH if watching else relay.RELAX)
 
     def write(self, data: bytes) -> None:
-        if self._guard.error:
+        if self._guard.error:  # somebody has ended it
             self._guard.dismiss()
             self._guard = _Guard(self._url, self._baudrate)
             self._guard.send(relay.MAY_BE_MOVING + relay.WATCH * self._watching)
@@ -60,7 +61,7 @@ class GuardedLink:
 
     def read(self, timeout_ns: int) -> bytes:
         if self._guard.error and not timeout_ns:
-            return b""  # it has been reported, and the next write reopens the port
+            return b""  # it has been reported, and the next write starts another
         return self._guard.receive(timeout_ns / NS_PER_S)
 
     def close(self) -> None:
@@ -68,7 +69,7 @@ class GuardedLink:
 
 
 class _Guard:
-    """One child process, for one opening of the port."""
+    """One child process, and the pipes to it."""
 
     def __init__(self, url: str, baudrate: int) -> None:
         self.error: OSError | None = None
@@ -99,7 +100,7 @@ class _Guard:
         try:
             self._process.stdin.write(data)
         except (OSError, ValueError):  # ValueError once it is closed
-            self.error = OSError(f"{self._url} has gone away")
+            self.error = OSError(_GUARD_ENDED)
             raise self.error from None
 
     def receive(self, timeout_s: float) -> bytes:
@@ -115,6 +116,8 @@ class _Guard:
                 data, timeout_s = data + arrival, 0
         if self.error:
             raise self.error
+        if relay.UNPLUGGED in data:
+            raise OSError(f"{self._url} has gone away")
         return data
 
 
@@ -130,7 +133,7 @@ def _collect(process: "subprocess.Popen[bytes]", arrivals: "queue.SimpleQueue[by
         arrivals.put(b"")
         while data := stream.read(4096):
             arrivals.put(data)
-    arrivals.put(OSError("the port has gone away"))
+    arrivals.put(OSError(_GUARD_ENDED))
 
 
 def _dismiss(process: "subprocess.Popen[bytes]", owner_pid: int) -> None:

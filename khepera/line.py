@@ -23,7 +23,7 @@ ATTEMPTS = 12
 STOP = protocol.encode_request(protocol.SET_SPEED, 0, 0)
 
 _RECONNECT_PAUSE_NS = 100 * NS_PER_MS
-_LEAST_CHARGE_NS = NS_PER_MS  # so that a link that fails in no time still uses up a request's time
+_LEAST_CHARGE_NS = NS_PER_MS // 10  # so that a link that fails in no time still uses up a request's time
 
 # Both probes mean the same to every Khepera, though the later ones spell their versions differently.
 # A reply may be stuck to the remains of a line that lost its ending.
@@ -160,14 +160,15 @@ class Line:
         start_ns, waited_ns = self.clock.now_ns(), 0
         lines: list[bytes] = []
         while waited_ns < patience_ns:
-            data = self.link.read(patience_ns - waited_ns)
-            waited_ns = self.clock.now_ns() - start_ns
+            try:
+                data = self.link.read(patience_ns - waited_ns)
+            finally:  # time that the host spent suspended is not held against the robot
+                before_ns, waited_ns = waited_ns, min(self.clock.now_ns() - start_ns, patience_ns)
+                self._time_left_ns -= max(waited_ns - before_ns, _LEAST_CHARGE_NS)
             arrived = self._buffer.feed(data)
             lines += arrived
             if not data or any(map(until, arrived)):
                 break
-        # Time that the host spent suspended is not held against the robot.
-        self._time_left_ns -= max(_LEAST_CHARGE_NS, min(waited_ns, patience_ns))
         return lines
 
     def _overhear(self, lines: list[bytes]) -> None:
@@ -182,7 +183,7 @@ class Line:
             self._owed = self._owed or protocol.PROXIMITY
             self.recovery.doubt()
             self.clock.sleep_ns(_RECONNECT_PAUSE_NS)
-            self._time_left_ns -= 2 * _RECONNECT_PAUSE_NS  # as much again for the attempt to reopen
+            self._time_left_ns -= _RECONNECT_PAUSE_NS
 
     def _give_up(self, operation: Operation, data: bytes, fault: Exception) -> KheperaError:
         self.failed = True

@@ -11,8 +11,6 @@ import threading
 import time
 from contextlib import suppress
 
-import serial
-
 from khepera import protocol
 from khepera.clock import NS_PER_S, RealClock
 from khepera.errors import KheperaError
@@ -23,11 +21,12 @@ from khepera.waiting import stop_surely
 
 # What host and guard say to each other, besides the robot's own lines.
 WATCH, RELAX, MAY_BE_MOVING, LEAVE = b"#watch\n", b"#relax\n", b"#moving\n", b"#leave\n"
-OPENED, STOPPED = b"#opened\n", b"#the guard stopped the wheels\r\n"
+OPENED, UNPLUGGED, STOPPED = b"#opened\n", b"#unplugged\n", b"#the guard stopped the wheels\r\n"
 
 _MOTION = tuple(each.code.encode() for each in (protocol.SET_SPEED, protocol.MOVE_TO, protocol.SET_PWM))
 _STOP_REPLY = protocol.encode_reply(protocol.SET_SPEED)
 _GLANCE_S = 0.01
+_REOPEN_S = 0.1
 _RETRY_S = 0.1  # the guard's own time-out, short so that a lost stop is sent again in time
 
 
@@ -39,14 +38,17 @@ def silence_limit_s(baudrate: int) -> float:
 class _Relay:
     """While it stops the wheels, it is also the Link of its own Line, and keeps the replies to itself."""
 
-    def __init__(self, port: serial.Serial) -> None:
-        self._port = port
+    def __init__(self, url: str, baudrate: int) -> None:
+        self._url, self._baudrate = url, baudrate
+        self._port = open_port(url, baudrate)
+        self._plugged = True
         self._port_lock = threading.Lock()
         self._host_pid = os.getppid()
         self._heard_at = time.monotonic()
         self._watching = False
         self._driven = False  # ever
         self._moving = False  # until a stop is acknowledged
+        self._stop_missed = False  # the host asked for one while the port was gone
         self._last_request = b""
         self._own_replies: queue.SimpleQueue[bytes] | None = None
         self._ended = threading.Event()
@@ -58,10 +60,11 @@ class _Relay:
                 signal.signal(getattr(signal, name), self._on_signal)
         for job in (self._relay_requests, self._relay_replies):
             threading.Thread(target=job, daemon=True).start()
-        limit_s = silence_limit_s(self._port.baudrate)
+        limit_s = silence_limit_s(self._baudrate)
         # A forked copy of a dead host keeps the pipe open, but we then have another parent.
         while not (self._ended.wait(_GLANCE_S) or self._signalled or os.getppid() != self._host_pid):
-            if self._watching and self._moving and time.monotonic() - self._heard_at > limit_s:
+            frozen = self._watching and time.monotonic() - self._heard_at > limit_s
+            if self._plugged and self._moving and (frozen or self._stop_missed):
                 self._stop_wheels()
         if self._driven:
             last_stop = threading.Thread(target=self._stop_wheels, args=(True,), daemon=True)
@@ -72,7 +75,7 @@ class _Relay:
         self._signalled = True  # setting the event here could deadlock on the lock of its own wait
 
     def _relay_requests(self) -> None:
-        with suppress(Exception):  # an unplugged port raises one of several, some of them POSIX-only
+        with suppress(OSError):
             for line in sys.stdin.buffer:
                 if line == LEAVE or not line.endswith(b"\n"):
                     break
@@ -87,21 +90,43 @@ class _Relay:
             self._driven = self._moving = True
         else:
             with self._port_lock:
-                self._last_request = line
-                if line.startswith(_MOTION) and line != STOP:
-                    self._driven = self._moving = True
-                self._port.write(line)
+                self._forward(line)
+
+    def _forward(self, request: bytes) -> None:
+        self._last_request = request
+        if request.startswith(_MOTION) and request != STOP:
+            self._driven, self._moving, self._stop_missed = True, True, False
+        try:
+            self.write(request)
+        except OSError:
+            self._stop_missed |= request == STOP
+            _tell_host(UNPLUGGED)
 
     def _relay_replies(self) -> None:
+        while True:
+            with suppress(Exception):  # an unplugged port raises one of several, some of them POSIX-only
+                self._read_port()
+            self._plugged = False
+            _tell_host(UNPLUGGED)
+            self._reopen()
+
+    def _read_port(self) -> None:
         pending = b""
+        while True:
+            data = self._port.read(self._port.in_waiting or 1)
+            pending += data
+            if b"\n" in data or len(pending) > protocol.MAX_LINE_BYTES or (pending and not data):
+                self._deliver(pending)
+                pending = b""
+
+    def _reopen(self) -> None:
         with suppress(Exception):
-            while True:
-                data = self._port.read(self._port.in_waiting or 1)
-                pending += data
-                if b"\n" in data or len(pending) > protocol.MAX_LINE_BYTES or (pending and not data):
-                    self._deliver(pending)
-                    pending = b""
-        self._ended.set()
+            self.close()  # at once, or the adapter comes back under another name
+        while not self._plugged:
+            time.sleep(_REOPEN_S)
+            with suppress(KheperaError):
+                self._port = open_port(self._url, self._baudrate)
+                self._plugged = True
 
     def _deliver(self, data: bytes) -> None:
         if replies := self._own_replies:
@@ -115,15 +140,18 @@ class _Relay:
         self._port_lock.acquire()
         self._own_replies = queue.SimpleQueue()
         with suppress(KheperaError):
-            self._moving = not stop_surely(Line(self, RealClock(), self._port.baudrate, _RETRY_S))
+            self._moving = not stop_surely(Line(self, RealClock(), self._baudrate, _RETRY_S))
         if not leaving:  # else nothing more may reach the robot
             _tell_host(STOPPED)  # to the host's Line this is a fault, so it gets back in step
-            self._own_replies = None
+            self._own_replies, self._stop_missed = None, self._stop_missed and self._moving
             self._heard_at = time.monotonic()
             self._port_lock.release()
 
     def write(self, data: bytes) -> None:
-        self._port.write(data)
+        try:
+            self._port.write(data)
+        except Exception as error:  # the other thread may be closing it
+            raise OSError(error) from None
 
     def read(self, timeout_ns: int) -> bytes:
         assert self._own_replies
@@ -143,7 +171,7 @@ def _tell_host(data: bytes) -> None:
 
 def main(url: str, baudrate: str) -> None:
     try:
-        relay = _Relay(open_port(url, int(baudrate)))
+        relay = _Relay(url, int(baudrate))
     except KheperaError as error:
         _tell_host(f"{error}\n".encode(errors="replace"))
         return

@@ -24,6 +24,7 @@ def test_a_second_opener_is_refused_until_the_first_has_closed(khepera_sim):
 def test_a_port_that_is_plugged_in_again_is_reopened(khepera_sim, port):
     khepera_sim.serve(**port)
     robot = khepera_sim.connect()
+    robot.set_speed(2, -2)
     khepera_sim.inflict("unplug")
     assert len(robot.camera.image()) == 64
     assert robot.faults > 0

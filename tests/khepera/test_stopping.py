@@ -144,3 +144,19 @@ def test_a_guard_that_is_told_to_end_stops_the_wheels_and_is_replaced(host, whee
     wheels.turn()
     process.kill()
     wheels.stop()
+
+
+def test_a_stop_that_missed_an_unplugged_robot_is_sent_when_it_is_back(host, wheels, khepera_sim):
+    process = host(
+        "input(); robot._line.give_up_s = 0.3\ntry: robot.proximity()\nexcept khepera.PortError: input()"
+    )
+    khepera_sim.inflict("unplug")
+    proceed(process)
+    wheels.stop()
+
+
+def test_a_host_that_dies_while_the_cable_is_briefly_out_still_stops_the_robot(host, wheels, khepera_sim):
+    process = host("input()")
+    khepera_sim.inflict("unplug")
+    process.kill()
+    wheels.stop()
