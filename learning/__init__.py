@@ -5,6 +5,7 @@ from learning.fixed import FixedPolicy, freeze
 from learning.kernels import Rule
 from learning.learner import Explorer, Learner
 from learning.mdp import MDP
+from learning.planning import Criterion, solve
 from learning.policy_file import load_policy, save_policy
 from learning.problem import Problem, Transition
 from learning.sampling import learn_on_model
@@ -13,6 +14,7 @@ from learning.training import learn_offline, learn_on_env, problem_of
 __all__ = [
     "LEARNERS",
     "MDP",
+    "Criterion",
     "Explorer",
     "FixedPolicy",
     "Learner",
@@ -27,4 +29,5 @@ __all__ = [
     "make",
     "problem_of",
     "save_policy",
+    "solve",
 ]

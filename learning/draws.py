@@ -10,6 +10,8 @@ _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_MIX = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND_MIX = np.uint64(0x94D049BB133111EB)
 
+SPAN = 2.0**53
+
 
 def keys(seed: int, purpose: str, count: int) -> np.ndarray:
     """Keys of unrelated streams. One seed may serve several purposes."""
@@ -18,12 +20,17 @@ def keys(seed: int, purpose: str, count: int) -> np.ndarray:
     return np.random.SeedSequence(seed, spawn_key=tuple(purpose.encode())).generate_state(count, np.uint64)
 
 
-def uniform(key: np.uint64, count: int) -> float:
-    """Number `count` of the stream `key`, in [0, 1)."""
+def whole(key: np.uint64, count: int) -> np.int64:
+    """Number `count` of the stream `key`, below SPAN."""
     x = key + np.uint64(count) * _STRIDE
     x = (x ^ (x >> np.uint64(30))) * _FIRST_MIX
     x = (x ^ (x >> np.uint64(27))) * _SECOND_MIX
-    return float(np.int64((x ^ (x >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+    return np.int64((x ^ (x >> np.uint64(31))) >> np.uint64(11))
+
+
+def uniform(key: np.uint64, count: int) -> float:
+    """The same in [0, 1)."""
+    return float(whole(key, count)) / SPAN
 
 
 def fresh(m: Any) -> float:
@@ -47,6 +54,8 @@ def any_up_to(values: np.ndarray, limit: float, u: float) -> int:
     count = 0
     for i in range(len(values)):
         count += values[i] <= limit
+    if count == len(values):
+        return int(u * len(values))
     if count == 0:
         raise ValueError("no allowed action has a finite value")
     skipped = int(u * count)

@@ -1,6 +1,7 @@
 """Ways to choose an action. Sections and formulas are those of Szepesvári (1998).
 
-Each takes a learner's memory, the state, its action values (inf where masked) and two uniform numbers.
+Each takes a learner's memory, the state and two uniform numbers. The state's action values are in `m.row`,
+with inf where masked.
 """
 
 import functools
@@ -12,45 +13,51 @@ import numpy as np
 from learning.draws import any_up_to, by_weight
 from learning.summaries import minimum, rank_weights
 
-Explore: TypeAlias = Callable[[Any, int, np.ndarray, float, float], int]
+Explore: TypeAlias = Callable[[Any, int, float, float], int]
 
 _ANY_FINITE = float(np.finfo(float).max)
 
 
-def greedy(m: Any, state: int, q: np.ndarray, u: float, v: float) -> int:
-    return any_up_to(q, minimum(q, q), v)
+def greedy(m: Any, state: int, u: float, v: float) -> int:
+    best, least, ties = 0, m.row[0], 0
+    for a in range(1, len(m.row)):
+        best = a if m.row[a] < least else best
+        least = min(least, m.row[a])
+    for a in range(len(m.row)):
+        ties += m.row[a] == least
+    return best if ties == 1 and least < np.inf else any_up_to(m.row, min(least, _ANY_FINITE), v)
 
 
-def epsilon_greedy(m: Any, state: int, q: np.ndarray, u: float, v: float) -> int:
+def epsilon_greedy(m: Any, state: int, u: float, v: float) -> int:
     """Definition 5.3.1."""
-    return any_up_to(q, _ANY_FINITE if u < _epsilon(m, state) else minimum(q, q), v)
+    return any_up_to(m.row, _ANY_FINITE, v) if u < _epsilon(m, state) else greedy(m, state, u, v)
 
 
-def boltzmann(m: Any, state: int, q: np.ndarray, u: float, v: float) -> int:
+def boltzmann(m: Any, state: int, u: float, v: float) -> int:
     """The temperature falls by a fixed factor at each visit to the state."""
     temperature = max(m.temperature * m.cooling ** float(m.visits[state]), m.min_temperature)
-    return _softly(q, temperature, v)
+    return _softly(m.row, temperature, v)
 
 
-def boltzmann_log(m: Any, state: int, q: np.ndarray, u: float, v: float) -> int:
+def boltzmann_log(m: Any, state: int, u: float, v: float) -> int:
     """The schedule (5.9), which leaves the first visit uniform."""
     slowness = (1 - m.discount) * np.log(m.visits[state] + 1)
-    return _softly(q, 2 * m.cost_bound / slowness if slowness > 0 else np.inf, v)
+    return _softly(m.row, 2 * m.cost_bound / slowness if slowness > 0 else np.inf, v)
 
 
-def by_rank(m: Any, state: int, q: np.ndarray, u: float, v: float) -> int:
+def by_rank(m: Any, state: int, u: float, v: float) -> int:
     """Definition 5.3.4."""
-    return by_weight(rank_weights(q, m.by_rank), v)
+    return by_weight(rank_weights(m.row, m.by_rank), v)
 
 
 @functools.cache
 def following(weights: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Explore:
     """ε-greedy where "greedy" is the policy of another summary over actions, such as a game's equilibrium."""
 
-    def explore(m: Any, state: int, q: np.ndarray, u: float, v: float) -> int:
+    def explore(m: Any, state: int, u: float, v: float) -> int:
         if u < _epsilon(m, state):
-            return any_up_to(q, _ANY_FINITE, v)
-        return by_weight(weights(q, m.action_setting[state]), v)
+            return any_up_to(m.row, _ANY_FINITE, v)
+        return by_weight(weights(m.row, m.action_setting[state]), v)
 
     return explore
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from khepera_jit import Compiled, compiled, fingerprint
+from khepera_jit import Compiled, compiled
 from learning.draws import uniform
 from learning.exploration import Explore
 from learning.problem import Step
@@ -45,7 +45,7 @@ def allocate(tables: Mapping[str, Any]) -> np.ndarray:
     size = sum(np.dtype(kind).itemsize * np.prod(shape, dtype=float) for kind, shape in layout.values())
     if size > MAX_MEMORY_BYTES:
         raise ValueError(f"the problem is too large: this learner would need {size / 1e9:.1f} GB, above 2 GB")
-    memory = np.zeros(1, _record(tuple((name, *each) for name, each in layout.items())))
+    memory = np.zeros(1, _record(tuple((name, *each) for name, each in sorted(layout.items()))))
     for name, value in given.items():
         memory[name] = value
     return memory
@@ -68,7 +68,8 @@ def choices(m: Memory, state: int) -> np.ndarray:
 def acting(explore: Explore) -> Callable[[Memory, int, np.ndarray], int]:
     def act(m: Memory, state: int, mask: np.ndarray) -> int:
         u, v = uniform(m.keys[0], m.decisions), uniform(m.keys[1], m.decisions)
-        return explore(m, state, masked(m, m.q[state], mask), u, v)
+        masked(m, m.q[state], mask)
+        return explore(m, state, u, v)
 
     return act
 
@@ -100,14 +101,9 @@ def observing(update: Update) -> Callable[..., None]:
 
 
 @functools.cache
-def entry(function: Callable[..., Any]) -> Compiled[Any]:
+def entry(function: Callable[..., Any], records: int = 1) -> Compiled[Any]:
     """A function of a memory, compiled to be called from Python."""
-    from numba.core.types import Record
-
-    # numba names machine code by a record type's serial number, which differs between processes, so code
-    # cached for one size of problem would be linked in for another.
-    Record.mangling_args = property(lambda kind: ("Record", (fingerprint(kind.name),)))
-    return compiled(function, records=1)
+    return compiled(function, records=records)
 
 
 @functools.cache

@@ -10,11 +10,27 @@ import numpy as np
 from learning import draws
 from learning.exploration import EXPLORATIONS, Explore, following, greedy
 from learning.kernels import Rule, acting, allocate, entry, nothing, observing
-from learning.problem import Mask, Problem, Transition
+from learning.problem import Mask, Problem, Transition, as_tuple
 from learning.settings import LARGEST, Amount, Fraction, Positive, Share, Value, checked, settings_of
 from learning.summaries import MINIMUM, OverActions, epsilon_mix, mean, minimum, ranked
 
 _MASKS_KEPT = 4096
+_SOME_MASK = np.ones(1, bool)
+
+
+class _Masks(dict[Any, np.ndarray]):
+    """Masks, given as tuples, as checked arrays of bool. Few masks occur, so each is converted once."""
+
+    def __init__(self, actions: int) -> None:
+        self._actions = actions
+
+    def __missing__(self, mask: tuple[Any, ...]) -> np.ndarray:
+        allowed = np.array(mask, bool)
+        if allowed.shape != (self._actions,) or not allowed.any():
+            raise ValueError(f"a mask needs {self._actions} entries, not all false; got {mask}")
+        if len(self) < _MASKS_KEPT:
+            self[mask] = allowed
+        return allowed
 
 
 @dataclass(eq=False)
@@ -35,7 +51,7 @@ class Learner:
             setattr(self, name, checked(name, getattr(self, name), hint))
         self.check()
         self.memory = allocate(self.tables())
-        self._masks: dict[Any, np.ndarray] = {}
+        self._masks = _Masks(self.problem.actions)
 
     def check(self) -> None:
         """Raise ValueError if the settings do not fit each other or the problem."""
@@ -43,7 +59,7 @@ class Learner:
     def tables(self) -> dict[str, Any]:
         """The fields of the memory, as `allocate` takes them. Every numeric setting is one."""
         states, actions = pairs = self.problem.states, self.problem.actions
-        settings = {name: getattr(self, name) for name in sorted(settings_of(type(self)))}
+        settings = {name: getattr(self, name) for name in settings_of(type(self))}
         return {
             **{name: value for name, value in settings.items() if type(value) in (int, float)},
             "discount": float(self.problem.discount),
@@ -76,18 +92,20 @@ class Learner:
         """Changes nothing: the choice follows from the seed and the decisions observed so far."""
         if not 0 <= state < self.problem.states:
             raise ValueError(f"state must be from 0 to {self.problem.states - 1}, not {state}")
-        return self._act(self.memory, index(state), self._mask(mask))
+        return self._act(
+            self.memory, index(state), self._masks[mask if type(mask) is tuple else as_tuple(mask)]
+        )
 
     def observe(self, transition: Transition) -> None:
         state, mask, action, cost, next_state, next_mask, ended, duration = transition
-        states, allowed = self.problem.states, self._mask(mask)
+        states, allowed = self.problem.states, self._masks[mask if type(mask) is tuple else as_tuple(mask)]
         if not (0 <= state < states and 0 <= next_state < states):
             raise ValueError(f"states must be from 0 to {states - 1}, not {state} and {next_state}")
-        if not (0 <= action < len(allowed) and allowed[action]):
+        if not (0 <= action < len(mask) and mask[action]):
             raise ValueError(f"action {action} is not allowed in state {state}")
-        if not -LARGEST <= cost <= LARGEST:
+        if not abs(cost) <= LARGEST:
             raise ValueError(f"cost must be a finite number, not {cost}")
-        if not 0 <= duration <= LARGEST:
+        if not 0.0 <= duration <= LARGEST:
             raise ValueError(f"duration must be a finite number, 0 or more, not {duration}")
         self._observe(
             self.memory,
@@ -96,7 +114,7 @@ class Learner:
             index(action),
             float(cost),
             index(next_state),
-            allowed if ended else self._mask(next_mask),
+            allowed if ended else self._masks[next_mask if type(next_mask) is tuple else as_tuple(next_mask)],
             bool(ended),
             float(duration),
         )
@@ -116,28 +134,17 @@ class Learner:
 
     @cached_property
     def _act(self) -> Any:
-        return entry(acting(self.explore())).dispatcher
+        return entry(acting(self.explore())).prepared(self.memory, 0, _SOME_MASK)
 
     @cached_property
     def _observe(self) -> Any:
-        return entry(observing(self.rule().update)).dispatcher
+        example = 0, _SOME_MASK, 0, 0.0, 0, _SOME_MASK, False, 0.0
+        return entry(observing(self.rule().update)).prepared(self.memory, *example)
 
     @cached_property
     def _finish(self) -> Any:
         finish = self.rule().finish
-        return None if finish is nothing else entry(finish).dispatcher
-
-    def _mask(self, mask: Mask) -> np.ndarray:
-        """The mask as a checked array of bool. Few masks occur, so each is converted once."""
-        key = (mask.tobytes(), len(mask)) if isinstance(mask, np.ndarray) else tuple(mask)
-        allowed = self._masks.get(key)
-        if allowed is None:
-            allowed = np.array(mask, bool)
-            if allowed.shape != (self.problem.actions,) or not allowed.any():
-                raise ValueError(f"a mask needs {self.problem.actions} entries, not all false; got {mask}")
-            if len(self._masks) < _MASKS_KEPT:
-                self._masks[key] = allowed
-        return allowed
+        return None if finish is nothing else entry(finish).prepared(self.memory)
 
 
 @dataclass(eq=False, kw_only=True)

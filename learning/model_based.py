@@ -44,6 +44,8 @@ class ModelLearner(Explorer):
     def tables(self) -> dict[str, Any]:
         states, actions = self.problem.states, self.problem.actions
         return {
+            "known": 0,  # settings of some subclasses: learners whose memories are alike share compiled code
+            "backups": 0,
             **super().tables(),
             "hopeful": self.imagined > 0,
             "outcome_setting": self.over_outcomes().table(states, actions),

@@ -54,12 +54,15 @@ def sarsa_rule(explore: Explore, credit: Credit) -> Rule:
 
     def finish(m: Memory) -> None:
         if m.last_discount > 0:
-            settle(m, explore(m, m.last_next_state, choices(m, m.last_next_state), fresh(m), fresh(m)))
+            choices(m, m.last_next_state)
+            settle(m, explore(m, m.last_next_state, fresh(m), fresh(m)))
 
     def update(m: Memory, step: Step) -> None:
+        m.tries[step.state, step.action] -= 1  # the waiting step may be of this pair, and came before
         if m.last_discount > 0 and m.last_next_state == step.state:
             settle(m, step.action)
         finish(m)
+        m.tries[step.state, step.action] += 1
         m.last_state, m.last_action, m.last_cost, m.last_next_state, m.last_discount = step
         if step.discount == 0:
             credit(m, step, step.cost)
@@ -72,7 +75,8 @@ def double_update(m: Memory, step: Step) -> None:
     ours, after = int(2 * fresh(m)), step.next_state
     target = step.cost
     if step.discount > 0:
-        best = greedy(m, after, masked(m, m.halves[ours, after], m.mask[after]), 0.0, fresh(m))
+        masked(m, m.halves[ours, after], m.mask[after])
+        best = greedy(m, after, 0.0, fresh(m))
         target += step.discount * m.halves[1 - ours, after, best]
     place = ours, step.state, step.action
     m.half_tries[place] += 1

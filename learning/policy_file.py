@@ -92,6 +92,8 @@ def _values(content: Any, problem: Problem) -> np.ndarray:
         raise ValueError("this is not a policy file: it needs the keys format and policy")
     if content["format"] != str(FORMAT):
         raise ValueError(f"this version reads policies of format {FORMAT} only")
+    for key in sorted(content.keys() - {*_header(problem), "policy"}):
+        raise ValueError(f"unknown key {key!r}; states go under policy, indented")
     for key, ours in _header(problem).items():
         if content.get(key, []) != ([str(each) for each in ours] if isinstance(ours, list) else str(ours)):
             raise ValueError(f"the policy is for another problem: its {key} should be {_flow(ours)}")

@@ -72,6 +72,11 @@ class Step(NamedTuple):
     discount: float
 
 
+def as_tuple(mask: Mask) -> tuple[Any, ...]:
+    """A mask that can be looked up, and that its owner cannot change."""
+    return tuple(mask.tolist() if isinstance(mask, np.ndarray) else mask)
+
+
 def _check_names(what: str, names: Sequence[str], count: int) -> None:
     if len(names) and not len(names) == len(set(names)) == count:
         raise ValueError(f"{what} must be {count} different names, not {list(names)}")

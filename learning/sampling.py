@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from khepera_jit import compiled
 from learning import draws
-from learning.draws import uniform
-from learning.kernels import Finish, Memory, acting, entry, observing
+from learning.draws import SPAN, whole
+from learning.kernels import Finish, Memory, acting, allocate, entry, observing
 from learning.learner import Learner
 from learning.mdp import MDP
 from learning.problem import Transition
@@ -26,19 +26,6 @@ class Totals(NamedTuple):
     trials: int
     ended: int
     cost: float
-
-
-class _World(NamedTuple):
-    """A model's sparse rows, and after them one more row, whose outcomes are the first states."""
-
-    starts: np.ndarray
-    cumulative: np.ndarray
-    successors: np.ndarray
-    costs: np.ndarray
-    allowed: np.ndarray
-    terminal: np.ndarray
-    keys: np.ndarray
-    max_decisions: int
 
 
 def learn_on_model(
@@ -59,59 +46,60 @@ def learn_on_model(
     if decisions < 0 or max_decisions < 1:
         raise ValueError("decisions must be at least 0, and max_decisions at least 1")
     world = _world(mdp, start, seed, int(max_decisions))
-    run, first = _runner(learner), int(learner.memory["decisions"][0])
-    last, progress = first + int(decisions), (0, 0, 0, 0, 0.0)
-    for count in range(first, last, _BATCH):
-        progress = run(world, count, min(count + _BATCH, last), progress)
-    if progress[1]:
+    run, w = _runner(learner, world), world[0]
+    first = int(learner.memory["decisions"][0])
+    for count in range(first, first + decisions, _BATCH):
+        run(count, min(count + _BATCH, first + decisions))
+    if w["age"]:
         learner.end_trial()
-    return Totals(*progress[2:])
+    return Totals(int(w["trials"]), int(w["endings"]), float(w["total"]))
 
 
 @functools.cache
-def _looping(act: Callable[..., int], observe: Callable[..., None], finish: Finish) -> Callable[..., Any]:
-    def loop(m: Memory, world: _World, first: int, last: int, progress: Any) -> Any:
-        starts, cumulative, successors, costs, allowed, terminal, keys, max_decisions = world
-        state, age, trials, endings, total = progress
+def _looping(act: Callable[..., int], observe: Callable[..., None], finish: Finish) -> Callable[..., None]:
+    def loop(m: Memory, w: Any, first: int, last: int) -> None:
+        state, actions = np.int64(w.state), w.allowed.shape[1]
         for count in range(first, last):
-            if age == 0:
-                state = int(successors[_draw(starts, cumulative, allowed.size, uniform(keys[0], count))])
-                trials += 1
-            action = act(m, state, allowed[state])
-            i = _draw(starts, cumulative, state * allowed.shape[1] + action, uniform(keys[1], count))
-            after = int(successors[i])
-            observe(m, state, allowed[state], action, costs[i], after, allowed[after], terminal[after], 1.0)
-            state, age, total = after, age + 1, total + costs[i]
-            if terminal[after] or age == max_decisions:
+            if w.age == 0:
+                state = np.int64(w.successors[_draw(w, len(w.starts) - 2, whole(w.keys[0], count))])
+                w.trials += 1
+            action = act(m, state, w.allowed[state])
+            i = _draw(w, state * actions + action, whole(w.keys[1], count))
+            after, cost = np.int64(w.successors[i]), w.costs[i]
+            ended = w.terminal[after] != 0
+            observe(m, state, w.allowed[state], action, cost, after, w.allowed[after], ended, 1.0)
+            state = after
+            w.age += 1
+            w.total += cost
+            if ended or w.age == w.max_decisions:
                 finish(m)
-                age, endings = 0, endings + int(terminal[after])
-        return state, age, trials, endings, total
+                w.age = 0
+                w.endings += ended
+        w.state = state
 
     return loop
 
 
-def _draw(starts: np.ndarray, cumulative: np.ndarray, row: int, u: float) -> int:
-    low, high = starts[row], starts[row + 1] - 1
+def _draw(w: Any, row: int, number: np.int64) -> np.uint64:
+    """An entry of a row. Unsigned indices spare the test for counting from the end, at every step."""
+    low, high = np.int64(w.starts[np.uint64(row)]), np.int64(w.starts[np.uint64(row + 1)]) - 1
     while high - low >= _SHORT_ROW:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if cumulative[middle] <= u else (low, middle)
+        low, high = (middle + 1, high) if w.cumulative[middle] <= number else (low, middle)
     place = low
     for i in range(low, high):
-        place += cumulative[i] <= u
-    return place
+        place += w.cumulative[np.uint64(i)] <= number
+    return np.uint64(place)
 
 
-def _runner(learner: Learner) -> Callable[..., Any]:
-    if all(
-        getattr(type(learner), name) is getattr(Learner, name) for name in ("act", "observe", "end_trial")
-    ):
+def _runner(learner: Learner, world: np.ndarray) -> Callable[[int, int], None]:
+    calls = "act", "observe", "end_trial"
+    if all(getattr(type(learner), name) is getattr(Learner, name) for name in calls):
         update, finish = learner.rule()
         loop = _looping(acting(learner.explore()), observing(update), finish)
-        return functools.partial(entry(loop), learner.memory)
-    in_python = np.errstate(over="ignore")(
-        _looping(_act, _observe, _end_trial)
-    )  # draws wrap round on purpose
-    return functools.partial(in_python, learner)
+        return functools.partial(entry(loop, 2), learner.memory, world)
+    in_python = np.errstate(over="ignore")(_looping(_act, _observe, _end_trial))  # draws wrap round
+    return functools.partial(in_python, learner, world.view(np.recarray)[0])
 
 
 def _act(learner: Learner, state: int, mask: np.ndarray) -> int:
@@ -126,18 +114,36 @@ def _end_trial(learner: Learner) -> None:
     learner.end_trial()
 
 
-def _world(mdp: MDP, start: int | ArrayLike | None, seed: int, max_decisions: int) -> _World:
+def _world(mdp: MDP, start: int | ArrayLike | None, seed: int, max_decisions: int) -> np.ndarray:
+    """A record of the model's sparse rows, and of one more row, whose outcomes are the first states."""
     terminal = mdp.terminal
     weights = _start_weights(start, terminal)
     first_states = np.flatnonzero(weights)
-    starts = np.append(mdp.starts, mdp.starts[-1] + len(first_states)).astype(np.int64)
+    starts = np.append(mdp.starts, mdp.starts[-1] + len(first_states)).astype(np.uint32)
     cumulative = np.append(mdp.probabilities, weights[first_states] / weights.sum())
     _accumulate(starts, cumulative)
-    successors = np.append(mdp.successors, first_states).astype(np.int64)
-    keys = draws.keys(seed, "model", 2)
-    return _World(
-        starts, cumulative, successors, mdp.entry_costs(), mdp.allowed, terminal, keys, max_decisions
+    entries = {
+        "cumulative": (cumulative * SPAN).astype(np.int64),
+        "successors": np.append(mdp.successors, first_states).astype(np.uint32),
+        "costs": mdp.entry_costs(),
+    }
+    room = max(2 ** len(cumulative).bit_length(), 2**12)  # rounded, so that like models share compiled code
+    world = allocate(
+        {
+            **dict.fromkeys(("age", "trials", "endings"), 0),
+            "total": 0.0,
+            "state": np.uint32(0),
+            "max_decisions": max_decisions,
+            "keys": draws.keys(seed, "model", 2),
+            "allowed": mdp.allowed.astype(np.uint8),
+            "terminal": terminal.astype(np.uint8),
+            "starts": starts,
+            **{name: (each.dtype, (room,)) for name, each in entries.items()},
+        }
     )
+    for name, each in entries.items():
+        world[name][0, : len(each)] = each
+    return world
 
 
 @compiled

@@ -48,7 +48,7 @@ class Sharing(Stepping):
     def tables(self) -> dict[str, Any]:
         states, actions = self.problem.states, self.problem.actions
         shared = {"similarity": (float, (states, states)), "shares": (float, (states, actions))}
-        return {"spread_decay": 0.0, **super().tables(), **shared}
+        return {"spread": 0.0, "spread_decay": 0.0, **super().tables(), **shared}
 
     def rule(self) -> Rule:
         return Rule(q_update(minimum, _spread))

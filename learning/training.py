@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from learning.learner import Learner
-from learning.problem import Mask, Problem, Transition
+from learning.problem import Mask, Problem, Transition, as_tuple
 
 _COLUMNS = "trial", "state", "action", "cost", "next_state", "ended"
 
@@ -43,12 +43,14 @@ def learn_on_env(
     results = []
     for trial in range(trials):
         seen, info = env.reset(seed=None if trial else seed)
-        state, mask = number(seen), _own(info.get("action_mask", everything))
+        state = number(seen)
+        mask = as_tuple(info["action_mask"]) if "action_mask" in info else everything
         decisions, total, ended, timed_out = 0, 0.0, False, False
         while not (ended or timed_out or decisions == max_decisions):
             action = learner.act(state, mask)
             seen, reward, ended, timed_out, info = env.step(first_action + action)
-            after, next_mask = number(seen), _own(info.get("action_mask", everything))
+            after = number(seen)
+            next_mask = as_tuple(info["action_mask"]) if "action_mask" in info else everything
             cost, lasted = -float(reward), info[duration] if duration else 1.0
             learner.observe(Transition(state, mask, action, cost, after, next_mask, ended, lasted))
             state, mask, decisions, total = after, next_mask, decisions + 1, total + cost
@@ -80,7 +82,7 @@ def learn_offline(
     _check_rows("action", actions, learner.problem.actions)
     _check_rows("ended", endings, 2)
     mask = mask or _recorded_masks(learner.problem, states, actions)
-    masks = {int(state): mask(int(state)) for state in {*states, *next_states}}
+    masks = {int(state): as_tuple(mask(int(state))) for state in {*states, *next_states}}
     labels = [_column(decisions, name) for name in ("learner", "run", "trial") if name in decisions]
     trials = [*zip(*labels, strict=True), None]
     rows = list(zip(states, actions, costs, next_states, endings, *lasted, strict=True))
@@ -100,11 +102,6 @@ def check_size(learner: Learner, states: int, actions: int) -> None:
         raise ValueError(
             f"the learner has {ours[0]} states and {ours[1]} actions, not {states} and {actions}"
         )
-
-
-def _own(mask: Mask) -> Mask:
-    """An environment may rewrite its mask in place at the next step."""
-    return mask.copy() if isinstance(mask, np.ndarray) else tuple(mask)
 
 
 def _actions(env: Any) -> int:
