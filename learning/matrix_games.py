@@ -1,8 +1,14 @@
-"""Zero-sum matrix games by the simplex method, small enough to run inside a compiled backup."""
+"""Zero-sum matrix games by the simplex method, small enough to run inside a compiled backup.
+
+Learning and planning are full of near ties, and so of tiny pivots, which in double precision cost five
+digits and more. The tableau therefore keeps each entry as two floats, its value and the rounding error
+of that, in the real and imaginary parts of a complex number.
+"""
 
 import numpy as np
 
-NEGLIGIBLE = 1e-12  # in a tableau whose entries start between 1 and 2
+NEGLIGIBLE = 1e-14  # in a tableau whose entries start between 1 and 2
+MAX_PIVOTS = 1_000_000  # a game of 100 moves a side takes about a thousand
 
 
 def equilibrium(q: np.ndarray, replies: int) -> tuple[float, np.ndarray, np.ndarray]:
@@ -19,7 +25,7 @@ def equilibrium(q: np.ndarray, replies: int) -> tuple[float, np.ndarray, np.ndar
             lowest, highest = min(lowest, q[pair]), max(highest, q[pair])
     scale = highest - lowest if highest > lowest else 1.0
 
-    tableau = np.zeros((replies + 1, moves + replies + 1))
+    tableau = np.zeros((replies + 1, moves + replies + 1), np.complex128)
     basis = np.empty(replies, np.int64)
     for b in range(replies):
         basis[b] = moves + b
@@ -30,12 +36,12 @@ def equilibrium(q: np.ndarray, replies: int) -> tuple[float, np.ndarray, np.ndar
                 tableau[-1, a] = -1.0
     _maximise(tableau, basis)
 
-    total = tableau[-1, -1]
+    total = tableau[-1, -1].real
     ours, theirs = np.zeros(moves), np.zeros(replies)
     for b in range(replies):
-        theirs[b] = max(tableau[-1, moves + b], 0.0) / total
+        theirs[b] = max(tableau[-1, moves + b].real, 0.0) / total
         if basis[b] < moves:
-            ours[basis[b]] = max(tableau[b, -1], 0.0) / total
+            ours[basis[b]] = tableau[b, -1].real / total
     return lowest + (1 / total - 1) * scale, ours, theirs
 
 
@@ -53,22 +59,25 @@ def value_limits(q: np.ndarray, weights: np.ndarray, replies: int) -> tuple[np.n
 
 
 def _maximise(tableau: np.ndarray, basis: np.ndarray) -> None:
-    """Pivot to the optimum. Taking the lowest index each time (Bland's rule) cannot cycle on ties."""
-    column = 0
-    while column < tableau.shape[1] - 1:
-        if tableau[-1, column] < -NEGLIGIBLE:
-            row = _tightest_row(tableau, basis, column)
-            _pivot(tableau, row, column)
-            basis[row], column = column, 0
-        else:
+    """Pivot to the optimum. Taking the lowest index each time (Bland's rule) does not cycle on ties."""
+    columns = tableau.shape[1] - 1
+    for _ in range(MAX_PIVOTS):
+        column = 0
+        while column < columns and tableau[-1, column].real >= -NEGLIGIBLE:
             column += 1
+        if column == columns:
+            return
+        row = _tightest_row(tableau, basis, column)
+        _pivot(tableau, row, column)
+        basis[row] = column
+    raise ArithmeticError("the simplex method did not finish a matrix game")
 
 
 def _tightest_row(tableau: np.ndarray, basis: np.ndarray, column: int) -> int:
     best, least = 0, np.inf
     for row in range(len(basis)):
-        if tableau[row, column] > NEGLIGIBLE:
-            ratio = max(tableau[row, -1], 0.0) / tableau[row, column]
+        if tableau[row, column].real > NEGLIGIBLE:
+            ratio = tableau[row, -1].real / tableau[row, column].real
             if ratio < least or (ratio == least and basis[row] < basis[best]):
                 best, least = row, ratio
     return best
@@ -76,11 +85,35 @@ def _tightest_row(tableau: np.ndarray, basis: np.ndarray, column: int) -> int:
 
 def _pivot(tableau: np.ndarray, row: int, column: int) -> None:
     height, width = tableau.shape
-    pivot = tableau[row, column]
+    inverse = complex(1 / tableau[row, column].real, 0.0)
+    inverse = _plus_product(inverse, inverse, _plus_product(1 + 0j, -inverse, tableau[row, column]))  # Newton
     for j in range(width):
-        tableau[row, j] /= pivot
+        tableau[row, j] = _plus_product(0j, inverse, tableau[row, j])
     for i in range(height):
         if i != row:
-            factor = tableau[i, column]
+            factor = -tableau[i, column]
             for j in range(width):
-                tableau[i, j] -= factor * tableau[row, j]
+                tableau[i, j] = _plus_product(tableau[i, j], factor, tableau[row, j])
+            if tableau[i, -1].real < 0:  # by a negligible amount, which a tiny pivot would magnify
+                tableau[i, -1] = 0
+
+
+def _plus_product(a: complex, b: complex, c: complex) -> complex:
+    """a + bc to about 32 digits, each number being the sum of its two parts (Dekker's arithmetic)."""
+    product, (b1, b2), (c1, c2) = b.real * c.real, _halves(b.real), _halves(c.real)
+    rest = b1 * c1 - product + b1 * c2 + b2 * c1 + b2 * c2
+    total = _exact_sum(a.real, product)
+    return _exact_sum(total.real, total.imag + rest + a.imag + b.real * c.imag + b.imag * c.real)
+
+
+def _halves(x: float) -> tuple[float, float]:
+    """Two numbers of 26 bits that add up to x, so that their products are exact."""
+    spread = (2**27 + 1) * x
+    high = spread - (spread - x)
+    return high, x - high
+
+
+def _exact_sum(x: float, y: float) -> complex:
+    total = x + y
+    share = total - x
+    return complex(total, (x - (total - share)) + (y - share))

@@ -188,7 +188,7 @@ def _normalise(
             first, last = np.uint32(starts[row]), np.uint32(starts[row + 1])
             if costs[s, a] == np.inf:
                 probabilities[first:last] = 0.0
-                idle |= last > first
+                idle |= bool(last > first)
                 continue
             total = 0.0
             for i in range(first, last):
@@ -218,19 +218,25 @@ def _floats(name: str, values: ArrayLike) -> np.ndarray:
 def _sparse_rows(transitions: Any) -> Any:
     from scipy.sparse import csr_array
 
-    matrix = transitions if _is_sparse(transitions) else _floats("transitions", transitions)
+    matrix: Any = transitions if _is_sparse(transitions) else _floats("transitions", transitions)
     shape = matrix.shape
     cube = len(shape) == 3 and shape[0] == shape[2]
     if 0 in shape or not (cube or (len(shape) == 2 and shape[0] % shape[1] == 0)):
         raise ValueError(f"transitions must be S×A×S or (S·A)×S, not of shape {shape}")
     if cube:
         matrix = matrix.reshape(-1, shape[0])
-    return matrix.tocsr() if _is_sparse(matrix) else csr_array(matrix)
+    if _is_sparse(matrix):
+        return matrix.tocsr()
+    kept = matrix != 0  # SciPy's own conversion is several times slower
+    starts = np.concatenate(([0], np.count_nonzero(kept, axis=1).cumsum()))
+    starts = starts.astype(np.int32) if starts[-1] <= MAX_ENTRIES else starts
+    columns = np.broadcast_to(np.arange(shape[-1], dtype=np.int32), kept.shape)
+    return csr_array((matrix[kept], columns[kept], starts), kept.shape)
 
 
 def _split_costs(costs: Any, rows: Any, states: int, actions: int) -> tuple[np.ndarray, np.ndarray | None]:
     """Costs as an S×A part and, if they depend on the outcome, a part for each entry of `rows`."""
-    given = costs if _is_sparse(costs) else _floats("costs", costs)
+    given: Any = costs if _is_sparse(costs) else _floats("costs", costs)
     if given.shape == (states, actions):
         return given.toarray() if _is_sparse(given) else given, None
     if given.shape not in (rows.shape, (states, actions, states)):

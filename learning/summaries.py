@@ -36,7 +36,10 @@ def worst(probabilities: np.ndarray, costs: np.ndarray, _: float) -> float:
 
 
 def blend(probabilities: np.ndarray, costs: np.ndarray, caution: float) -> float:
-    return (1 - caution) * mean(probabilities, costs, 0.0) + caution * worst(probabilities, costs, 0.0)
+    highest = worst(probabilities, costs, 0.0)
+    if highest == np.inf:
+        return highest
+    return (1 - caution) * mean(probabilities, costs, 0.0) + caution * highest
 
 
 def certainty_equivalent(probabilities: np.ndarray, costs: np.ndarray, risk: float) -> float:
@@ -172,6 +175,8 @@ MINIMUM = OverActions(minimum, minimum_weights)
 
 def mixed(caution: ArrayLike) -> OverOutcomes:
     """Expected cost where `caution` is 0, the worst case where it is 1: one number, or S×1, or S×A."""
+    if np.ndim(caution) == 1:
+        raise ValueError("a flat list of caution could be by state or by action: give it as S×1, 1×A or S×A")
     return OverOutcomes(blend, _fractions("caution", caution))
 
 
@@ -191,7 +196,7 @@ def ranked(weights: ArrayLike) -> OverActions:
     """The best action with `weights[0]`, the next with `weights[1]`, ..., scaled to sum to 1 (5.15)."""
     by_rank = _fractions("rank weights", weights)
     if by_rank.ndim != 1 or not by_rank[:1].any():
-        raise ValueError(f"rank weights must be a list that starts above 0, not {weights}")
+        raise ValueError(f"rank weights must be a list that starts above 0, not {by_rank}")
     return OverActions(rank_mean, rank_weights, by_rank)
 
 

@@ -13,48 +13,31 @@ Outcomes = tuple[Rows, np.ndarray, np.ndarray, float]  # rows, each entry's cost
 
 
 @cache
-def _one_state(rule: Rule) -> Callable[..., None]:
-    def propagate(outcomes: Outcomes, values: np.ndarray, s: int, q: np.ndarray, totals: np.ndarray) -> None:
-        (starts, successors, probabilities), costs, settings, discount = outcomes
-        for a in range(len(q)):
-            first, last = starts[s * len(q) + a], starts[s * len(q) + a + 1]
-            for i in range(first, last):
-                totals[i - first] = costs[i] + discount * values[successors[i]]
-            q[a] = np.inf
-            if last > first:
-                q[a] = rule(probabilities[first:last], totals[: last - first], settings[s, a])
+def propagator(over_outcomes: Rule, over_actions: Rule | None = None) -> Callable[..., None]:
+    """Fill in q for the states in `order`. Given a rule over actions, update each one's value at once."""
 
-    return propagate
-
-
-@cache
-def propagator(rule: Rule) -> Callable[..., None]:
-    propagate = _one_state(rule)
-
-    def propagate_all(outcomes: Outcomes, values: np.ndarray, q: np.ndarray, totals: np.ndarray) -> None:
-        for s in range(len(q)):
-            propagate(outcomes, values, s, q[s], totals)
-
-    return compiled(propagate_all)
-
-
-@cache
-def sweeper(over_outcomes: Rule, over_actions: Rule) -> Callable[..., None]:
-    propagate = _one_state(over_outcomes)
-
-    def sweep(
+    def propagate(
         outcomes: Outcomes,
-        settings: np.ndarray,
         values: np.ndarray,
         order: np.ndarray,
         q: np.ndarray,
         totals: np.ndarray,
+        by_state: np.ndarray,
     ) -> None:
+        (starts, successors, probabilities), costs, settings, discount = outcomes
+        actions = q.shape[1]
         for s in order:
-            propagate(outcomes, values, s, q, totals)
-            values[s] = over_actions(q, settings[s])
+            for a in range(actions):
+                first, last = starts[s * actions + a], starts[s * actions + a + 1]
+                for i in range(first, last):
+                    totals[i - first] = costs[i] + discount * values[successors[i]]
+                q[s, a] = np.inf
+                if last > first:
+                    q[s, a] = over_outcomes(probabilities[first:last], totals[: last - first], settings[s, a])
+            if over_actions is not None:
+                values[s] = over_actions(q[s], by_state[s])
 
-    return compiled(sweep)
+    return compiled(propagate)
 
 
 @cache

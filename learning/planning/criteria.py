@@ -1,5 +1,6 @@
 """The operator of a tabular model under a pair of summaries, and the error bounds that hold for it."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -54,13 +55,10 @@ class Criterion(Operator):
     def propagate(self, values: np.ndarray) -> np.ndarray:
         if self.linear:
             return self.mdp.costs + self.mdp.discount * (self._matrix @ values).reshape(self.allowed.shape)
-        q = np.empty(self.allowed.shape)
-        backups.propagator(self.over_outcomes.rule)(self._outcomes, values, q, np.empty(self.width))
-        return q
+        return self._run(backups.propagator(self.over_outcomes.rule), values, np.arange(self.states))
 
     def sweep(self, values: np.ndarray, order: np.ndarray) -> None:
-        sweep = backups.sweeper(self.over_outcomes.rule, self.over_actions.rule)
-        sweep(self._outcomes, self.settings, values, order, np.empty(self.mdp.actions), np.empty(self.width))
+        self._run(backups.propagator(self.over_outcomes.rule, self.over_actions.rule), values, order)
 
     def optimal_policy(self, q: np.ndarray, tol: float, insist: bool = True) -> np.ndarray:
         """Undiscounted, a greedy policy may dawdle for ever (Example 1.5.3): break ties toward a goal."""
@@ -106,6 +104,11 @@ class Criterion(Operator):
         if scales and self.least_cost > 0:
             return _by_scaling(values, backed_up, self.least_cost, rounding, tol)
         return super().bound(values, backed_up, rounding, tol)
+
+    def _run(self, loop: Callable[..., None], values: np.ndarray, order: np.ndarray) -> np.ndarray:
+        q = np.empty(self.allowed.shape)
+        loop(self._outcomes, values, order, q, np.empty(self.width), self.settings)
+        return q
 
     @cached_property
     def _hidden_size(self) -> float:

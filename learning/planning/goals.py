@@ -4,6 +4,7 @@ import numpy as np
 
 from khepera_jit import compiled
 from learning.mdp import MDP
+from learning.planning.rows import incoming
 
 
 def policy_toward(mdp: MDP, offered: np.ndarray, hostile: np.ndarray | bool = False) -> np.ndarray:
@@ -63,33 +64,33 @@ def _distances(
     widths = np.diff(mdp.starts).reshape(offered.shape)
     waiting = np.where(offered, np.where(hostile, widths, 1), 0).ravel().astype(np.int64)
     steps, row_steps = np.where(targets, 0, mdp.states), np.full(mdp.costs.size, mdp.states)
-    _search(mdp.successors, mdp.entry_rows(), waiting, steps, row_steps)
+    _search(*incoming(mdp), waiting, steps, row_steps, np.empty_like(steps))
     return steps, row_steps.reshape(offered.shape)
 
 
 @compiled
 def _search(
-    successors: np.ndarray, rows: np.ndarray, waiting: np.ndarray, steps: np.ndarray, row_steps: np.ndarray
+    starts: np.ndarray,
+    rows: np.ndarray,
+    waiting: np.ndarray,
+    steps: np.ndarray,
+    row_steps: np.ndarray,
+    queue: np.ndarray,
 ) -> None:
-    """Breadth first and backward. A row is reached once `waiting[row]` of its outcomes are."""
+    """Breadth first and backward from the states at 0 steps; a row waits for `waiting[row]` outcomes."""
     states, actions = len(steps), len(row_steps) // len(steps)
-    # Linked lists of the entries that lead to each state; 1 + index, so that 0 ends a list.
-    latest, earlier = np.zeros(states, np.int64), np.zeros(len(successors), np.int64)
-    for i in range(len(successors)):
-        earlier[i], latest[successors[i]] = latest[successors[i]], i + 1
-    queue, head, count = np.zeros(states, np.int64), 0, 0
+    head = count = 0
     for s in range(states):
         if steps[s] == 0:
             queue[count] = s
             count += 1
     while head < count:
-        link, distance = latest[queue[head]], steps[queue[head]] + 1
+        y = queue[head]
         head += 1
-        while link:
-            row, link = rows[link - 1], earlier[link - 1]
+        for row in rows[starts[y] : starts[y + 1]]:
             waiting[row] -= 1
             if waiting[row] == 0:
-                row_steps[row] = distance
+                row_steps[row] = steps[y] + 1
                 if steps[row // actions] == states:
-                    steps[row // actions], queue[count] = distance, row // actions
+                    steps[row // actions], queue[count] = steps[y] + 1, row // actions
                     count += 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from learning.mdp import MDP
 from learning.planning.krylov import Evaluator
-from learning.planning.rows import EPSILON, Rows, dot, empty_rows, rows_of, unchecked
+from learning.planning.rows import EPSILON, Rows, dot, empty_rows, incoming, rows_of, unchecked
 
 GAIN = 30  # by which an evaluation shrinks its residual; more is wasted on a policy that is about to change
 PATIENCE = 20  # rounds without progress, after which only plain sweeps, which must converge, are made
@@ -21,7 +21,7 @@ def refine(mdp: MDP, values: np.ndarray, precision: float) -> tuple[np.ndarray, 
     It is quickest from values that are too high, and at discount 1 it needs those of a policy that ends.
     """
     order, place = np.empty(mdp.states, np.uint32), np.empty(mdp.states, np.uint32)
-    _search_backward(rows_of(mdp), mdp.actions, values == values.min(), order)
+    _search_backward(*incoming(mdp), mdp.actions, values == values.min(), order)
     place[order] = np.arange(mdp.states)
     rows, costs = empty_rows(mdp.costs.size, len(mdp.successors)), mdp.costs[order]
     _renumber(rows_of(mdp), mdp.discount, order, place, rows, costs)
@@ -42,22 +42,11 @@ def refine(mdp: MDP, values: np.ndarray, precision: float) -> tuple[np.ndarray, 
 
 
 @unchecked
-def _search_backward(rows: Rows, actions: int, found: np.ndarray, order: np.ndarray) -> None:
+def _search_backward(
+    starts: np.ndarray, rows: np.ndarray, actions: int, found: np.ndarray, order: np.ndarray
+) -> None:
     """Breadth first against the transitions, from the states `found` and then from each one left over."""
-    starts, successors, _ = rows
     states = len(order)
-    # Predecessors as linked lists. A state heads its own list; a link is (predecessor, next link or -1).
-    links = np.empty((states + len(successors), 2), np.int32)
-    for s in range(states):
-        links[s, 0], links[s, 1] = s, -1
-    count = states
-    for s in range(states):
-        for i in range(starts[s * actions], starts[(s + 1) * actions]):
-            y = successors[i]
-            if links[y, 0] != s:
-                links[count, 0], links[count, 1] = links[y, 0], links[y, 1]
-                links[y, 0], links[y, 1] = s, count
-                count += 1
     count = unseen = 0
     for s in range(states):
         if found[s]:
@@ -69,9 +58,8 @@ def _search_backward(rows: Rows, actions: int, found: np.ndarray, order: np.ndar
                 unseen += 1
             order[count], found[unseen] = unseen, True
             count += 1
-        link = np.int32(order[head])
-        while link >= 0:
-            s, link = links[link, 0], links[link, 1]
+        for i in range(starts[order[head]], starts[order[head] + 1]):
+            s = rows[i] // np.uint32(actions)
             if not found[s]:
                 order[count], found[s] = s, True
                 count += 1
@@ -81,7 +69,7 @@ def _search_backward(rows: Rows, actions: int, found: np.ndarray, order: np.ndar
 def _renumber(
     rows: Rows, discount: float, order: np.ndarray, place: np.ndarray, new: Rows, costs: np.ndarray
 ) -> None:
-    """Copy the rows in `order`, discounted, and with each self-loop solved: q = (c + γ Σ p v) / (1 - γ p_stay)."""
+    """Copy the rows in `order`, discounted, with self-loops solved: q = (c + γ Σ p v) / (1 - γ p_stay)."""
     (starts, successors, probabilities), (new_starts, columns, weights) = rows, new
     states, actions = costs.shape
     filled = 0

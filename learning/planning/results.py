@@ -15,7 +15,7 @@ class ConvergenceError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """No entry of `values` is further than `error_bound` from the truth; it is inf where nothing is proved."""
+    """Every value is within `error_bound` of the truth. The bound is inf where none is proved."""
 
     values: np.ndarray
     error_bound: float

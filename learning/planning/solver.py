@@ -1,11 +1,11 @@
-"""`solve`: the quickest method that fits the problem. Whatever finds the values, a plain backup judges them."""
+"""`solve`: the quickest method that fits. Whatever finds the values, a plain backup judges them."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from learning.planning.criteria import Criterion
-from learning.planning.mixing import Greedy, Smoother
+from learning.planning.mixing import Policy
 from learning.planning.operators import Estimate
 from learning.planning.ordered import refine
 from learning.planning.planners import (
@@ -18,8 +18,8 @@ from learning.planning.planners import (
 )
 from learning.planning.results import Solution, solution
 
-GAIN = 5  # by which the first evaluation shrinks its residual
-MIXING_ROUNDS = 15  # a model that mixes quickly needs about 5
+GAIN = 2  # by which the first evaluation shrinks its residual
+SWEEPS_A_ROUND = 15  # what an improvement and its evaluation cost at least, in plain sweeps
 
 
 def solve(model: Model, tol: float = TOL) -> Solution:
@@ -32,34 +32,36 @@ def solve(model: Model, tol: float = TOL) -> Solution:
 
 def _discounted(criterion: Criterion, tol: float) -> Solution:
     """Try plain sweeps, which need no preparation; if they prove slow, order the states."""
-    mdp = criterion.mdp
-    greedy, smooth = Greedy(mdp), Smoother(mdp)
-    enough = tol * (1 - mdp.discount)  # a residual of this span gives half the error allowed
+    mdp, policy = criterion.mdp, Policy(criterion.mdp)
+    enough = (
+        1.5 * tol * (1 - mdp.discount)
+    )  # the span of a residual that leaves a quarter of tol for rounding
 
-    def judge(values: np.ndarray, backed_up: np.ndarray) -> Estimate:
-        return criterion.bound(values, backed_up, criterion.rounding(values, None, backed_up), tol)
+    def judge(values: np.ndarray) -> Estimate:
+        return criterion.bound(
+            values, policy.backed_up, criterion.rounding(values, None, policy.backed_up), tol
+        )
 
-    values, backed_up, changed = np.zeros(mdp.states), greedy.cheapest, 1.0
-    for rounds in range(1, MIXING_ROUNDS + 1):
-        estimate = judge(values, backed_up)
-        if estimate.final:
-            return solution(criterion, estimate, greedy.policy, "modified policy iteration", rounds, tol)
+    values = np.zeros(mdp.states)
+    for rounds in range(1, policy.affordable_sweeps // SWEEPS_A_ROUND + 1):
+        if (estimate := judge(values)).final:
+            return solution(criterion, estimate, policy.actions, "modified policy iteration", rounds, tol)
         # The fewer actions have just changed, the more it pays to evaluate the policy well.
-        residual, policy = backed_up - values, greedy.policy.copy()
-        correction = smooth(policy, residual, GAIN / changed, np.ptp(residual) / enough)
+        gain = GAIN * (mdp.states / policy.changes) ** 0.5 if policy.changes else np.inf
+        residual = policy.backed_up - values
+        correction = policy.correction(residual, gain, np.ptp(residual) / enough)
         if correction is None:
             break
         values = _centred(values + correction)
-        backed_up = greedy(values)
-        changed = max(np.count_nonzero(greedy.policy != policy) / mdp.states, 1e-9)
+        policy.improve(values)
 
-    ceiling = backed_up + mdp.discount / (1 - mdp.discount) * (backed_up - values).max()
+    ceiling = policy.backed_up + mdp.discount / (1 - mdp.discount) * (policy.backed_up - values).max()
     values, more = refine(mdp, ceiling, enough / 2)
     values = _centred(values)
-    estimate = judge(values, greedy(values))
-    if not estimate.final:
-        return value_iteration(criterion, tol, start=mdp.sign * estimate.values)
-    return solution(criterion, estimate, greedy.policy, "ordered policy iteration", rounds + more, tol)
+    policy.improve(values)
+    if (estimate := judge(values)).final:
+        return solution(criterion, estimate, policy.actions, "ordered policy iteration", rounds + more, tol)
+    return value_iteration(criterion, tol, start=mdp.sign * estimate.values)
 
 
 def _undiscounted(whole: Criterion, tol: float) -> Solution:
