@@ -21,7 +21,8 @@ class Comparisons:
         self._learners = runs.groupby("learner", sort=False).agg(
             runs=("run", "size"), family=("family", "first"), seconds=("seconds", "mean")
         )
-        self._hours_a_run = self._learners["seconds"] * horizon / 3600
+        self._counts = self._learners["runs"].to_dict()
+        self._hours_a_run = (self._learners["seconds"] * horizon / 3600).to_dict()
         self.names: list[str] = list(self._learners.index)
 
     def families(self) -> pd.DataFrame:
@@ -92,9 +93,12 @@ class Comparisons:
         """The runs to add to each of the learners, and the robot hours that all of them would take."""
         if verdict != "undecided":
             return {"more_runs": np.nan, "more_robot_hours": np.nan}
-        runs = self._learners["runs"][learners].min()
+        runs = min(self._counts[name] for name in learners)
         more = np.max([estimate.more_runs(runs, alpha) for estimate in estimates])
-        return {"more_runs": more, "more_robot_hours": more * self._hours_a_run[learners].sum(skipna=False)}
+        return {
+            "more_runs": more,
+            "more_robot_hours": more * sum(self._hours_a_run[name] for name in learners),
+        }
 
 
 def _direction(difference: float, p: float) -> str:

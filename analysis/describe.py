@@ -6,7 +6,8 @@ import pandas as pd
 from .estimates import Estimate
 from .runs import Runs
 
-CURVE_POINTS = 50
+CURVE_POINTS = (8, 20)  # the least and the most
+TRIALS_A_POINT = 20  # of all runs together; fewer give a curve that is mostly noise
 LEVEL_WINDOW = 10  # trials
 
 
@@ -41,7 +42,8 @@ def _trials_to_level(trials: pd.DataFrame, level: float) -> pd.Series:
 
 def curve_table(runs: Runs) -> pd.DataFrame:
     """Each learner's mean decisions as the trials go by, with a 95% interval for each point."""
-    points = runs.binned(CURVE_POINTS).reset_index().join(runs.table["learner"].astype("category"), on="unit")
+    bins = np.clip(len(runs.trials) // runs.table["learner"].nunique() // TRIALS_A_POINT, *CURVE_POINTS)
+    points = runs.binned(bins).reset_index().join(runs.table["learner"].astype("category"), on="unit")
     estimate = Estimate.of_means(points.groupby(["learner", "trial"], observed=True)["decisions"])
     low, high = estimate.interval()
     return pd.DataFrame({"decisions": estimate.value, "low": low.clip(lower=0), "high": high})

@@ -18,6 +18,7 @@ from .variance import ALPHA
 
 # A few runs cannot show their own skewness, so they are given at least this much. An exponential has 2.
 ASSUMED_SKEWNESS = 3.0
+MAX_WIDENING = 3.0  # far out in the tail, the expansion grows without bound and the truth does not
 POWER = 0.8
 MAX_RATIO = 100  # an interval that reaches this many times the estimate counts as endless
 MORE_RUNS = np.unique(np.geomspace(1, 10_000, 200).round())  # the answers on offer
@@ -67,7 +68,7 @@ class Estimate:
 
     def _reach(self, alpha: float, skew: Number) -> Number:
         t = special.stdtrit(self.df, 1 - alpha)
-        return self.error * (t + skew * (2 * t**2 + 1) / 6)
+        return self.error * np.minimum(t + skew * (2 * t**2 + 1) / 6, MAX_WIDENING * t)
 
     def _tail(self, gap: float, skew: float) -> float:
         """The inverse of `_reach`, so that tests and intervals always agree."""
@@ -75,7 +76,7 @@ class Estimate:
             return float(special.stdtr(self.df, f_ratio(-gap, self.error))) if self.error else float(gap <= 0)
         excess = max(gap / self.error - skew / 6, 0)
         t = 2 * excess / (1 + np.sqrt(1 + 4 * excess * skew / 3))
-        return float(special.stdtr(self.df, -t))
+        return float(special.stdtr(self.df, -max(t, gap / self.error / MAX_WIDENING)))
 
 
 class Means:

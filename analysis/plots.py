@@ -33,7 +33,7 @@ def figures(analysis: Analysis) -> dict[str, Figure]:
     """The figures that the analysis has data for, by name."""
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         drawn = {"curves": _curves(analysis)}
-        if analysis.learners["runs"].max() > 1:
+        if analysis.runs["complete"].any() and analysis.learners["runs"].max() > 1:
             drawn["runs"] = _runs(analysis)
         if len(analysis.equivalence):
             drawn["equivalence"] = _equivalence(analysis)
@@ -89,7 +89,7 @@ def _draw_curves(axes: Axes, analysis: Analysis, names: list[str]) -> None:
     lines = [*zip(names, cycle(DASHES)), *([(analysis.control, ":")] if analysis.control else [])]
     for name, dashes in lines:
         curve = analysis.curves.loc[name]
-        marker = "o" if len(curve) < 10 else ""
+        marker = "o" if len(curve) < 4 else ""
         axes.plot(curve["decisions"], color=colours[name], linestyle=dashes, marker=marker, gid=name)
         axes.fill_between(
             curve.index, curve["low"], curve["high"], color=colours[name], alpha=0.13, linewidth=0
@@ -105,7 +105,7 @@ def _runs(analysis: Analysis) -> Figure:
     axes.scatter(
         runs["decisions"], rows, 14, runs["learner"].map(_colours(analysis)), alpha=0.6, linewidths=0
     )
-    axes.set(xlim=(0, 1.05 * runs["decisions"].max() or 1), xlabel="mean decisions a trial")
+    axes.set(xlim=(0, 1.2 * runs["decisions"].max() or 1), xlabel="mean decisions a trial")
     _draw_intervals(axes, learners, "decisions")
     return figure
 

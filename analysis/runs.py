@@ -18,7 +18,7 @@ def listing(names: Iterable[str], total: int | None = None) -> str:
     names = list(names)
     if more := (total or len(names)) - len(names[:NAMED]):
         names = [*names[:NAMED], f"{more} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 class Runs:
@@ -103,10 +103,11 @@ class Runs:
     def _choose_horizon(self, horizon: int | None) -> int:
         lengths = self.table["trials"]
         if horizon is None:
-            horizon = int(lengths.groupby(self.table["source"]).quantile(0.5, interpolation="higher").min())
+            finished = self.trials.groupby("unit")["position"].max()
+            horizon = int(finished.groupby(self.table["source"]).quantile(0.5, interpolation="higher").min())
         if not 1 <= horizon <= lengths.max():
             raise ValueError(f"trials must be from 1 to {lengths.max()}, the longest run's, not {horizon}")
-        if lengths.max() > horizon:
+        if self.trials["position"].max() > horizon:
             self.notes.append(
                 f"Only the first {horizon} trials of a run count, though some have {lengths.max()}."
             )

@@ -79,20 +79,25 @@ def analyze(
         result.notes.append(reason)
     if repeated["learner"].nunique() < 2:
         return result
-    result.blocks = result.blocks or _sources_as_blocks(repeated, result.notes)
-    contenders = complete[~_named(complete, "random")]
-    if contenders["learner"].nunique() > 1:
+    contenders = _contenders(repeated)
+    compared = repeated if contenders.empty else contenders
+    result.blocks = result.blocks or _sources_as_blocks(compared, result.notes)
+    if not contenders.empty:
+        result.one_way = anova(_contenders(complete), "decisions", "learner")
         _test_variance(result, contenders, runs)
-    # Blocks add the same to every learner, which is far from true of a policy that acts at random.
-    compared = repeated[~_named(repeated, "random")] if result.blocks else repeated
-    if compared["learner"].nunique() > 1:
-        _compare(result, Comparisons(compared, result.blocks, runs.horizon))
+    # A block adds the same to every learner, which is far from true of a policy that acts at random.
+    _compare(result, Comparisons(compared if result.blocks else repeated, result.blocks, runs.horizon))
     return result
+
+
+def _contenders(table: pd.DataFrame) -> pd.DataFrame:
+    """The runs without the random policy's, which would make any ANOVA significant; or none, if too few."""
+    contenders = table[~_named(table, "random")]
+    return contenders if contenders["learner"].nunique() > 1 else contenders.head(0)
 
 
 def _test_variance(result: Analysis, table: pd.DataFrame, runs: Runs) -> None:
     blocks = result.blocks
-    result.one_way = anova(table, "decisions", "learner")
     if blocks:
         result.blocked = anova(table, "decisions", "learner", blocks=blocks)
     result.assumptions = assumptions(table, "decisions", "learner", blocks=blocks)
@@ -100,11 +105,8 @@ def _test_variance(result: Analysis, table: pd.DataFrame, runs: Runs) -> None:
 
     learners = pd.factorize(table["learner"])[0]
     strata = table.groupby(blocks or "complete").ngroup().to_numpy()
-    if table["learner"].value_counts().min() > 1:
-        p = permutation.welch_p(table["decisions"].to_numpy(), learners, strata)
-        result.welch = (
-            welch_anova(table, "decisions", "learner").rename(columns={"p": "p_from_f"}).assign(p=p)
-        )
+    p = permutation.welch_p(table["decisions"].to_numpy(), learners, strata)
+    result.welch = welch_anova(table, "decisions", "learner").rename(columns={"p": "p_from_f"}).assign(p=p)
 
     # Where aborted trials empty a whole block of a run, its neighbour stands in.
     curves = runs.binned(TRIAL_BLOCKS).unstack().loc[table.index].ffill(axis=1).bfill(axis=1)
@@ -166,8 +168,7 @@ def _sources_as_blocks(table: pd.DataFrame, notes: list[str]) -> list[str]:
     if table["source"].nunique() < 2:
         return []
     try:
-        contenders = table[~_named(table, "random")]
-        LinearModel(contenders["decisions"].to_numpy(), contenders, ["learner"], ["source"])
+        LinearModel(table["decisions"].to_numpy(), table, ["learner"], ["source"])
     except DesignError:
         notes.append(
             "The sources share too few learners to be blocks: a difference may be one between sources."

@@ -8,7 +8,7 @@ from .runs import listing
 from .study import Analysis
 from .variance import ALPHA
 
-SENTENCES_A_VERDICT = 3  # more learners than this with one verdict share a sentence
+FEW = 3  # more learners than this are spoken of together
 
 
 def verdict(analysis: Analysis) -> list[str]:
@@ -57,10 +57,19 @@ def _leader(analysis: Analysis) -> str:
     rivals = pairs[pairs["first"] == best]
     level = f"{analysis.learners['decisions'][best]:.1f} a trial over {analysis.trials} trials"
     close = rivals["second"][rivals["verdict"] == "undecided"]
-    lead = f"its lead over {listing(close)} may be chance" if len(close) else "its lead is more than chance"
+    whom = listing(close) if len(close) <= FEW else f"{len(close)} of the others"
+    lead = f"its lead over {whom} may be chance" if len(close) else "its lead is more than chance"
     if rivals["difference"].iloc[0] == 0:
         return f"{best} and {rivals['second'].iloc[0]} tie for the fewest decisions{aside}, {level}."
-    return f"{best} took the fewest decisions{aside}, {level}; {lead}."
+    return f"{best} took the fewest decisions{aside}, {level}; {lead}.{_waste(analysis, best)}"
+
+
+def _waste(analysis: Analysis, name: str) -> str:
+    if analysis.control in (None, name):
+        return ""
+    row = analysis.learners.loc[name]
+    minutes = "" if pd.isna(row.wasted_minutes) else f" and {row.wasted_minutes:+z,.1f} robot minutes"
+    return f" Beside {analysis.control}, a run of it takes {row.wasted_decisions:+z,.0f} decisions{minutes}."
 
 
 def _families(analysis: Analysis) -> list[str]:
@@ -87,7 +96,7 @@ def _equivalence(analysis: Analysis) -> list[str]:
     when = f"Over the last {analysis.last} trials" if analysis.last > 1 else "In the last trial"
     for word, claim in claims.items() if len(analysis.equivalence) else ():
         rows = analysis.equivalence[analysis.equivalence["verdict"] == word].sort_values("excess")
-        if len(rows) > SENTENCES_A_VERDICT:
+        if len(rows) > FEW:
             names = listing(f"{name} ({excess:+.0%})" for name, excess in rows["excess"].items())
             sentences.append(f"{when}, these are {claim}: {names}.{_soonest_settled(rows)}")
         else:

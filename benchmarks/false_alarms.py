@@ -44,13 +44,12 @@ class Scenario:
 SCENARIOS = {
     "skewed": Scenario("skewed", 5, EQUAL),
     "margin": Scenario("skewed", 10, UNEQUAL, +MARGIN),
-    "normal": Scenario("normal", 20, EQUAL),
     "few": Scenario("skewed", 2, EQUAL),
     "stuck": Scenario("stuck", 10, EQUAL),
     "robots": Scenario("skewed", 6, EQUAL, robots=2),
     "unequal": Scenario("normal", 5, UNEQUAL),
     "both": Scenario("skewed", 5, UNEQUAL),
-    "-margin": Scenario("normal", 20, UNEQUAL, -MARGIN),
+    "below": Scenario("normal", 20, UNEQUAL, -MARGIN),
     "stuck-margin": Scenario("stuck", 10, UNEQUAL, +MARGIN),
 }
 

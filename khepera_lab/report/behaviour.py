@@ -155,6 +155,6 @@ def _in_words(table: pd.DataFrame) -> str:
     )
     differences = (
         f"In the state “{row.Index}” it prefers {row.learnt} to {row.handcrafted} ({row.how_sure})."
-        for row in differs.head(NAMED_DIFFERENCES).itertuples()
+        for row in differs[differs["how_sure"] != "split"].head(NAMED_DIFFERENCES).itertuples()
     )
     return " ".join([agreement, *differences])

@@ -76,7 +76,8 @@ def _built_in_families(trials: pd.DataFrame) -> dict[str, str]:
     """A log that names no families is taken to mean by `sarsa` or `adp` what we do."""
     from learning import LEARNERS
 
-    names = {name.casefold() for name in trials["learner"].unique()}
+    finished = trials["learner"][trials["outcome"] != "aborted"] if "outcome" in trials else trials["learner"]
+    names = {name.casefold() for name in finished.unique()}
     return {name: learner.family for name, learner in LEARNERS.items() if name in names}
 
 

@@ -84,6 +84,12 @@ def test_aborted_trials_and_short_runs_are_named_and_flatter_nobody(make_trials)
     assert "adp run 1 trial 3" in result.notes[0] and "adp run 4 (3 trials)" in result.notes[1]
 
 
+def test_a_session_cut_in_mid_trial_is_measured_up_to_there(make_trials):
+    trials = make_trials({"handcrafted": 20, "adp": 30}, runs=2, trials=4)
+    result = analyze(trials.assign(outcome=np.where(trials["trial"] == 4, "aborted", "success")))
+    assert result.trials == 3 and result.runs["complete"].all()
+
+
 def test_a_trial_that_stands_twice_is_refused(make_trials):
     trials = make_trials({"a": 20, "b": 20})
     with pytest.raises(ValueError, match="a run 2 has trial 3 more than once"):
