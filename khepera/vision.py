@@ -9,7 +9,8 @@ from khepera.units import FIELD_OF_VIEW_DEG, PIXELS
 _SAMPLES = PIXELS // 2  # every second pixel is enough
 _SLOPE = 2 * math.tan(math.radians(FIELD_OF_VIEW_DEG / 2)) / _SAMPLES  # from one sample to the next
 _WIDEST = 22  # samples
-_SHARP = 0.35  # of the contrast: how much an edge must rise within two samples
+_SHARP = 0.85  # how much of its rise over four samples an edge must make in the first two
+_STANDS_OUT = 0.35  # how much of the whole contrast that must be
 
 
 def find_post(image: np.ndarray) -> tuple[float, float, float]:
@@ -34,7 +35,9 @@ def find_post(image: np.ndarray) -> tuple[float, float, float]:
         return 0.0, 0.0, 0.0
     left = max(image[2 * first - 2], image[2 * max(first - 2, 0)])
     right = max(image[2 * last + 2], image[2 * min(last + 2, _SAMPLES - 1)])
-    if min(left, right) - dark < _SHARP * (light - dark):
+    left_beyond, right_beyond = image[2 * max(first - 4, 0)], image[2 * min(last + 4, _SAMPLES - 1)]
+    blurred = left - dark < _SHARP * (left_beyond - dark) or right - dark < _SHARP * (right_beyond - dark)
+    if blurred or min(left, right) - dark < _STANDS_OUT * (light - dark):
         return 0.0, 0.0, 0.0
     # The samples on either side are partly covered, by as much as they are dark.
     start = first - (left - image[2 * first - 2]) / (left - dark)

@@ -8,6 +8,7 @@ reached. The functions are compiled from copies, so the originals stay ordinary 
 import functools
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import CellType, FunctionType, ModuleType
 from typing import Any, Generic, TypeVar
 
@@ -16,7 +17,7 @@ from khepera_jit.reach import attributes_of, cells_of, globals_of, in_library, p
 
 R = TypeVar("R")
 
-_inner: dict[str, Any] = {}
+_made: dict[str, Any] = {}  # numba functions, by name
 
 
 class CompileError(ValueError):
@@ -28,20 +29,14 @@ class Compiled(Generic[R]):
 
     __wrapped__: Any
 
-    def __init__(self, function: Callable[..., R], boundscheck: bool, records: int) -> None:
+    def __init__(self, function: Callable[..., R], copier: "_Copier", records: int) -> None:
         functools.update_wrapper(self, function)
-        self._boundscheck = boundscheck
-        self._records = records
+        self._copier, self._records = copier, records
 
     @functools.cached_property
     def dispatcher(self) -> Any:
         """The numba function itself, which is a little quicker to call."""
-        return _entry(self.__wrapped__, self._boundscheck, self._records)
-
-    @property
-    def key(self) -> str:
-        """A digest of the function as it is now, with all that it reaches."""
-        return cache_key(self.__wrapped__, self._boundscheck, self._records)
+        return self._copier.entry(self.__wrapped__, self._records)
 
     def prepared(self, *examples: Any) -> Callable[..., R]:
         """The machine code for arguments of just these types, which it does not check. Raises CompileError."""
@@ -49,6 +44,8 @@ class Compiled(Generic[R]):
 
         try:
             return self.dispatcher.compile(tuple(map(numba.typeof, examples)))
+        except OSError:
+            raise
         except Exception as error:  # numba raises all sorts
             raise CompileError(_cause(str(error))) from error
 
@@ -56,64 +53,71 @@ class Compiled(Generic[R]):
         return self.dispatcher(*arguments)
 
 
-def compiled(function: Callable[..., R], *, boundscheck: bool = True, records: int = 0) -> Compiled[R]:
+def compiled(
+    function: Callable[..., R], *, boundscheck: bool = True, inline: bool = False, records: int = 0
+) -> Compiled[R]:
     """Compile `function` with all that it reaches through globals, modules and closures.
 
     The first `records` arguments are passed as one-element structured arrays (see `record_of`) and arrive as
-    records, with named fields. Pass arguments by position. A `Compiled` function that another one calls
-    keeps a cache of its own, so it is not compiled again when only its caller changes. Without
-    `boundscheck`, neither indices nor divisions by zero are checked, which lets loops be vectorised.
+    records, with named fields. Pass arguments by position. Without `boundscheck`, neither indices nor
+    divisions by zero are checked, which lets loops be vectorised. `inline` makes one function of the lot.
+    A `Compiled` function that another one calls keeps a cache of its own, so it is not compiled again when
+    only its caller changes.
     """
-    return Compiled(function, boundscheck, records)
+    return Compiled(function, _Copier(boundscheck, inline), records)
 
 
-def _entry(function: FunctionType, boundscheck: bool, records: int) -> Any:
-    import numba
-
-    # numba names machine code by a record type's serial number, which differs between processes, so code
-    # cached for one layout would be linked in for another. Name it by the layout.
-    numba.types.Record.mangling_args = property(lambda kind: ("Record", (cache_key(kind.name),)))
-    name = f"{function.__name__.strip('<>')}_{cache_key(function, boundscheck, records)}"
-    if name not in _inner:
-        names = [f"a{i}" for i in range(function.__code__.co_argcount)]
-        passed = [f"{each}[0]" for each in names[:records]] + names[records:]
-        source = f"def {name}({', '.join(names)}): return target({', '.join(passed)})"
-        scope = {"__name__": __name__, "target": _Copier(boundscheck).function(function)}
-        exec(compile(source, __file__, "exec"), scope)  # numba caches only what has a file
-        _inner[name] = numba.njit(cache=True)(scope[name])
-    return _inner[name]
-
-
+@dataclass(frozen=True)
 class _Copier:
     """Copies functions, with what they refer to replaced by its compiled form."""
 
-    def __init__(self, boundscheck: bool) -> None:
-        self._boundscheck = boundscheck
+    boundscheck: bool
+    inline: bool
+
+    def entry(self, function: FunctionType, records: int) -> Any:
+        import numba
+
+        # numba names machine code by a record type's serial number, which differs between processes, so
+        # code cached for one layout would be linked in for another. Name it by the layout.
+        numba.types.Record.mangling_args = property(lambda kind: ("Record", (cache_key(kind.name),)))
+        name = f"{self._name(function)}_{records}"
+        if name not in _made:
+            names = [f"a{i}" for i in range(function.__code__.co_argcount)]
+            passed = [f"{each}[0]" for each in names[:records]] + names[records:]
+            source = f"def {name}({', '.join(names)}): return target({', '.join(passed)})"
+            scope = _Scope(lambda: self.function(function))
+            exec(compile(source, __file__, "exec"), scope)  # numba caches only what has a file
+            _made[name] = numba.njit(cache=True)(scope[name])
+        return _made[name]
 
     def function(self, original: FunctionType) -> Any:
         import numba
 
-        # Machine code is linked by name, so different code must never share one.
-        name = f"{original.__name__.strip('<>')}_{cache_key(original, self._boundscheck)}"
-        if name not in _inner:
+        name = self._name(original)
+        if name not in _made:
             scope: dict[str, Any] = {"__name__": __name__}
             cells = tuple(CellType() for _ in cells_of(original))
             copy = FunctionType(original.__code__, scope, name, original.__defaults__, cells)
             copy.__qualname__ = name
-            _inner[name] = numba.njit(
-                boundscheck=self._boundscheck,
-                error_model="python" if self._boundscheck else "numpy",
+            _made[name] = numba.njit(
+                boundscheck=self.boundscheck,
+                error_model="python" if self.boundscheck else "numpy",
+                forceinline=self.inline,
                 no_cpython_wrapper=True,
                 no_cfunc_wrapper=True,
             )(copy)
             scope.update({key: self._value(value, original) for key, value in globals_of(original).items()})
             for cell, value in zip(cells, cells_of(original), strict=True):
                 cell.cell_contents = self._value(value, original)
-        return _inner[name]
+        return _made[name]
+
+    def _name(self, function: FunctionType) -> str:
+        """Machine code is linked by name, so different code must never share one."""
+        return f"{function.__name__.strip('<>')}_{cache_key(function, self.boundscheck, self.inline)}"
 
     def _value(self, value: Any, user: FunctionType, within: tuple[ModuleType, ...] = ()) -> Any:
         if isinstance(value, Compiled):
-            return _entry(value.__wrapped__, value._boundscheck, 0)
+            return value._copier.entry(value.__wrapped__, 0)
         if isinstance(function := plain(value), FunctionType) and not in_library(function):
             return self.function(function)
         if isinstance(value, ModuleType) and not in_library(value) and value not in within:
@@ -122,6 +126,19 @@ class _Copier:
                 setattr(copy, key, self._value(attribute, user, (*within, value)))
             return copy
         return value
+
+
+class _Scope(dict[str, Any]):
+    """An entry point's globals. Its target is copied only if the cache lacks it, which keeps a warm start quick."""
+
+    def __init__(self, target: Callable[[], Any]) -> None:
+        super().__init__(__name__=__name__)
+        self._target = target
+
+    def __missing__(self, name: str) -> Any:
+        if name != "target":
+            raise KeyError(name)
+        return self.setdefault(name, self._target())
 
 
 def _cause(message: str) -> str:

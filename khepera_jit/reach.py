@@ -6,7 +6,15 @@ import sys
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-_LIBRARIES = sys.stdlib_module_names | {"gymnasium", "numba", "numpy", "pandas", "pydantic", "scipy"}
+_LIBRARIES = sys.stdlib_module_names | {
+    "gymnasium",
+    "khepera_jit",
+    "numba",
+    "numpy",
+    "pandas",
+    "pydantic",
+    "scipy",
+}
 
 
 def in_library(thing: Any) -> bool:

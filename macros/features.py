@@ -23,7 +23,7 @@ class Features(NamedTuple):
 class Thresholds:
     """Each `near` stays on until the distance is a fifth greater."""
 
-    object_near_mm: float = 33  # as the gap to a wall with the same reading
+    object_near_mm: float = 42  # as the gap to a wall with the same reading
     stick_near_mm: float = 130  # from the robot's centre
     stick_contrast: float = 0.55  # of the calibrated contrast
     stick_centred_deg: float = 8

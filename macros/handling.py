@@ -40,10 +40,10 @@ from macros.parts import (
     turned_deg,
 )
 
-LINE_UP, CREEP, JAB, LOWERING, CLOSING, PUSH, WITHDRAW, LIFT, BACK_OFF, TURN_AWAY, STEP_ASIDE = range(11)
+LINE_UP, CREEP, LOWERING, CLOSING, PUSH, WITHDRAW, LIFT, JAB, BACK_OFF, TURN_AWAY, STEP_ASIDE = range(11)
 
 PUSH_MM_S = 100.0
-JAB_MM_S = 250.0
+JAB_MM_S = 300.0
 STILL_S = 0.2  # an arm or jaws that have not moved for this long have met something
 _BEARINGS_DEG = (65.0, 40.0, 12.0, -12.0, -40.0, -65.0)  # of a thing just in front of each forward sensor
 
@@ -67,40 +67,50 @@ def grasp(senses: Senses, memory: Tracker) -> Command:
     if memory.phase == CREEP:
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)
-        if _wide(senses):
-            _give_up(senses, memory)
-        else:
-            enter(memory, senses, LOWERING, 0.0)
-            return grip(LOWER, OPEN)
+        enter(memory, senses, LOWERING, 0.0)
+        return grip(LOWER, OPEN)
+    return _pick_up(senses, memory) if memory.phase <= LIFT else _leave(senses, memory)
+
+
+def _pick_up(senses: Senses, memory: Tracker) -> Command:
     if memory.phase == LOWERING:
         if senses.arm_down and senses.object_in_jaws:
             enter(memory, senses, CLOSING, 0.0)
             return grip(LOWER, CLOSE)
         if senses.arm_still_s < STILL_S and not (senses.arm_down and senses.fresh & GRIPPER):
-            return grip(LOWER, OPEN)
-        enter(memory, senses, LIFT, 0.0)
-    if memory.phase == CLOSING:
-        if senses.jaws_still_s < STILL_S:
-            return grip(LOWER, CLOSE)
-        enter(memory, senses, LIFT, 0.0)
-    if memory.phase == LIFT:
-        memory.reads = GRIPPER | HALF_IMAGE
-        if not senses.arm_up:
-            return grip(RAISE, KEEP if memory.ball_held.on else OPEN)
-        if memory.ball_held.on:
-            return _once_sure(memory)
-        _give_up(senses, memory)
+            return HALT
+    if memory.phase == CLOSING and senses.jaws_still_s < STILL_S:
+        return HALT
+    memory.phase, memory.reads = LIFT, GRIPPER | HALF_IMAGE
+    if not senses.arm_up:
+        return _lift(memory)
+    if memory.ball_held.on:  # done, once the sensors that the arm hid agree with what is believed
+        return HALT if memory.object_near.against else DONE
+    _give_up(senses, memory)
+    return HALT
+
+
+def _give_up(senses: Senses, memory: Tracker) -> None:
+    memory.reads = GRIPPER
+    enter(memory, senses, JAB, min(gap_ahead_mm(senses), 30) - 15)
+
+
+def _leave(senses: Senses, memory: Tracker) -> Command:
+    """Jab, back off and turn away.
+
+    A ball reads as farther than it is, so the jab reaches a ball but not a wall. It knocks balls out of the
+    places where the fingers do not fit; without it, an unattended arena soon has every ball against a wall.
+    """
+    jab_mm_s = min(JAB_MM_S, 12 / senses.tick_s)
     if memory.phase == JAB:
         if travelled_mm(memory, senses) < memory.goal and elapsed_s(memory, senses) < 0.25:
-            return drive(JAB_MM_S, 0)
+            return drive(jab_mm_s, 0)
         enter(memory, senses, BACK_OFF, -25.0)
     if memory.phase == BACK_OFF:
-        if elapsed_s(memory, senses) < 0.08:
-            return drive(-JAB_MM_S, 0)
         if not has_moved(memory, senses):
-            return move_to_goal(memory, senses)
-        enter(memory, senses, TURN_AWAY, open_side(senses) * between(memory, 70, 160))
-    memory.reads = GRIPPER | HALF_IMAGE
+            return drive(-jab_mm_s, 0) if elapsed_s(memory, senses) < 0.08 else move_to_goal(memory, senses)
+        enter(memory, senses, TURN_AWAY, open_side(senses) * between(memory, 70, 175))
+        memory.reads = GRIPPER | HALF_IMAGE
     if not has_turned(memory, senses):
         return turn_to_goal(memory, senses)
     if memory.object_near.on and abs(turned_deg(memory, senses)) < 400 and elapsed_s(memory, senses) < 8:
@@ -134,18 +144,24 @@ def push_stick(senses: Senses, memory: Tracker) -> Command:
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)
         enter(memory, senses, LIFT, 0.0)
+    if not senses.arm_up:
+        return _lift(memory)
+    return _step_aside(senses, memory) if memory.ball_held.on else DONE
+
+
+def _step_aside(senses: Senses, memory: Tracker) -> Command:
+    """Something is in the way of the stick, most likely another ball, so come again from another side."""
     if memory.phase == LIFT:
-        if not senses.arm_up:
-            return grip(RAISE, KEEP if memory.ball_held.on else OPEN)
-        if not memory.ball_held.on:
-            return DONE
-        # Something is in the way, most likely another ball: come again from another side.
         enter(memory, senses, TURN_AWAY, math.copysign(between(memory, 50, 100), between(memory, -1, 1)))
     if memory.phase == TURN_AWAY:
         if not has_turned(memory, senses):
             return turn_to_goal(memory, senses)
         enter(memory, senses, STEP_ASIDE, 90.0)
     return DONE if has_moved(memory, senses) or memory.object_near.on else move_to_goal(memory, senses)
+
+
+def _lift(memory: Tracker) -> Command:
+    return grip(RAISE, KEEP if memory.ball_held.on else OPEN)
 
 
 def _bearing_deg(senses: Senses) -> float:
@@ -169,12 +185,3 @@ def _wide(senses: Senses) -> bool:
 def _at_least(value: float, least: float) -> float:
     """The wheels have no speed between still and 8 mm/s."""
     return value if abs(value) < least / 4 or abs(value) > least else least * value / abs(value)
-
-
-def _give_up(senses: Senses, memory: Tracker) -> None:
-    enter(memory, senses, JAB, min(gap_ahead_mm(senses), 30) - 14)
-
-
-def _once_sure(memory: Tracker) -> Command:
-    """Wait until the sensors that the arm hid agree with what is believed."""
-    return DONE if memory.object_near.against == 0 else HALT

@@ -36,6 +36,7 @@ from macros.parts import (
 )
 
 START, LOOK_ROUND, TURN, DRIVE, BACK_OFF = range(5)
+_BESIDE_MM = 35.0  # leaving walls at an angle meets more balls than running along them does
 
 
 def search(senses: Senses, memory: Tracker) -> Command:
@@ -118,5 +119,5 @@ def _wander(senses: Senses, memory: Tracker) -> Command:
             enter(memory, senses, TURN, open_side(senses) * between(memory, 60, 160))
             return turn_to_goal(memory, senses)
         return HALT
-    crowding = max(22 - senses.gaps_mm[RIGHT], 0.0) - max(22 - senses.gaps_mm[LEFT], 0.0)
+    crowding = max(_BESIDE_MM - senses.gaps_mm[RIGHT], 0.0) - max(_BESIDE_MM - senses.gaps_mm[LEFT], 0.0)
     return drive(cruising_mm_s(senses), limited(6 * crowding, 45.0))
