@@ -96,7 +96,7 @@ _loops: dict[tuple[object, ...], Callable[..., Outcome] | None] = {}
 
 def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., Outcome] | None:
     """The task's compiled loop, or None, with a warning given once, if numba cannot compile it."""
-    perform = compiled(loop.build(task, _exchange), records=2)
+    perform = compiled(loop.build(task, _exchange), inline=True, records=2)
     key = perform.dispatcher, cycle.dtype
     if key not in _loops:
         try:

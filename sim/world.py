@@ -17,7 +17,7 @@ _WHITE_LEVEL, _BLACK_LEVEL = 100, 2600  # of the camera's light meter (KiKS)
 
 # The compiled loop calls these too, so both ways of running a task get the same numbers.
 advance, scatter, robot_gap, ball_gap, read_proximity, measure_ambient, read_image, barrier_broken = (
-    compiled(function, boundscheck=False, records=1)
+    compiled(function, boundscheck=False, inline=True, records=1)
     for function in (
         motion.advance,
         motion.scatter,
