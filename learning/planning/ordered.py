@@ -23,8 +23,8 @@ def refine(mdp: MDP, values: np.ndarray, precision: float) -> tuple[np.ndarray, 
     order, place = np.empty(mdp.states, np.uint32), np.empty(mdp.states, np.uint32)
     _search_backward(*incoming(mdp), mdp.actions, values == values.min(), order)
     place[order] = np.arange(mdp.states)
-    rows, costs = empty_rows(mdp.costs.size, len(mdp.successors)), mdp.costs[order]
-    _renumber(rows_of(mdp), mdp.discount, order, place, rows, costs)
+    rows, costs = empty_rows(mdp.costs.size, len(mdp.successors)), np.empty(mdp.costs.shape)
+    _renumber(rows_of(mdp), mdp.costs, mdp.discount, place, rows, costs)
 
     evaluate = Evaluator(rows, costs, mdp.widest)
     values, policy = values[order], np.zeros(mdp.states, np.int64)
@@ -67,28 +67,37 @@ def _search_backward(
 
 @unchecked
 def _renumber(
-    rows: Rows, discount: float, order: np.ndarray, place: np.ndarray, new: Rows, costs: np.ndarray
+    rows: Rows, costs: np.ndarray, discount: float, place: np.ndarray, new: Rows, new_costs: np.ndarray
 ) -> None:
-    """Copy the rows in `order`, discounted, with self-loops solved: q = (c + γ Σ p v) / (1 - γ p_stay)."""
+    """Move state s to place[s], discounted, its self-loops solved: q = (c + γ Σ p v) / (1 - γ p_stay).
+
+    Reading in order and writing at random is quicker than the reverse, so the rows are measured first.
+    """
     (starts, successors, probabilities), (new_starts, columns, weights) = rows, new
     states, actions = costs.shape
-    filled = 0
     for s in range(states):
         for a in range(actions):
-            row, first, leaving = order[s] * actions + a, filled, 0.0
-            for i in range(starts[row], starts[row + 1]):
-                if successors[i] != order[s]:
-                    columns[filled], weights[filled] = place[successors[i]], probabilities[i]
-                    leaving += probabilities[i]
-                    filled += 1
+            width = 0
+            for i in range(starts[s * actions + a], starts[s * actions + a + 1]):
+                width += successors[i] != s
+            new_starts[place[s] * actions + a + 1] = width
+    for row in range(costs.size):
+        new_starts[row + 1] += new_starts[row]
+    for s in range(states):
+        for a in range(actions):
+            first, last, leaving = starts[s * actions + a], starts[s * actions + a + 1], 0.0
+            for i in range(first, last):
+                leaving += probabilities[i] * (successors[i] != s)
             divisor = 1 - discount + discount * leaving
-            if divisor > 0:
-                costs[s, a] /= divisor
-                for j in range(first, filled):
-                    weights[j] *= discount / divisor
-            elif costs[s, a] != 0:  # paying for ever
-                costs[s, a] = np.inf
-            new_starts[s * actions + a + 1] = filled
+            if divisor == 0:  # staying for ever, undiscounted
+                new_costs[place[s], a] = np.inf if costs[s, a] else 0.0
+                continue
+            new_costs[place[s], a] = costs[s, a] / divisor
+            at = np.int64(new_starts[place[s] * actions + a])
+            for i in range(first, last):
+                if successors[i] != s:
+                    columns[at], weights[at] = place[successors[i]], discount * probabilities[i] / divisor
+                    at += 1
 
 
 @unchecked

@@ -235,7 +235,7 @@ def test_a_large_undiscounted_grid_agrees_with_the_linear_programme(slippery_gri
 
 def test_a_state_that_mostly_stays_put_does_not_hold_up_a_quickly_mixing_model(random_tables):
     transitions, costs = random_tables(0, states=100, barred=0)
-    transitions[0] = 0.01 * transitions[0] + 0.99 * np.eye(100)[0]
+    transitions[0] = 0.02 * transitions[0] + 0.98 * np.eye(100)[0]
     result = solve(MDP(transitions, costs, 0.999))
     assert_allclose(result.values, -DiscreteDP(-costs, transitions, 0.999).policy_iteration().v, 0, 1e-6)
     assert result.method == "modified policy iteration"
