@@ -1,7 +1,7 @@
 """Times `khepera run` as a user calls it, with the simulator already compiled.
 
 python benchmarks/studies.py            start-up, the cost of loop and records, two cores against one
-python benchmarks/studies.py memory     the built-in study against ten times as many runs (takes minutes)
+python benchmarks/studies.py large      two cores against one, and memory, at ten times the runs (minutes)
 """
 
 import itertools
@@ -9,8 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -21,21 +22,26 @@ from khepera_lab.study import Study
 from khepera_lab.trials import play
 
 
-def khepera_run(*options: object, watch_memory: bool = False) -> tuple[float, float]:
-    """Seconds by the clock, and the peak of the resident megabytes of all its processes together."""
+class Usage(NamedTuple):
+    seconds: float  # by the clock
+    running_mb: float  # the peak of resident memory, in all processes together, while there are workers
+    peak_mb: float
+
+
+def khepera_run(*options: object) -> Usage:
     with tempfile.TemporaryDirectory() as folder:
         command = [Path(sys.executable).with_name("khepera"), "run", "--out", folder, *map(str, options)]
-        start, peak = time.perf_counter(), 0
+        start, running, peak = time.perf_counter(), 0, 0
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while watch_memory and process.poll() is None:
-            try:
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children()]))
-            except psutil.NoSuchProcess:
-                continue
-            time.sleep(0.05)
-        if process.wait():
-            sys.exit(f"khepera run {options} failed")
-        return time.perf_counter() - start, peak / 1e6
+        while True:
+            with suppress(psutil.NoSuchProcess):
+                workers = process.children()
+                resident = sum(each.memory_info().rss for each in [process, *workers])
+                running, peak = max(running, resident * bool(workers)), max(peak, resident)
+            with suppress(psutil.TimeoutExpired):
+                if process.wait(0.25):
+                    sys.exit(f"khepera run {options} failed")
+                return Usage(time.perf_counter() - start, running / 1e6, peak / 1e6)
 
 
 class Idle:
@@ -79,20 +85,29 @@ def speed() -> None:
     print(f"loop and records: {overhead_us(experiment):.1f} µs a decision (target about 3)")
     one_run = "--learner", "default", "--runs", 1
     for name, options in ("with its report", one_run), ("without", (*one_run, "--no-report")):
-        print(f"a one-run study, {name}: {min(khepera_run(*options)[0] for _ in range(2)):.1f} s (target 3)")
-    one, two = (khepera_run("--jobs", jobs, "--no-report")[0] for jobs in (1, 2))
+        seconds = min(khepera_run(*options).seconds for _ in range(2))
+        print(f"a one-run study, {name}: {seconds:.1f} s (target 3)")
+    cores(20)
+
+
+def cores(runs: int) -> None:
+    one, two = (khepera_run("--runs", runs, "--jobs", jobs, "--no-report").seconds for jobs in (1, 2))
     print(
-        f"the built-in study: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f} times (target 1.8)"
+        f"{runs} runs each: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f} times (target 1.8)"
     )
 
 
 def memory() -> None:
-    for name, options in ("running", ["--no-report"]), ("with the report", []):
-        usual, large = (
-            khepera_run("--jobs", 2, "--runs", n, *options, watch_memory=True)[1] for n in (20, 200)
+    for runs in 20, 200:
+        _, running, peak = khepera_run("--runs", runs, "--jobs", 2)
+        print(
+            f"{runs} runs each: {running:.0f} MB running, {peak:.0f} MB at the report (target: level, <1000)"
         )
-        print(f"{name}: {usual:.0f} MB, and {large:.0f} MB at ten times the runs (target: level, under 1000)")
 
 
 if __name__ == "__main__":
-    memory() if sys.argv[1:] == ["memory"] else speed()
+    if sys.argv[1:] == ["large"]:
+        memory()
+        cores(200)
+    else:
+        speed()
