@@ -58,6 +58,10 @@ class FastRig(_Simulated):
         self._interpreted = loop.build(task, self._exchange, self._tell)
         self._compiled = _compile(task, world.record, self._record)
 
+    @property
+    def is_compiled(self) -> bool:
+        return self._compiled is not None
+
     def perform(self, index: int) -> Outcome:
         if self.on_tick or not self._compiled:
             return self._interpreted(None, self.cycle, index)

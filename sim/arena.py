@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from khepera.models import FINGERS_MM, MODELS
 from sim.geometry import to_segment
@@ -12,6 +14,7 @@ MAX_OBSTACLES = 31
 MAX_WALLS = 60
 MAX_LIGHTS = 8
 MIN_SIDE_MM, MAX_SIDE_MM = 200, 5000
+START_GAP_MM = 20.0  # round a robot that is put down at random
 _ROBOT_MM = max(model.radius_mm for model in MODELS.values())
 
 
@@ -59,8 +62,9 @@ class Wall(_Part):
     x2_mm: float
     y2_mm: float
 
-    def gap_mm(self, x_mm: float, y_mm: float) -> float:
-        return math.hypot(*to_segment(x_mm, y_mm, self.x1_mm, self.y1_mm, self.x2_mm, self.y2_mm))
+    def gap_mm(self, x_mm: Any, y_mm: Any) -> Any:
+        """From a point, or from each of an array of them."""
+        return np.hypot(*to_segment(x_mm, y_mm, self.x1_mm, self.y1_mm, self.x2_mm, self.y2_mm))
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,7 @@ class Arena(_Part):
         self._check_walls()
         self._check_posts()
         self._check_room()
+        self._check_way_to_stick()
 
     @property
     def posts(self) -> tuple[Obstacle, ...]:
@@ -152,4 +157,28 @@ class Arena(_Part):
         if covered > 0.4:
             raise ValueError(
                 "the arena is too crowded to move in: enlarge it, or take out balls or obstacles"
+            )
+
+    def _check_way_to_stick(self) -> None:
+        """Flood the places where the larger robot fits. It may be put down in any roomy one."""
+        if not self.stick or not (self.walls or self.obstacles):
+            return
+        from scipy import ndimage
+
+        step_mm = max(self.width_mm, self.height_mm) / 400
+        x, y = np.mgrid[: self.width_mm : step_mm, : self.height_mm : step_mm]
+        gaps = np.full(x.shape, np.inf)
+        for post in self.posts:
+            gaps = np.minimum(gaps, np.hypot(x - post.x_mm, y - post.y_mm) - post.diameter_mm / 2)
+        for wall in self.all_walls:
+            gaps = np.minimum(gaps, wall.gap_mm(x, y))
+        regions, _ = ndimage.label(gaps > _ROBOT_MM)
+        starts = gaps > _ROBOT_MM + START_GAP_MM
+        if not starts.any():
+            raise ValueError("the arena has no room for the robot between its walls and obstacles")
+        to_stick = np.where(regions > 0, np.hypot(x - self.stick.x_mm, y - self.stick.y_mm), np.inf)
+        if (shut := np.flatnonzero(starts & (regions != regions.flat[to_stick.argmin()]))).size:
+            raise ValueError(
+                f"the floor at ({x.flat[shut[0]]:.0f}, {y.flat[shut[0]]:.0f}) mm is shut off from the stick: "
+                f"the robot needs a way {2 * _ROBOT_MM:.0f} mm wide"
             )

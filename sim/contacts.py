@@ -57,6 +57,36 @@ def ball_gap(world: State, ball: int, x: float, y: float, with_fingers: bool) ->
     return contact.gap
 
 
+def fingers_behind_wall(world: State) -> bool:
+    """The open fingers are wider than a Khepera I, so they could come down on the far side of a wall."""
+    for corner in range(4 if lift(world) < TUCKED_LIFT else 0):
+        x, y = _finger_corner(world, corner)
+        if behind_wall(world, x, y):
+            return True
+    return False
+
+
+def behind_wall(world: State, x: float, y: float) -> bool:
+    """Whether a wall crosses the line from the robot's centre to a place."""
+    dx, dy = x - world.pose.x, y - world.pose.y
+    for index in range(world.wall_count):
+        wall = world.walls[index]
+        ax, ay = wall.x1_mm - world.pose.x, wall.y1_mm - world.pose.y
+        bx, by = wall.x2_mm - world.pose.x, wall.y2_mm - world.pose.y
+        straddles = (dx * ay - dy * ax) * (dx * by - dy * bx) <= 0
+        if straddles and (ax * by - ay * bx) * ((ax - dx) * (by - dy) - (ay - dy) * (bx - dx)) <= 0:
+            return True
+    return False
+
+
+def _finger_corner(world: State, corner: int) -> tuple[float, float]:
+    """Each of the two ends of the two fingers."""
+    side = world.gripper.opening / 2 + FINGER_RADIUS_MM
+    return ahead(
+        world.pose, finger_end(world) if corner & 1 else _finger_root(world), side if corner & 2 else -side
+    )
+
+
 def _arm_to_arena(world: State) -> None:
     contact, gripper = world.contact, world.gripper
     first = 0 if lift(world) < LOW_LIFT else world.ball_count
@@ -70,11 +100,9 @@ def _arm_to_arena(world: State) -> None:
         for x, y in ((wall.x1_mm, wall.y1_mm), (wall.x2_mm, wall.y2_mm)):
             dx, dy = _from_fingers(world, x, y)
             _touch(contact, dx, dy, FINGER_RADIUS_MM, WALL, FINGER)
-    side = gripper.opening / 2 + FINGER_RADIUS_MM
-    for forward in (_finger_root(world), finger_end(world)):
-        for left in (side, -side):
-            x, y = ahead(world.pose, forward, left)
-            _circle_to_arena(world, x, y, FINGER_RADIUS_MM, FINGER, world.disc_count, NOTHING)
+    for corner in range(4):
+        x, y = _finger_corner(world, corner)
+        _circle_to_arena(world, x, y, FINGER_RADIUS_MM, FINGER, world.disc_count, NOTHING)
     if gripper.held != NOTHING:
         x, y = held_ball_place(world)
         _circle_to_arena(world, x, y, world.discs[gripper.held].radius, HELD_BALL, first, NOTHING)

@@ -1,5 +1,7 @@
 """Plane geometry."""
 
+import numpy as np
+
 
 def clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
@@ -8,5 +10,5 @@ def clip(value: float, low: float, high: float) -> float:
 def to_segment(x: float, y: float, x1: float, y1: float, x2: float, y2: float) -> tuple[float, float]:
     """The vector from a point to the nearest point of a segment."""
     dx, dy = x2 - x1, y2 - y1
-    along = clip(((x - x1) * dx + (y - y1) * dy) / (dx * dx + dy * dy), 0.0, 1.0)
+    along = np.minimum(np.maximum(((x - x1) * dx + (y - y1) * dy) / (dx * dx + dy * dy), 0.0), 1.0)
     return x1 + along * dx - x, y1 + along * dy - y

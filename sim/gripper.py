@@ -4,7 +4,16 @@ import math
 
 from khepera.models import FINGERS_MM
 from sim.balls import launch, shove
-from sim.contacts import LOW_LIFT, ball_gap, finger_end, held_ball_place, lift, robot_gap
+from sim.contacts import (
+    LOW_LIFT,
+    ball_gap,
+    behind_wall,
+    finger_end,
+    fingers_behind_wall,
+    held_ball_place,
+    lift,
+    robot_gap,
+)
 from sim.geometry import clip, to_segment
 from sim.state import NOTHING, STEP_S, State, ahead, seen_from, uniform
 
@@ -72,7 +81,7 @@ def _stalls(world: State) -> bool:
     gap = robot_gap(world)
     if -_GRAZE_MM < gap < 0 and 0 <= world.contact.thing < world.ball_count:
         shove(world, world.contact.thing, 0.0)
-    return gap < 0
+    return gap < 0 or fingers_behind_wall(world)
 
 
 def _squeeze(world: State, index: int, opening_before: float) -> None:
@@ -122,15 +131,7 @@ def _in_reach(world: State, from_x: float, from_y: float, x: float, y: float) ->
             < post.radius + 0.9 * world.discs[0].radius
         ):
             return False
-    dx, dy = x - world.pose.x, y - world.pose.y
-    for index in range(world.wall_count):
-        wall = world.walls[index]
-        ax, ay = wall.x1_mm - world.pose.x, wall.y1_mm - world.pose.y
-        bx, by = wall.x2_mm - world.pose.x, wall.y2_mm - world.pose.y
-        straddles = (dx * ay - dy * ax) * (dx * by - dy * bx) <= 0
-        if straddles and (ax * by - ay * bx) * ((ax - dx) * (by - dy) - (ay - dy) * (bx - dx)) <= 0:
-            return False
-    return True
+    return not behind_wall(world, x, y)
 
 
 def _between(world: State, limits: tuple[float, float]) -> float:

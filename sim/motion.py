@@ -4,6 +4,7 @@ import math
 
 from khepera import units
 from khepera.models import FINGERS_MM
+from sim.arena import START_GAP_MM
 from sim.balls import roll_balls, shove
 from sim.camera import scan
 from sim.contacts import TUCKED_LIFT, ball_gap, lift, robot_gap
@@ -26,7 +27,6 @@ TOP_SPEED = float(units.MAX_SPEED * units.PULSES_PER_S_PER_SPEED)
 _LONGEST_MOVE_MM = 1.9  # less than a finger's radius, so that nothing can pass through anything
 _POSITION_GAIN_PER_S = 6.0
 _SLIDING_SINE = 0.5  # the robot slides along what it meets at under 30°; head on, its tyres hold it
-_SCATTER_GAP_MM = 20.0
 _SCATTER_TRIES = 2000
 
 
@@ -58,7 +58,7 @@ def scatter(world: State) -> bool:
         x, y = world.width * uniform(world), world.height * uniform(world)
         if placed < 0:
             set_pose(world.pose, x, y, 2 * math.pi * uniform(world))
-            placed += robot_gap(world) > _SCATTER_GAP_MM
+            placed += robot_gap(world) > START_GAP_MM
         elif ball_gap(world, placed, x, y, True) > 0:
             world.discs[placed].x, world.discs[placed].y = x, y
             placed += 1
