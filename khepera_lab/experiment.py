@@ -29,6 +29,7 @@ from sim.world import World
 Maker = Callable[..., learning.Learner]  # of a problem, a seed and settings
 
 _SIMULATOR = World, Body, exchange, loop.build, TaskEnv
+_SIMULATOR_KEY = "the simulator's code or calibration"
 
 
 class Experiment:
@@ -56,10 +57,14 @@ class Experiment:
         return Experiment, (self.study, self.simulated)
 
     @classmethod
-    def of(cls, records: Records) -> "Experiment":
-        """The experiment that made these records. This runs the Python files that its study names."""
+    def of(cls, records: Records, *, simulating: bool = True) -> "Experiment":
+        """The experiment that made these records. This runs the Python files that its study names.
+
+        Only rebuilding a learner is not `simulating`, and outlasts a change to the simulator.
+        """
         experiment = cls(records.study, records.simulated)
-        if difference := experiment.difference(records.identity):
+        excused = {} if simulating else {_SIMULATOR_KEY: experiment.identity.get(_SIMULATOR_KEY)}
+        if difference := experiment.difference(records.identity | excused):
             raise StudyError(f"the study in {records.folder} can no longer be repeated ({difference})")
         return experiment
 
@@ -186,7 +191,7 @@ class Experiment:
         }
         if self.simulated:
             identity["robot"] = self.study.robot.model_dump(mode="json", exclude={"calibration"})
-            identity["the simulator's code or calibration"] = fingerprint(*_SIMULATOR, self.calibration)
+            identity[_SIMULATOR_KEY] = fingerprint(*_SIMULATOR, self.calibration)
         return identity
 
 

@@ -68,7 +68,7 @@ def policy(
         raise FileExistsError(f"{file} exists already")
     records = Records.read(folder)
     seed = records.seeds(learner, run).learner
-    experiment = Experiment.of(records)
+    experiment = Experiment.of(records, simulating=False)
     rebuilt = experiment.learner(learner, seed)
     relive(records.history(learner, run), rebuilt, experiment.masks)
     learning.save_policy(rebuilt, file)

@@ -141,6 +141,15 @@ def test_a_saved_policy_runs_frozen_and_takes_the_best_action_tried(khepera, wri
         khepera("policy", "learnt", "best.yaml", "--learner", "q-learning")
 
 
+def test_a_changed_simulator_ends_a_study_but_its_policies_can_still_be_saved(khepera, tmp_path, monkeypatch):
+    run_study(small(runs=1), tmp_path, jobs=1)
+    monkeypatch.setattr("khepera_lab.experiment._SIMULATOR", ["other physics"])
+    with pytest.raises(RecordsError, match="changed: the simulator's code"):
+        run_study(small(), tmp_path)
+    khepera("policy", tmp_path, "best.yaml", "--learner", "q-learning")
+    assert "search" in (tmp_path / "best.yaml").read_text()
+
+
 @pytest.fixture
 def stored(tmp_path):
     with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
