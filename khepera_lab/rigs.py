@@ -29,8 +29,8 @@ class _Simulated(Rig):
         self.world.restart(seed, time_ns)
         self.world.set_scan_period(SCAN_PERIOD_MS)
 
-    def scatter(self) -> None:
-        self.world.scatter()
+    def scatter(self, band_mm: float) -> None:
+        self.world.scatter(band_mm)
 
     def hit_within(self, seconds: float) -> bool:
         state = self.world.state

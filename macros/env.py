@@ -1,5 +1,6 @@
 """A robot and a task, as a Gymnasium environment whose actions are macros."""
 
+import math
 from typing import Any, Literal
 
 import gymnasium
@@ -12,6 +13,8 @@ Reset = Literal["scatter", "carry-on", "operator"]
 Cost = Literal["decisions", "seconds"]
 
 MAX_TWIST_DEG = 3 * 360
+# Left to a robot, balls end up near the walls. An unattended run that began otherwise would start easy.
+SETTLED_BAND_MM = 50.0
 
 
 class TaskEnv(gymnasium.Env[int, int]):
@@ -72,12 +75,12 @@ class TaskEnv(gymnasium.Env[int, int]):
         rig, self._in_trial = self.rig, False
         if seed is not None or not self._started:
             rig.restart(int(self.np_random.integers(2**32)))
+            if self._reset == "carry-on" and self.world:
+                rig.scatter(SETTLED_BAND_MM)
         elif self._reset == "scatter":
-            rig.scatter()
-        # A simulated run starts scattered, but nobody knows how a real robot was left.
-        tidy = self._reset == "carry-on" and (self.world is None or (self._started and seed is None))
+            rig.scatter(math.inf)
         self._started = True
-        if tidy:
+        if self._reset == "carry-on":
             self._settle()
             rig.perform(self._routines + loop.TIDY)
         if abs(self.turns) * 360 > MAX_TWIST_DEG:

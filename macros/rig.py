@@ -54,7 +54,7 @@ class Rig(ABC):
     def close(self) -> None:
         self.halt()
 
-    def scatter(self) -> None:
+    def scatter(self, band_mm: float) -> None:
         raise ValueError('only a simulated robot can be scattered: use reset="carry-on" or "operator"')
 
     def hit_within(self, seconds: float) -> bool | None:

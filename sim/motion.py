@@ -27,7 +27,7 @@ TOP_SPEED = float(units.MAX_SPEED * units.PULSES_PER_S_PER_SPEED)
 _LONGEST_MOVE_MM = 1.9  # less than a finger's radius, so that nothing can pass through anything
 _POSITION_GAIN_PER_S = 6.0
 _SLIDING_SINE = 0.5  # the robot slides along what it meets at under 30°; head on, its tyres hold it
-_SCATTER_TRIES = 2000
+_SCATTER_TRIES = 100_000
 
 
 def advance(world: State, time_ns: int) -> None:
@@ -47,8 +47,8 @@ def counter(wheel: Wheel) -> int:
     return units.wrapped(math.floor(wheel.count + 0.5))
 
 
-def scatter(world: State) -> bool:
-    """Put the robot and every ball somewhere at random, as an operator would. Whether there was room."""
+def scatter(world: State, band_mm: float) -> bool:
+    """Put the robot anywhere, and each ball within `band_mm` of an outer wall. Whether there was room."""
     world.gripper.held, world.room, world.rolling = NOTHING, 0.0, 0.0
     for index in range(world.ball_count):
         ball = world.discs[index]
@@ -59,12 +59,16 @@ def scatter(world: State) -> bool:
         if placed < 0:
             set_pose(world.pose, x, y, 2 * math.pi * uniform(world))
             placed += robot_gap(world) > START_GAP_MM
-        elif ball_gap(world, placed, x, y, True) > 0:
+        elif _wall_gap(world, x, y) < band_mm and ball_gap(world, placed, x, y, True) > 0:
             world.discs[placed].x, world.discs[placed].y = x, y
             placed += 1
         if placed == world.ball_count:
             return True
     return False
+
+
+def _wall_gap(world: State, x: float, y: float) -> float:
+    return min(x, y, world.width - x, world.height - y) - world.discs[0].radius
 
 
 def _step(world: State) -> None:

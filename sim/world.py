@@ -169,8 +169,9 @@ class World:
 
     # The truth
 
-    def scatter(self) -> None:
-        if not scatter(self.record):
+    def scatter(self, band_mm: float = math.inf) -> None:
+        """As an operator would. `band_mm` keeps the balls that near the outer walls."""
+        if not scatter(self.record, float(band_mm)):
             raise ValueError(
                 "the arena has no room for the robot and the balls between its walls and obstacles"
             )
