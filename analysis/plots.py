@@ -78,7 +78,7 @@ def _curves(analysis: Analysis) -> Figure:
         )
     # The bands of a few runs can be far taller than the curves, which would flatten them.
     grid[0].set_ylim(0, 1.2 * analysis.curves["decisions"].max() or 1)
-    grid[0].xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    grid[0].xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     figure.supxlabel("trial", fontsize=10)
     figure.supylabel("decisions a trial", fontsize=10)
     return figure

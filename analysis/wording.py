@@ -77,7 +77,7 @@ def _families(analysis: Analysis) -> list[str]:
         return []
     row = analysis.families.iloc[0]
     size = f"{abs(row.difference):.1f} {'fewer' if row.difference < 0 else 'more'} decisions a trial"
-    evidence = f"95% interval of the difference {row.low:+.1f} to {row.high:+.1f}, {_p(row.p)}"
+    evidence = f"95% interval of the difference {row.low:+z.1f} to {row.high:+z.1f}, {_p(row.p)}"
     if row.verdict == "undecided":
         return [f"Model-based against model-free is undecided: {size} ({evidence}).{_to_settle(row)}"]
     claim = "beat" if row.verdict == "better" else "lose to"
@@ -97,7 +97,7 @@ def _equivalence(analysis: Analysis) -> list[str]:
     for word, claim in claims.items() if len(analysis.equivalence) else ():
         rows = analysis.equivalence[analysis.equivalence["verdict"] == word].sort_values("excess")
         if len(rows) > FEW:
-            names = listing(f"{name} ({excess:+.0%})" for name, excess in rows["excess"].items())
+            names = listing(f"{name} ({excess:+z.0%})" for name, excess in rows["excess"].items())
             sentences.append(f"{when}, these are {claim}: {names}.{_soonest_settled(rows)}")
         else:
             sentences += [
@@ -114,8 +114,8 @@ def _soonest_settled(rows: pd.DataFrame) -> str:
 
 
 def _size(row: pd.Series, margin: float) -> str:
-    high = f"to {row.high:+.1%}" if math.isfinite(row.high) else "upwards"
-    size = f"{row.excess:+.1%} decisions (90% interval {row.low:+.1%} {high})."
+    high = f"to {row.high:+z.1%}" if math.isfinite(row.high) else "upwards"
+    size = f"{row.excess:+z.1%} decisions (90% interval {row.low:+z.1%} {high})."
     if row.verdict != "undecided":
         return size
     if row.high < margin:

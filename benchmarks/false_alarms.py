@@ -30,6 +30,7 @@ LAWS = {
     "stuck": lambda rng, n: ((rng.random(n) < 0.1) - 0.1) / 0.3,  # one run in ten never finds the way
 }
 EQUAL, UNEQUAL = (0.15,) * 5, (0.02, 0.05, 0.1, 0.15, 0.25)  # of a run's level, as a share, by learner
+TIGHT = (0.005, 0.01, 0.02, 0.04, 0.06)  # with wider spreads, hardly any study could show equivalence
 
 
 @dataclass(frozen=True)
@@ -39,18 +40,19 @@ class Scenario:
     spreads: tuple[float, ...]
     excess: float = 0.0  # of every learner over handcrafted
     robots: int = 1
+    noise: float = 0.2  # of a trial, as a share
 
 
 SCENARIOS = {
     "skewed": Scenario("skewed", 5, EQUAL),
-    "margin": Scenario("skewed", 10, UNEQUAL, +MARGIN),
+    "margin": Scenario("skewed", 10, TIGHT, +MARGIN, noise=0.03),
     "few": Scenario("skewed", 2, EQUAL),
     "stuck": Scenario("stuck", 10, EQUAL),
     "robots": Scenario("skewed", 6, EQUAL, robots=2),
     "unequal": Scenario("normal", 5, UNEQUAL),
     "both": Scenario("skewed", 5, UNEQUAL),
-    "below": Scenario("normal", 20, UNEQUAL, -MARGIN),
-    "stuck-margin": Scenario("stuck", 10, UNEQUAL, +MARGIN),
+    "below": Scenario("normal", 20, TIGHT, -MARGIN, noise=0.03),
+    "stuck-margin": Scenario("stuck", 10, TIGHT, +MARGIN, noise=0.03),
 }
 
 
@@ -62,9 +64,8 @@ def draw(scenario: Scenario, rng: np.random.Generator) -> pd.DataFrame:
         level = 1 + spread * LAWS[scenario.law](rng, runs)[:, None]
         slowness = 1 + spread * LAWS[scenario.law](rng, runs)[:, None]
         curve = (1 + slowness * fading) / (1 + fading.mean())
-        decisions = (
-            LEVEL * (1 + scenario.excess * (i > 0)) * level * curve * rng.gamma(25, 1 / 25, curve.shape)
-        )
+        luck = rng.gamma(scenario.noise**-2, scenario.noise**2, curve.shape)
+        decisions = LEVEL * (1 + scenario.excess * (i > 0)) * level * curve * luck
         robot = (np.arange(runs) + i) % scenario.robots
         decisions += 10 * (robot - (scenario.robots - 1) / 2)[:, None]
         run, trial = np.indices(curve.shape).reshape(2, -1)

@@ -72,7 +72,7 @@ def anova(
     response: Annotated[str, Option(metavar="COLUMN", help="The numbers to explain.")],
     factors: Annotated[list[str], Option("--factor", metavar="COLUMN", help="A factor. Repeatable.")],
     blocks: Annotated[list[str], _repeatable("--block", "COLUMN", "A factor without interactions.")],
-    more_factors: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    more_factors: Annotated[list[str] | None, Argument(hidden=True, metavar="FACTOR")] = None,
     ss_type: Annotated[int, Option("--type", min=2, max=3, help="Of the sums of squares.")] = 2,
     within: Annotated[str | None, Option(metavar="COLUMN", help="A factor within subjects.")] = None,
     subject: Annotated[str | None, Option(metavar="COLUMN", help="Who is measured repeatedly.")] = None,
