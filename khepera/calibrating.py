@@ -1,9 +1,11 @@
 """Measures a robot, with the help of somebody who places it and holds a ruler."""
 
 import enum
+import itertools
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -19,10 +21,14 @@ from khepera.vision import find_post
 
 STICK_GAP_MM = 100
 _RULER_MM = 200
+WALL_GAPS_MM = 0.8 * _RULER_MM, 1.25 * _RULER_MM  # what a ruler can show, if the wheels are a Khepera's
 _SPIN_GAP_MM = 20
 _ARM_STEP = 3
 _ARM_SWEEP = range(21, 100, _ARM_STEP)  # lifts from the floor
 _TRIES = 3
+
+Found = TypeVar("Found")
+Undo = Callable[[Khepera, Calibration], None]  # gets the gripper ready for a step to be repeated
 
 
 class Scene(enum.Enum):
@@ -39,6 +45,9 @@ class Assistant(Protocol):
 
     def measure_wall_gap_mm(self) -> float: ...
 
+    def will_retry(self, problem: Exception) -> bool:
+        """Whether to repeat the step that failed. The earlier ones are kept."""
+
 
 class CalibrationError(KheperaError):
     """A measurement made no sense. The message says what to check."""
@@ -46,26 +55,46 @@ class CalibrationError(KheperaError):
 
 def calibrate(robot: Khepera, assistant: Assistant, name: str, ball_diameter_mm: float = 35.0) -> Calibration:
     """Steps that need a turret which the robot lacks are left out, and keep their nominal values."""
-    assistant.arrange(Scene.OPEN)
-    found, clear_lift = _in_the_open(robot)
+
+    def step(scene: Scene, measure: Callable[..., Found], *known: Any, undo: Undo | None = None) -> Found:
+        again = False
+        while True:
+            try:
+                if again and undo:
+                    undo(robot, known[0])
+                assistant.arrange(scene)
+                return measure(robot, *known)
+            except (KheperaError, ValueError) as problem:
+                if not (again := assistant.will_retry(problem)):
+                    raise
+
+    found, clear_lift = step(Scene.OPEN, _in_the_open)
     found = replace(found, robot=name, ball_diameter_mm=ball_diameter_mm)
-    assistant.arrange(Scene.WALL)
-    found = _at_the_wall(robot, assistant, found)
+    found = step(Scene.WALL, _at_the_wall, found, assistant)
     if not robot.has_gripper:
         return found
-    for _ in range(_TRIES):
-        assistant.arrange(Scene.BALL)
-        found = _with_the_ball(robot, found)
+    for drops in itertools.count(1):
+        found = step(Scene.BALL, _with_the_ball, found, undo=_put_down)
         if robot.has_camera:
-            assistant.arrange(Scene.STICK)
-            found = _at_the_stick(robot, found, clear_lift)
+            found = step(Scene.STICK, _at_the_stick, found, clear_lift, undo=_lower)
         held = robot.gripper.object_present()
-        _move_arm(robot, found.arm_lowered)
-        robot.gripper.open(wait=True)
-        _move_arm(robot, found.arm_carrying)
+        _put_down(robot, found)
         if held:
-            return found
-    raise CalibrationError("the ball keeps falling out of the jaws. Check the pads, or use a lighter ball.")
+            break
+        problem = CalibrationError("the ball keeps falling out. Check the jaws' pads, or use a lighter ball.")
+        if drops >= _TRIES and not assistant.will_retry(problem):
+            raise problem
+    return found
+
+
+def _lower(robot: Khepera, found: Calibration) -> None:
+    _move_arm(robot, found.arm_lowered)
+
+
+def _put_down(robot: Khepera, found: Calibration) -> None:
+    _lower(robot, found)
+    robot.gripper.open(wait=True)
+    _move_arm(robot, found.arm_carrying)
 
 
 def _in_the_open(robot: Khepera) -> tuple[Calibration, int]:
@@ -94,11 +123,11 @@ def _in_the_open(robot: Khepera) -> tuple[Calibration, int]:
     return replace(found, arm_lowered=floor, arm_carrying=carrying), clear_lift
 
 
-def _at_the_wall(robot: Khepera, assistant: Assistant, found: Calibration) -> Calibration:
+def _at_the_wall(robot: Khepera, found: Calibration, assistant: Assistant) -> Calibration:
     """A ruler gives the travel of a pulse. Turning beside the wall gives the wheel base and the gains."""
     robot.move(-_RULER_MM)
     measured_mm = assistant.measure_wall_gap_mm()
-    if not 0.8 < measured_mm / _RULER_MM < 1.25:
+    if not WALL_GAPS_MM[0] <= measured_mm <= WALL_GAPS_MM[1]:
         raise CalibrationError(f"the gap should be near {_RULER_MM} mm, not {measured_mm:g}. Is that in mm?")
     robot.mm_per_pulse *= measured_mm / _RULER_MM
     robot.move(measured_mm - _SPIN_GAP_MM)

@@ -1,5 +1,6 @@
 """What one robot's sensors, wheels and gripper are really like, and the YAML file that holds it."""
 
+import json
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ FORMAT = 1
 LINED_UP_MM = 25.0  # far enough that no Khepera I sensor saturates, and near enough that each responds
 GRASP_GAP_MM = 9.0  # between the body and a ball, when the fingers come down
 
-_RANGES = {
+RANGES = {
     "mm_per_pulse": (0.06, 0.11),
     "wheel_base_mm": (45, 65),
     "offsets": (0, 500),
@@ -47,10 +48,12 @@ class Calibration:
     leash: bool = False  # whether the robot follows renewed position targets smoothly
 
     def __post_init__(self) -> None:
+        if not (self.robot.strip() and self.robot.isprintable()):
+            raise ValueError(f"the robot's name should be one line of text, not {self.robot!r}")
         for name in "offsets", "gains":
             if len(getattr(self, name)) != units.SENSORS:
                 raise ValueError(f"{name} needs {units.SENSORS} values, one a sensor")
-        for name, (low, high) in _RANGES.items():
+        for name, (low, high) in RANGES.items():
             values = getattr(self, name)
             for value in values if isinstance(values, tuple) else (values,):
                 if not (math.isfinite(value) and low <= value <= high):
@@ -67,27 +70,18 @@ class Calibration:
 
     @classmethod
     def load(cls, path: str | Path) -> "Calibration":
-        import pydantic
-        import yaml
+        from khepera.documents import Document
 
-        try:
-            fields = yaml.safe_load(Path(path).read_bytes())
-            if not isinstance(fields, dict) or fields.pop("format", None) != FORMAT:
-                raise ValueError(f"it is not a calibration file of format {FORMAT}")
-            return pydantic.TypeAdapter(cls).validate_python(fields)
-        except pydantic.ValidationError as error:
-            causes = (
-                ": ".join([*map(str, e["loc"]), e["msg"].removeprefix("Value error, ")])
-                for e in error.errors()
-            )
-            raise ValueError(f"{path}: {'; '.join(causes)}") from None
-        except (ValueError, yaml.YAMLError) as error:
-            raise ValueError(f"{path}: {error}") from None
+        document = Document(Path(path))
+        if document.values.pop("format", None) != FORMAT:
+            raise ValueError(f"{path} is not a calibration file: it lacks the line 'format: {FORMAT}'")
+        return document.validate(cls)
+
+    def as_yaml(self) -> str:
+        fields = {"format": FORMAT, **asdict(self)}
+        return "".join(f"{name}: {json.dumps(value, ensure_ascii=False)}\n" for name, value in fields.items())
 
     def save(self, path: str | Path) -> None:
-        import yaml
-
         draft = Path(f"{path}.part")
-        text = yaml.safe_dump({"format": FORMAT, **asdict(self)}, sort_keys=False, default_flow_style=None)
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(self.as_yaml(), encoding="utf-8")
         draft.replace(path)

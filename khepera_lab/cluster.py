@@ -11,7 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from khepera_lab.documents import StudyError
+from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.results import Run
 from khepera_lab.study import Study

@@ -6,6 +6,7 @@ from typing import Any
 
 from khepera import Khepera
 from khepera.calibration import Calibration
+from khepera.clock import Clock
 from khepera.models import ModelName
 from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE
 from khepera_lab.rigs import EmulatedRig, FastRig
@@ -68,27 +69,37 @@ def on_robot(
     return env
 
 
-def make(
-    port: str | None = None, calibration: Calibration | str | Path | None = None, **options: Any
+def on_port(
+    port: str | Path,
+    task: Task = BALL_AND_STICK,
+    *,
+    model: ModelName = "khepera2",
+    calibration: Calibration | None = None,
+    baud: int = DEFAULT_BAUDRATE,
+    clock: Clock | None = None,
+    reset: Reset = "carry-on",
+    **options: Any,
 ) -> TaskEnv:
-    """What `gymnasium.make("khepera_lab:BallAndStick-v0")` calls. Closing the environment releases its port."""
+    """On the robot at a serial port or URL. Closing the environment releases the port."""
+    calibration = calibration or Calibration.nominal(model)
+    robot = Khepera(port, baud, clock=clock, calibration=calibration)
+    try:
+        robot.leash = calibration.leash
+        return TaskEnv(LineRig(task, calibration, robot, owns_robot=True), reset, **options)
+    except BaseException:
+        robot.close()
+        raise
+
+
+def make(
+    port: str | Path | None = None, calibration: Calibration | str | Path | None = None, **options: Any
+) -> TaskEnv:
+    """What `gymnasium.make("khepera_lab:BallAndStick-v0")` calls."""
     if isinstance(calibration, str | Path):
         calibration = Calibration.load(calibration)
     if port is None:
         return simulated(calibration=calibration, **options)
-    calibration = calibration or Calibration.nominal(options.pop("model", "khepera2"))
-    robot = Khepera(port, options.pop("baud", DEFAULT_BAUDRATE), calibration=calibration)
-    try:
-        robot.leash = calibration.leash
-        env = on_robot(robot, calibration=calibration, **options)
-    except BaseException:
-        robot.close()
-        raise
-    env.rig.close = robot.close  # type: ignore[method-assign]
-    return env
-
-
-make.metadata = TaskEnv.metadata  # type: ignore[attr-defined]
+    return on_port(port, calibration=calibration, **options)
 
 
 def _robot(

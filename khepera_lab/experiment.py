@@ -12,9 +12,10 @@ import numpy as np
 
 import learning
 from khepera.calibration import Calibration
+from khepera.documents import suggestion
 from khepera_jit import fingerprint
 from khepera_lab import envs
-from khepera_lab.documents import StudyError, suggestion
+from khepera_lab.errors import StudyError
 from khepera_lab.records import Records
 from khepera_lab.results import Entrant, Run, Seeds, TaskTable, Trial
 from khepera_lab.study import Entry, Study

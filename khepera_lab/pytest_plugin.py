@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from khepera_lab.shadowing import our_packages
+
 if TYPE_CHECKING:
     from sim.bench import Bench
 
@@ -20,7 +22,8 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def khepera_sim(request: pytest.FixtureRequest) -> Iterator[Bench]:
     """An emulated Khepera in its arena: `.connect()` in process, or `.serve()` it on a port."""
-    from sim.bench import Bench
+    with our_packages():
+        from sim.bench import Bench
 
     marks = reversed(list(request.node.iter_markers("khepera_sim")))  # the test's own mark wins
     with Bench(**{name: value for mark in marks for name, value in mark.kwargs.items()}) as bench:

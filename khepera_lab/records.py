@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from khepera_lab.documents import suggestion
+from khepera.documents import suggestion
 from khepera_lab.results import DECISION_DTYPE, Entrant, Seeds, TaskTable, Trial
 from khepera_lab.study import Study
 

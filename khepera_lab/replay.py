@@ -26,7 +26,7 @@ class Frame:
     proximity: tuple[int, ...]  # as the robot last read them
     image: tuple[int, ...]  # the camera's last scan, whether or not the robot read it
     truth: Truth
-    reach_mm: float  # of the fingers, ahead of the robot's centre
+    reach_mm: float  # of the fingers, ahead of the robot's centre; 0 in a task without the gripper
     body: Body
 
     @property
@@ -94,7 +94,7 @@ class _Filming:
             proximity=tuple(senses.proximity.tolist()),
             image=tuple(world.image()),
             truth=truth,
-            reach_mm=reach_mm(world),
+            reach_mm=reach_mm(world) if self._env.task.needs_gripper else 0.0,
             body=world.body,
         )
         self._frames.append(frame)

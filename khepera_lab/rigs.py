@@ -11,7 +11,8 @@ from khepera.clock import NS_PER_MS, NS_PER_S, VirtualClock
 from khepera.schedule import SCAN_PERIOD_MS
 from khepera.timing import byte_ns
 from khepera_jit import CompileError, compiled, fields_of, record_of
-from macros import Task, loop
+from macros import BALL_AND_STICK, Task, loop
+from macros.interpreter import interpreted
 from macros.loop import Outcome
 from macros.rig import LineRig, Rig
 from sim import exchange
@@ -32,7 +33,9 @@ class _Simulated(Rig):
     def scatter(self, band_mm: float) -> None:
         self.world.scatter(band_mm)
 
-    def hit_within(self, seconds: float) -> bool:
+    def hit_within(self, seconds: float) -> bool | None:
+        if self.task.features[-1] != BALL_AND_STICK.features[-1]:
+            return None
         state = self.world.state
         return (
             state.gripper.knocked_out > 0 and state.time_ns - state.gripper.knocked_ns <= seconds * NS_PER_S
@@ -55,8 +58,12 @@ class FastRig(_Simulated):
         self._blank = record_of(self._new_cycle())
         self._record = self._blank.copy()
         self.cycle = fields_of(self._record)
-        self._interpreted = loop.build(task, self._exchange, self._tell)
+        self._interpreted = interpreted(task, self._exchange, self._tell)
         self._compiled = _compile(task, world.record, self._record)
+        self._built_in = task.perceive is BALL_AND_STICK.perceive and (task.macros, task.tidy) == (
+            BALL_AND_STICK.macros,
+            BALL_AND_STICK.tidy,
+        )
 
     @property
     def is_compiled(self) -> bool:
@@ -65,7 +72,18 @@ class FastRig(_Simulated):
     def perform(self, index: int) -> Outcome:
         if self.on_tick or not self._compiled:
             return self._interpreted(None, self.cycle, index)
-        return self._compiled(self.world.record, self._record, index)
+        records = self.world.record, self._record
+        if self._built_in:
+            return self._compiled(*records, index)
+        before = [record.tobytes() for record in records]
+        try:
+            return self._compiled(*records, index)
+        except Exception as error:
+            # Machine code does not know its lines, so make the same decision fail again in Python.
+            for record, saved in zip(records, before, strict=True):
+                record.view(np.uint8)[:] = np.frombuffer(saved, np.uint8)
+            self._interpreted(None, self.cycle, index)
+            raise ValueError(f"the task '{self.task.name}' fails only when compiled: {error}") from error
 
     def clear_memory(self) -> None:
         self._record["memory"] = self._blank["memory"]

@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from khepera_lab.documents import StudyError
+from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.recorder import recording
 from khepera_lab.records import Records

@@ -12,7 +12,7 @@ from khepera.clock import NS_PER_S, Clock, RealClock
 from khepera.errors import NoReply, PortError, ProtocolError
 from khepera.link import Link
 from khepera_lab import envs
-from khepera_lab.documents import StudyError
+from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.operators import ABORT, FAILED, PAUSE, QUIT, SUCCEEDED, Operator, Status
 from khepera_lab.recorder import Recorder, now, recording, write_trials_csv

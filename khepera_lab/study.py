@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from khepera.documents import Document
 from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE
-from khepera_lab.documents import Document
 from sim.arena import Arena
 
 MAX_LEARNERS = 1_000  # with sweeps expanded

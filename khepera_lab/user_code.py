@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from khepera import KheperaError
-from khepera_lab.documents import StudyError, suggestion
+from khepera.documents import suggestion
+from khepera_lab.errors import StudyError
 
 _folders: list[str] = []  # that we added to sys.path
 _modules: list[str] = []  # that came from them

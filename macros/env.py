@@ -1,7 +1,7 @@
 """A robot and a task, as a Gymnasium environment whose actions are macros."""
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import gymnasium
 import numpy as np
@@ -31,8 +31,10 @@ class TaskEnv(gymnasium.Env[int, int]):
         render_mode: str | None = None,
     ) -> None:
         for name, value, allowed in ("reset", reset, Reset), ("cost", cost, Cost):
-            if value not in (choices := allowed.__args__):  # type: ignore[attr-defined]
+            if value not in (choices := get_args(allowed)):
                 raise ValueError(f"{name} is {value!r}, but must be one of: {', '.join(choices)}")
+        if render_mode and (render_mode != "rgb_array" or rig.world is None):
+            raise ValueError('the only render_mode is "rgb_array", and only a simulated robot has it')
         if max_decisions < 1:
             raise ValueError(f"max_decisions is {max_decisions}, but must be at least 1")
         self.rig, self.task, self.render_mode = rig, rig.task, render_mode

@@ -14,6 +14,7 @@ from khepera.exchange import Port, exchange
 from khepera.schedule import SCAN_PERIOD_MS, begin, forget
 from khepera.tick import Senses
 from macros import loop
+from macros.interpreter import interpreted
 from macros.loop import Cycle, Outcome
 from macros.task import Task
 
@@ -58,7 +59,7 @@ class Rig(ABC):
         raise ValueError('only a simulated robot can be scattered: use reset="carry-on" or "operator"')
 
     def hit_within(self, seconds: float) -> bool | None:
-        """Whether the stick truly knocked a ball out that lately, where the truth is known."""
+        """Whether the stick truly knocked a ball out that lately, if that is the goal and the truth is known."""
         return None
 
     def picture(self) -> np.ndarray | None:
@@ -66,7 +67,9 @@ class Rig(ABC):
 
 
 class LineRig(Rig):
-    def __init__(self, task: Task, calibration: Calibration, robot: Khepera) -> None:
+    def __init__(
+        self, task: Task, calibration: Calibration, robot: Khepera, owns_robot: bool = False
+    ) -> None:
         super().__init__(task, calibration)
         for needed, there, turret in (
             (task.needs_gripper, robot.has_gripper, "gripper"),
@@ -79,8 +82,8 @@ class LineRig(Rig):
         if task.needs_camera:
             robot.camera.set_scan_period(SCAN_PERIOD_MS)
         self.robot, self.cycle = robot, self._new_cycle()
-        self._port = Port(robot)
-        self._perform = loop.build(task, exchange, self._tell)
+        self._port, self._owns_robot = Port(robot), owns_robot
+        self._perform = interpreted(task, exchange, self._tell)
 
     def perform(self, index: int) -> Outcome:
         self._port.counted_ns = None
@@ -97,6 +100,9 @@ class LineRig(Rig):
 
     def restart(self, seed: int) -> None:
         """A real arena is as it is."""
+
+    def close(self) -> None:
+        self.robot.close() if self._owns_robot else self.halt()
 
     def halt(self) -> None:
         if self.cycle.schedule.left or self.cycle.schedule.right:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,19 +36,31 @@ Control = Callable[[Senses, Any], Command]
 
 @dataclass(frozen=True)
 class Macro:
-    """A closed-loop controller, the feature that must hold for it to start, and how long it may run."""
+    """A closed-loop controller, the feature that must hold for it to start, and how long it may run.
+
+    `aim` is what `khepera try` counts as its success: a feature, "not" a feature, or several joined by "or".
+    """
 
     control: Control
     needs: str | None = None
     limit_s: float = 20.0
+    aim: str | None = None
 
     def __post_init__(self) -> None:
+        if not inspect.isfunction(self.control):
+            raise ValueError(f"a Macro is made of a plain function of (senses, memory), not {self.control!r}")
         if not 0 < self.limit_s <= 600:
             raise ValueError(f"{self.name}: limit_s is {self.limit_s}, but must be above 0 and at most 600")
 
     @property
     def name(self) -> str:
         return self.control.__name__
+
+    @property
+    def aims(self) -> dict[str, bool]:
+        """Features and their values, of which any one is a success."""
+        terms = self.aim.split(" or ") if self.aim else []
+        return {term.removeprefix("not "): not term.startswith("not ") for term in terms}
 
 
 @dataclass(frozen=True)
@@ -81,6 +94,8 @@ class Task:
         for macro in self.macros:
             if macro.needs:
                 _position(macro.needs, self.features, f"{macro.name} needs an unknown feature")
+            for feature in macro.aims:
+                _position(feature, self.features, f"{macro.name} aims at an unknown feature")
 
     @property
     def features(self) -> tuple[str, ...]:

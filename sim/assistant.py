@@ -48,6 +48,9 @@ class Hand:
         gap_mm = world.arena.width_mm - world.truth().x_mm - world.body.infrared.radius_mm
         return math.floor(gap_mm + self._random.random())
 
+    def will_retry(self, problem: Exception) -> bool:
+        return False
+
 
 def calibrated(body: Body, arena: Arena | None = None) -> Calibration:
     """The calibration of a robot with the walls, balls and stick of an arena, made in an empty one like it."""

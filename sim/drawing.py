@@ -97,6 +97,8 @@ class Painter:
         self._disc((truth.x_mm, truth.y_mm), radius, ROBOT)
         nose = [(forward * radius, left * radius) for forward, left in ARROW]
         self._pen.polygon([self._pixel(_ahead(truth, *corner)) for corner in nose], WHITE)
+        if not reach_mm:
+            return
         side = truth.jaw_mm / 2 + FINGER_RADIUS_MM
         elbow = max(reach_mm - 45, -0.2 * radius)
         fingers = (reach_mm, side), (elbow, side), (elbow, -side), (reach_mm, -side)

@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from khepera_lab.cli import replay, robot, run, sim, statistics, studies
+from khepera_lab.cli import calibrate, macros, replay, robot, run, sim, statistics, studies
+from khepera_lab.shadowing import our_packages
 
 app = typer.Typer(
     help="Reinforcement learning on Khepera robots, real or simulated.",
@@ -19,8 +20,11 @@ app.command()(studies.schema)
 app.command()(studies.correct)
 app.command()(studies.policy)
 app.command()(robot.check)
+app.command()(calibrate.calibrate)
 app.command()(robot.drive)
 app.command()(robot.stop)
+app.command("try")(macros.try_macro)
+app.command()(macros.vet)
 app.command()(sim.sim)
 app.command()(replay.replay)
 app.command()(statistics.analyze)
@@ -36,6 +40,7 @@ def main() -> None:
     from khepera import KheperaError
 
     try:
-        app()
+        with our_packages():
+            app()
     except (KheperaError, OSError, ValueError) as error:
         sys.exit(f"khepera: {error}")

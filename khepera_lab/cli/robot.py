@@ -39,8 +39,8 @@ def check(
     if calibration and not calibration.parent.is_dir():
         raise ValueError(f"there is no folder {calibration.parent} for {calibration.name}")
     stored = Calibration.load(calibration) if calibration and (calibration.exists() or not move) else None
-    with _connect(_required(port), baud) as robot:
-        checkup = examine(robot, measure_baudrate=not is_serial_port(_required(port)))
+    with connect(required(port), baud) as robot:
+        checkup = examine(robot, measure_baudrate=not is_serial_port(required(port)))
         if stored and stored.model != checkup.model:
             checkup.problems.append(
                 f"{calibration} is of a {_MODEL_NAMES[stored.model]}: this is another robot."
@@ -62,7 +62,7 @@ def stop(port: Port = None, baud: Baud = None) -> None:
     """Stop a robot that something else left running."""
     from khepera.search import stop_robot
 
-    stop_robot(_required(port), baud)
+    stop_robot(required(port), baud)
     print("The wheels are still.", file=sys.stderr)
 
 
@@ -78,21 +78,21 @@ def drive(
     from khepera_lab import driving
     from khepera_lab.keyboard import keyboard
 
-    url, settings = _required(port), Calibration.load(calibration) if calibration else Calibration.nominal()
+    url, settings = required(port), Calibration.load(calibration) if calibration else Calibration.nominal()
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ValueError("drive needs a terminal, to read keys from and to draw on")
-    with _connect(url, baud, settings) as robot, keyboard() as keys, Live(auto_refresh=False) as live:
+    with connect(url, baud, settings) as robot, keyboard() as keys, Live(auto_refresh=False) as live:
         robot.leash = settings.leash
         driving.drive(robot, settings, keys, lambda view: live.update(view, refresh=True))
 
 
-def _required(port: str | None) -> str:
+def required(port: str | None) -> str:
     if not port:
         raise ValueError(f"which port is the robot on? Give --port.\n{_port_list()}")
     return port
 
 
-def _connect(port: str, baud: int | None, calibration: "Calibration | None" = None) -> "Khepera":
+def connect(port: str, baud: int | None, calibration: "Calibration | None" = None) -> "Khepera":
     from khepera import Khepera
     from khepera.search import find_baudrate
 

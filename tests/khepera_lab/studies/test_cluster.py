@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from khepera_lab.documents import StudyError
+from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study

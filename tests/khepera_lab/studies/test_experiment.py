@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from khepera_jit import compiled
-from khepera_lab.documents import StudyError
+from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.study import Study
 from khepera_lab.trials import relive

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khepera_lab.documents import StudyError
+from khepera.documents import DocumentError
 from khepera_lab.starter import schema, starter
 from khepera_lab.study import Study
 
@@ -75,7 +75,7 @@ def test_a_file_pasted_from_a_web_page_reads_as_a_clean_one(write):
     ],
 )
 def test_a_refusal_names_the_file_the_key_and_the_cause(write, text, message):
-    with pytest.raises(StudyError, match=rf"study\.yaml.*{re.escape(message)}"):
+    with pytest.raises(DocumentError, match=rf"study\.yaml.*{re.escape(message)}"):
         Study.load(write(text))
 
 
@@ -92,7 +92,7 @@ def test_any_file_gives_a_study_or_a_message(write):
     def check(values):
         try:
             study = Study.load(write(json.dumps(values)))
-        except StudyError as error:
+        except DocumentError as error:
             assert "study.yaml" in str(error)
         else:
             assert Study.model_validate_json(study.model_dump_json()) == study
@@ -111,7 +111,7 @@ def test_options_override_the_file_and_a_named_learner_keeps_its_settings(write)
 
 
 def test_a_bad_option_is_not_blamed_on_the_file(write):
-    with pytest.raises(StudyError, match=r"^runs: should be greater"):
+    with pytest.raises(DocumentError, match=r"^runs: should be greater"):
         Study.load(write("runs: 5"), runs=0)
 
 

@@ -1,4 +1,4 @@
-"""Reads a YAML file into a pydantic model, with nothing guessed and every refusal naming its line.
+"""Reads a YAML file into a pydantic model or dataclass. Nothing is guessed, and a refusal names its line.
 
 YAML's own typing reads `no` as false, `010` as 8 and `1e-3` as text, and lets a repeated key win silently.
 So only the parser is borrowed here, and no tag is ever constructed.
@@ -13,21 +13,21 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 10
 MAX_VALUES = 20_000  # with aliases expanded
 
 Key = tuple[str | int, ...]
-Model = TypeVar("Model", bound=BaseModel)
+Model = TypeVar("Model")
 
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
-class StudyError(ValueError):
-    """A study, or a file that it names, cannot be used as it stands."""
+class DocumentError(ValueError):
+    """A file says something that cannot be used. The message names the line."""
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -60,16 +60,16 @@ class Document:
     def validate(self, model: type[Model]) -> Model:
         """Strictly: `true` is no number and `"5"` is no number, but 5 will do for 5.0."""
         try:
-            return model.model_validate_json(json.dumps(self.values), strict=True)
+            return TypeAdapter(model).validate_json(json.dumps(self.values), strict=True)
         except ValidationError as errors:
             error = errors.errors()[0]
             raise self._error(error["loc"], _complaint(error, model)) from None
 
-    def _error(self, key: Key, message: str) -> StudyError:
+    def _error(self, key: Key, message: str) -> DocumentError:
         known = [key[:n] for n in range(len(key), 0, -1) if key[:n] in self._places]
         place = self._places[known[0]] if known else str(self._path or "")
         name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
-        return StudyError(": ".join(filter(None, [place, name, message])))
+        return DocumentError(": ".join(filter(None, [place, name, message])))
 
     def _read(self, path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
@@ -82,7 +82,7 @@ class Document:
             node = yaml.compose(content, yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise StudyError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
+            raise DocumentError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
         except yaml.YAMLError as error:
             raise self._error((), f"not UTF-8 text: {str(error).splitlines()[0]}") from None
         values = self._value(node, ()) if node else None
@@ -133,7 +133,7 @@ def _scalar(text: str) -> Any:
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
-def _complaint(error: Any, model: type[BaseModel]) -> str:
+def _complaint(error: Any, model: type) -> str:
     """One of pydantic's errors, in the user's terms."""
     if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         *within, name = error["loc"]
@@ -146,8 +146,8 @@ def _complaint(error: Any, model: type[BaseModel]) -> str:
     return f"{wanted}, not {json.dumps(error['input'], ensure_ascii=False)[:60]}"
 
 
-def _keys(model: type[BaseModel], within: list[str | int]) -> list[str]:
-    whole = schema = model.model_json_schema()
+def _keys(model: type, within: list[str | int]) -> list[str]:
+    whole = schema = TypeAdapter(model).json_schema()
     for part in within:
         schema = schema["items"] if isinstance(part, int) else schema["properties"][part]
         schema = schema.get("anyOf", [schema])[0]  # an optional section

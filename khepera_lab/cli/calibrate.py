@@ -1,0 +1,76 @@
+"""`khepera calibrate`: measures a robot, with its user's help."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from khepera_lab.cli.robot import Baud, Port, connect, required
+
+if TYPE_CHECKING:
+    from khepera import Khepera
+    from sim.assistant import Hand
+
+
+def calibrate(
+    file: Annotated[Path, Argument(help="The file to write, or to renew.")] = Path("calibration.yaml"),
+    port: Port = None,
+    baud: Baud = None,
+    name: Annotated[str | None, Option(help="The robot's, for the records.  [default: the file's]")] = None,
+    ball_mm: Annotated[float | None, Option(help="The balls' diameter.  [default: ask]")] = None,
+    rehearse: Annotated[bool, Option("--rehearse", help="Practise on a simulated robot.")] = False,
+    seed: Annotated[int, Option(min=0, help="Which robot to rehearse on.")] = 1,
+) -> None:
+    """Measure a robot's sensors, wheels and arm, and your ball and stick. Needs a ruler."""
+    from khepera import calibrating
+    from khepera.calibration import RANGES, Calibration
+    from khepera_lab.prompts import Person, ask_length_mm, say
+
+    if rehearse and port:
+        raise ValueError("--rehearse uses a simulated robot, so it takes no --port")
+    if rehearse and file.exists():
+        raise ValueError(f"{file} exists, and a rehearsal never replaces a calibration: name a new file")
+    _require_writable(file)
+    old = Calibration.load(file) if file.exists() else Calibration.nominal()
+    name = name or ("rehearsal" if rehearse else file.stem if old.robot == Calibration.robot else old.robot)
+    given = replace(old, robot=name, ball_diameter_mm=old.ball_diameter_mm if ball_mm is None else ball_mm)
+    robot, hand = (
+        _simulated(seed, given.ball_diameter_mm) if rehearse else (connect(required(port), baud), None)
+    )
+    steps = 2 + robot.has_gripper + (robot.has_gripper and robot.has_camera)
+    try:
+        with robot:
+            say(f"Calibrating '{name}', in {steps} steps. Ctrl-C stops the robot and writes nothing.")
+            if robot.has_gripper and ball_mm is None and not rehearse:
+                low_mm, high_mm = RANGES["ball_diameter_mm"]
+                ball_mm = ask_length_mm("The balls' diameter", low_mm, high_mm, old.ball_diameter_mm)
+            found = calibrating.calibrate(robot, Person(steps, hand), name, ball_mm or old.ball_diameter_mm)
+    except (EOFError, KeyboardInterrupt) as end:
+        say(f"\nkhepera: the calibration was not finished, so {file} was not written")
+        sys.exit(1 if isinstance(end, EOFError) else 130)
+    found = replace(found, leash=old.leash and old.model == found.model)
+    print(found.as_yaml(), end="", flush=True)  # first, so that even a full disk loses nothing
+    found.save(file)
+    say(f"Wrote {file}. Use it with: khepera run --calibration {file}" + f" --port {port}" * bool(port))
+
+
+def _require_writable(file: Path) -> None:
+    try:
+        TemporaryFile(dir=file.parent).close()
+        if file.exists():
+            file.open("r+b").close()
+    except OSError as error:
+        raise OSError(f"cannot write {file}: {error.strerror}") from None
+
+
+def _simulated(seed: int, ball_mm: float) -> tuple["Khepera", "Hand"]:
+    from sim.arena import Arena
+    from sim.assistant import Hand
+    from sim.bench import Bench
+    from sim.body import Body
+
+    bench = Bench(Arena(balls=1, ball_diameter_mm=ball_mm), Body.drawn("khepera2", seed))
+    return bench.connect(), Hand(bench.emulator.world)

@@ -1,0 +1,176 @@
+"""`khepera try` and `khepera vet`: one macro at a time, with no learner."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+if TYPE_CHECKING:
+    from khepera_lab.attempts import Attempt
+    from khepera_lab.experiment import Experiment
+    from khepera_lab.vetting import Verdict
+    from macros import Task, TaskEnv
+
+StudyFile = Annotated[Path | None, Argument(help="A study file, or a task's .py file.  [default: built in]")]
+Baud = Annotated[int | None, Option(help="The line's speed.  [default: 38400]")]
+Seed = Annotated[int | None, Option(help="For every random draw.  [default: 1]")]
+CalibrationFile = Annotated[Path | None, Option(help="The robot's; in the simulator, its twin is used.")]
+
+_TRACES = 3  # of failed attempts, beside the first attempt's
+_SEARCH_ON_ROBOT, _SEARCH_SIMULATED = 150, 20_000  # decisions, for a state to start from
+
+
+def try_macro(
+    macro: Annotated[str, Argument(help="Such as search, grasp, approach, push_stick or escape.")],
+    study: StudyFile = None,
+    times: Annotated[int, Option(min=1, max=100_000, help="How many attempts.")] = 10,
+    port: Annotated[str | None, Option(help="Try it on the robot at this serial port or URL.")] = None,
+    baud: Baud = None,
+    calibration: CalibrationFile = None,
+    seed: Seed = None,
+    trace: Annotated[Path | None, Option(help="A new CSV file for every tick of every attempt.")] = None,
+    speed: Annotated[float | None, Option(help="For a port served by `khepera sim --speed N`.")] = None,
+) -> None:
+    """Repeat one macro, and show its traces and success rate. Other macros get it to where it can start."""
+    if port == "" or (speed is not None and not port):
+        raise ValueError("--port is empty" if port == "" else "--speed needs --port")
+    from khepera_lab.attempts import attempts
+
+    experiment = _experiment(study, not port, seed=seed, baud=baud, calibration=calibration)
+    task, outcomes = experiment.task, []
+    aim = task.macros[task.action(macro)].aim or "an end within its time limit"
+    if trace and trace.exists():
+        raise FileExistsError(f"{trace} exists already")
+    with ExitStack() as stack, experiment.code.blamed():
+        env = stack.enter_context(_on_port(experiment, port, speed) if port else _simulator(experiment))
+        table = trace and csv.writer(stack.enter_context(trace.open("x", newline="", encoding="utf-8")))
+        stream = attempts(env, macro, experiment.study.seed, _SEARCH_ON_ROBOT if port else _SEARCH_SIMULATED)
+        try:
+            for number, attempt in enumerate(itertools.islice(stream, times), 1):
+                outcomes.append(attempt.succeeded)
+                print(_summary(number, attempt, task), flush=True)
+                if number == 1 or (not attempt.succeeded and outcomes.count(False) <= _TRACES):
+                    print(_trace(attempt, task), flush=True)
+                if table:
+                    rows = _rows(number, attempt, task)
+                    table.writerows([rows[0].keys()] * (number == 1) + [row.values() for row in rows])
+        finally:
+            if outcomes:
+                print(f"{macro} achieved {aim} in {_rate(outcomes)}.")
+
+
+def vet(
+    study: StudyFile = None,
+    macro: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
+    situations: Annotated[int, Option(min=1, max=100_000, help="For each macro.")] = 50,
+    seed: Seed = None,
+    baud: Baud = None,
+    calibration: CalibrationFile = None,
+) -> None:
+    """Look for faults in a task's macros, in many simulated situations. Exits with 1 if there are any."""
+    from khepera_lab import vetting
+
+    experiment = _experiment(study, True, seed=seed, baud=baud, calibration=calibration)
+    task, passed = experiment.task, True
+    names = [task.macros[task.action(name)].name for name in macro or experiment.table.macros]
+    with experiment.code.blamed():
+        env = _simulator(experiment)
+    for name in names:
+        verdict = vetting.vet(env, name, situations, experiment.study.seed, experiment.code.place)
+        print(_findings(verdict), flush=True)
+        passed &= verdict.passed
+    if not passed:
+        print("To meet one situation again, add: --macro NAME --situations 1 --seed SEED", file=sys.stderr)
+        raise Exit(1)
+
+
+def _experiment(file: Path | None, simulated: bool, **options: Any) -> Experiment:
+    from khepera_lab.experiment import Experiment
+    from khepera_lab.study import Entry, Study
+
+    study = (
+        Study.load(task=str(file), **options)
+        if file and file.suffix == ".py"
+        else Study.load(file, **options)
+    )
+    # Trials are long, so that few attempts are cut short by the end of one.
+    unattended = {"learners": [Entry(name="random")], "reset": None, "max_decisions": 10_000}
+    return Experiment(study.model_copy(update=unattended), simulated)
+
+
+def _simulator(experiment: Experiment) -> TaskEnv:
+    return experiment.simulator(experiment.seeds("random", 1))
+
+
+def _on_port(experiment: Experiment, port: str, speed: float | None) -> TaskEnv:
+    from khepera_lab.envs import on_port
+    from sim.server import ScaledClock
+
+    robot, clock = experiment.study.robot, None if speed is None else ScaledClock(speed)
+    if not experiment.calibration:
+        print(f"No --calibration: taking the robot to be a nominal {robot.model}.", file=sys.stderr)
+    print("The robot moves by itself between attempts. Ctrl-C stops it.", file=sys.stderr)
+    options: dict[str, Any] = {
+        "model": robot.model,
+        "baud": robot.baud,
+        "max_decisions": experiment.study.max_decisions,
+    }
+    return on_port(port, experiment.task, calibration=experiment.calibration, clock=clock, **options)
+
+
+def _summary(number: int, attempt: Attempt, task: Task) -> str:
+    last, outcome = attempt.ticks[-1], "success" if attempt.succeeded else "FAILURE"
+    change = f"{task.describe(attempt.start)} -> {task.describe(last.state)}"
+    return f"{number:3}  {outcome}  {last.seconds:5.1f} s  {change} ({attempt.ending})"
+
+
+def _trace(attempt: Attempt, task: Task) -> str:
+    """The first tick, the last, and each at which the phase, the arm or a feature changes."""
+    spans = itertools.groupby(attempt.ticks, lambda tick: (tick.phase, tick.arm, tick.state))
+    shown = dict.fromkeys([*(next(span) for _, span in spans), attempt.ticks[-1]])
+    lines = [f"{'s':>10} phase   wheels    mm   deg  {'arm':6} {'proximity, from the left':^29}  features"]
+    for tick in shown:
+        lines.append(
+            f"{tick.seconds:10.2f} {tick.phase:5} {tick.left:4}{tick.right:4} {tick.travel_mm:5.0f} "
+            f"{tick.turned_deg:5.0f}  {tick.arm:6} {' '.join(f'{value:4}' for value in tick.proximity[:6])}  "
+            f"{task.describe(tick.state)}"
+        )
+    return "\n".join(lines)
+
+
+def _rows(number: int, attempt: Attempt, task: Task) -> list[dict[str, Any]]:
+    rows = []
+    for tick in attempt.ticks:
+        row: dict[str, Any] = {"attempt": number, "succeeded": int(attempt.succeeded)}
+        for name, value in tick._asdict().items():
+            if isinstance(value, tuple):
+                row |= {f"{name}_{sensor}": reading for sensor, reading in enumerate(value)}
+            else:
+                row[name] = round(value, 4) if isinstance(value, float) else value
+        rows.append(row | {"features": task.describe(tick.state)})
+    return rows
+
+
+def _rate(outcomes: list[bool]) -> str:
+    from scipy.stats import binomtest
+
+    low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci()
+    share = sum(outcomes) / len(outcomes)
+    return f"{sum(outcomes)} of {len(outcomes)} attempts: {share:.0%} (95% interval {low:.0%} to {high:.0%})"
+
+
+def _findings(verdict: Verdict) -> str:
+    if not (verdict.situations or verdict.faults):
+        return f"{verdict.macro}: NOT TRIED, as the feature that it needs never held"
+    lines = [
+        f"{verdict.macro}: {'passed' if verdict.passed else 'FAILED'} in {verdict.situations} situations"
+    ]
+    for fault in verdict.faults:
+        lines += f"  {fault.kind}: {fault.detail}", f"    seed {fault.seed}, {fault.situation}"
+    return "\n".join(lines)

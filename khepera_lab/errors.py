@@ -1,0 +1,5 @@
+"""What the commands refuse."""
+
+
+class StudyError(ValueError):
+    """A study, or a file that it names, cannot be used as it stands."""
