@@ -33,7 +33,7 @@ class Thresholds:
 
     clear_mm: float = 25
     bright: float = 100
-    dim: float = 270
+    dim: float = 200
 
 
 @dataclass
@@ -83,7 +83,10 @@ def wander_off(senses: Senses, memory: Seen) -> Command:
         if not has_turned(memory, senses):
             return turn_to_goal(memory, senses)
         enter(memory, senses, 2, 0.0)
-    return DONE if senses.ambient.min() > memory.thresholds.dim else drive(cruising_mm_s(senses), 0)
+    if senses.ambient.min() < memory.thresholds.dim:
+        enter(memory, senses, 2, 0.0)  # count the travel afresh
+    # Right under the lamp the sensors all face away from it, so one dim reading is not enough.
+    return DONE if travelled_mm(memory, senses) > 100 else drive(cruising_mm_s(senses), 0)
 
 
 def handcrafted(state: State) -> str:

@@ -37,7 +37,7 @@ class Scene(enum.Enum):
     OPEN = "Put the robot in the middle of the arena, with nothing within 12 cm of it."
     WALL = "Put the robot's front squarely against the middle of a wall, with 25 cm free behind it."
     BALL = "Put the robot in the middle of the arena, and one ball against the very centre of its front."
-    STICK = f"Leave the ball in the jaws. Face the robot to the stick, with {STICK_GAP_MM} mm between them."
+    STICK = f"Leave the ball in the jaws. Face the robot to the stick, its body {STICK_GAP_MM} mm from it."
 
 
 class Assistant(Protocol):
@@ -173,7 +173,7 @@ def _spin(robot: Khepera) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _gain(found: Calibration, sensor: int, mean: float) -> float:
-    """The gain at which the model's mean reading over a turn is the one measured. Saturation is allowed for."""
+    """The gain at which the model's mean reading over a turn, saturation included, is the one measured."""
     model, bearings = MODELS[found.model], np.arange(0.0, 360, 2)
     directions = np.array([np.cos(np.radians(bearings)), np.sin(np.radians(bearings))])
     gaps_mm = model.radius_mm + _SPIN_GAP_MM - model.positions_mm[sensor] @ directions

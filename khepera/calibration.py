@@ -74,7 +74,7 @@ class Calibration:
 
         document = Document(Path(path))
         if document.values.pop("format", None) != FORMAT:
-            raise ValueError(f"{path} is not a calibration file: it lacks the line 'format: {FORMAT}'")
+            raise ValueError(f"{path} is no calibration file: it lacks the line 'format: {FORMAT}', unquoted")
         return document.validate(cls)
 
     def as_yaml(self) -> str:

@@ -6,12 +6,12 @@ reached. The functions are compiled from copies, so the originals stay ordinary 
 """
 
 import functools
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import CellType, FunctionType, ModuleType
 from typing import Any, Generic, TypeVar
 
+from khepera_jit.causes import cause_of
 from khepera_jit.digest import cache_key
 from khepera_jit.reach import attributes_of, cells_of, globals_of, in_library, plain
 
@@ -39,7 +39,7 @@ class Compiled(Generic[R]):
         return self._copier.entry(self.__wrapped__, self._records)
 
     def prepared(self, *examples: Any) -> Callable[..., R]:
-        """The machine code for arguments of just these types, which it does not check. Raises CompileError."""
+        """Machine code for arguments of just these types, which it does not check. Raises CompileError."""
         import numba
 
         try:
@@ -47,7 +47,7 @@ class Compiled(Generic[R]):
         except OSError:
             raise
         except Exception as error:  # numba raises all sorts
-            raise CompileError(_cause(str(error))) from error
+            raise CompileError(cause_of(error, _made)) from error
 
     def __call__(self, *arguments: Any) -> R:
         return self.dispatcher(*arguments)
@@ -129,7 +129,7 @@ class _Copier:
 
 
 class _Scope(dict[str, Any]):
-    """An entry point's globals. Its target is copied only if the cache lacks it, which keeps a warm start quick."""
+    """An entry point's globals. Its target is copied only if the cache lacks it, for a quick warm start."""
 
     def __init__(self, target: Callable[[], Any]) -> None:
         super().__init__(__name__=__name__)
@@ -139,12 +139,3 @@ class _Scope(dict[str, Any]):
         if name != "target":
             raise KeyError(name)
         return self.setdefault(name, self._target())
-
-
-def _cause(message: str) -> str:
-    """The innermost place in numba's nested report, and the first thing that it says."""
-    message = re.sub(r"\x1b\[[0-9;]*m", "", message)
-    said = [line for line in message.splitlines() if line.strip() and not line.startswith("Failed in ")]
-    place = re.search(r'File "([^"]+)", line (\d+)', message)
-    where = f"{place[1]}, line {place[2]}: " if place else ""
-    return f"{where}{said[0].strip()}"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from khepera.tick import Senses
 from macros import Task, TaskEnv, loop
+from macros.env import MAX_TWIST_DEG
 from macros.rig import OnTick
 
 EXPLORING = 0.3  # the share of random decisions on the way, once the handcrafted policy has led nowhere
@@ -59,12 +60,14 @@ class Walk:
         """Run a macro from its beginning, and on through changes of features that leave it more to do."""
         cycle = self.env.rig.cycle
         cycle.running, self.env.on_tick = loop.NONE, on_tick
+        self.env.unwinds_in_trials = False  # which would pass for the macro's own doing
         try:
             self.step(action)
             while cycle.running == action and not self.over and _has_work(self.task, action, self.state):
                 self.step(action)
         finally:
-            self.env.on_tick = None
+            self.env.on_tick, self.env.unwinds_in_trials = None, True
+        self.over |= abs(self.env.turns) * 360 > MAX_TWIST_DEG
 
     def _choice(self, exploring: float) -> int:
         if self.task.handcrafted and self._random.random() >= exploring:

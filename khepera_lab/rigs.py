@@ -1,4 +1,4 @@
-"""The two ways to run a task on a simulated robot: compiled with the physics, or in bytes through the driver."""
+"""Two ways to run a task on a simulated robot: compiled with the physics, or in bytes through the driver."""
 
 import logging
 from collections.abc import Callable
@@ -48,7 +48,7 @@ class _Simulated(Rig):
 
 
 class FastRig(_Simulated):
-    """Python is entered once a decision, unless somebody watches each tick or numba cannot compile the task."""
+    """Python is entered once a decision, unless somebody watches each tick or the task does not compile."""
 
     def __init__(
         self, task: Task, calibration: Calibration, world: World, baud: int, latency_ms: float

@@ -12,6 +12,7 @@ from typing import Any
 from khepera import KheperaError
 from khepera.documents import suggestion
 from khepera_lab.errors import StudyError
+from khepera_lab.shadowing import COMMON_NAMES
 
 _folders: list[str] = []  # that we added to sys.path
 _modules: list[str] = []  # that came from them
@@ -51,7 +52,7 @@ class UserCode:
         except Exception as error:
             if not (place := self.place(error)):
                 raise
-            raise StudyError(f"{place}{type(error).__name__}: {error}") from error
+            raise StudyError(f"{place}{type(error).__name__}: {error}{self._name_clash(error)}") from error
 
     def place(self, error: BaseException) -> str:
         """The last line of the user's that the error passed through, as the start of a message."""
@@ -59,6 +60,16 @@ class UserCode:
             each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename) in self.files
         ]
         return f"{theirs[-1].filename}, line {theirs[-1].lineno}: " if theirs else ""
+
+    def _name_clash(self, error: Exception) -> str:
+        name = (
+            error.name
+            if isinstance(error, ImportError)
+            else getattr(getattr(error, "obj", None), "__name__", "")
+        )
+        if name in COMMON_NAMES and any(file.with_name(f"{name}.py").is_file() for file in self.files):
+            return f". `import {name}` gives khepera-lab's package: to import your {name}.py, rename it"
+        return ""
 
     def _load(self, path: Path) -> ModuleType:
         if path.suffix != ".py" or not path.is_file():

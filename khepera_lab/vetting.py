@@ -3,6 +3,7 @@
 The macro under test runs in Python, as it would on a robot, and is watched with the simulator's truth.
 """
 
+import itertools
 import math
 import random
 from collections.abc import Callable
@@ -56,7 +57,7 @@ def vet(
     if env.world is None:
         raise ValueError("only a simulated robot can be vetted")
     action, verdict, missed = env.task.action(macro), Verdict(macro), 0
-    for number in range(seed, seed + situations):
+    for number in itertools.count(seed):
         watch = _Watch(env, action)
         try:
             watch.try_situation(number)
@@ -65,7 +66,8 @@ def vet(
         verdict.situations += watch.started
         verdict.faults += [Fault(*fault, number, watch.situation) for fault in watch.found.items()]
         missed = 0 if watch.started else missed + 1
-        if max(missed, len(verdict.faults)) >= _GIVE_UP:
+        hopeless = missed >= _GIVE_UP + verdict.situations
+        if hopeless or verdict.situations >= situations or len(verdict.faults) >= _GIVE_UP:
             break
     return verdict
 

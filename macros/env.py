@@ -18,7 +18,7 @@ SETTLED_BAND_MM = 50.0
 
 
 class TaskEnv(gymnasium.Env[int, int]):
-    """The reward is minus the cost. A masked action is a motionless step. The wheels are still between steps."""
+    """The reward is minus the cost. A masked action is a motionless step. Between steps the wheels rest."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 2}  # noqa: RUF012 (as Gymnasium declares it)
 
@@ -46,6 +46,7 @@ class TaskEnv(gymnasium.Env[int, int]):
         self._routines, self._goal = len(self.task.macros), self.task.states // 2
         self._state, self._decisions, self._seconds = 0, 0, 0.0
         self._started = self._in_trial = False
+        self.unwinds_in_trials = True  # else the tether is unwound only by `reset`
 
     @property
     def world(self) -> Any:
@@ -54,7 +55,7 @@ class TaskEnv(gymnasium.Env[int, int]):
 
     @property
     def on_tick(self) -> OnTick | None:
-        """Called with the senses and the memory after every tick. It takes the simulator out of compiled code."""
+        """Called with the senses and memory after each tick. It takes the simulator out of compiled code."""
         return self.rig.on_tick
 
     @on_tick.setter
@@ -106,7 +107,7 @@ class TaskEnv(gymnasium.Env[int, int]):
             self._in_trial = False
             if (hit := self.rig.hit_within(seconds if ended else self._seconds)) is not None:
                 info["true_success"] = hit
-        elif abs(heading_deg) > MAX_TWIST_DEG:
+        elif abs(heading_deg) > MAX_TWIST_DEG and self.unwinds_in_trials:
             state = self.rig.perform(self._routines + loop.UNWIND)[0] % self._goal
         self._state, info["action_mask"] = state, self._mask_arrays[state].copy()
         return state, -seconds if self._timed else -1.0, ended, timed_out, info

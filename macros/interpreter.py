@@ -19,9 +19,10 @@ def interpreted(
     task: Task, exchange: loop.Exchange, on_tick: Callable[[Senses, Any], None]
 ) -> Callable[[Any, loop.Cycle, int], loop.Outcome]:
     """Like `loop.build`. Dividing by a reading of zero raises, where NumPy would ask for full speed."""
+    features = len(task.features)
 
     def is_state(state: Any) -> bool:
-        return isinstance(state, task.state) and set(state) <= {False, True}
+        return isinstance(state, tuple) and len(state) == features and set(state) <= {False, True}
 
     def checked(macro: Macro) -> Macro:
         wanted = "drive(...) with finite speeds, grip(...), HALT or DONE"

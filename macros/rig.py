@@ -59,7 +59,7 @@ class Rig(ABC):
         raise ValueError('only a simulated robot can be scattered: use reset="carry-on" or "operator"')
 
     def hit_within(self, seconds: float) -> bool | None:
-        """Whether the stick truly knocked a ball out that lately, if that is the goal and the truth is known."""
+        """Whether the stick truly knocked a ball out that lately, if that is the goal and can be known."""
         return None
 
     def picture(self) -> np.ndarray | None:

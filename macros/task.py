@@ -65,7 +65,7 @@ class Macro:
 
 @dataclass(frozen=True)
 class Task:
-    """`perceive(senses, memory)` runs every tick, and returns a `state`: a NamedTuple of bools, the goal last.
+    """`perceive(senses, memory)` runs each tick and returns a `state`: a NamedTuple of bools, the goal last.
 
     `handcrafted(state)` names the macro to run. `tidy` gets an unattended robot ready for its next trial.
     """

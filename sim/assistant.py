@@ -53,7 +53,7 @@ class Hand:
 
 
 def calibrated(body: Body, arena: Arena | None = None) -> Calibration:
-    """The calibration of a robot with the walls, balls and stick of an arena, made in an empty one like it."""
+    """The calibration of a robot with the walls, balls and stick of an arena, made in an empty copy."""
     arena = arena or Arena()
     stick = replace(arena.stick or Stick(), x_mm=Stick.x_mm, y_mm=Stick.y_mm)
     return _calibrated(

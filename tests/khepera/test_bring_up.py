@@ -34,7 +34,7 @@ def khepera(*words):
 @pytest.fixture
 def in_process(robot, monkeypatch):
     """The commands reach the emulator on its virtual clock, which spares ten seconds a leash trial."""
-    monkeypatch.setattr(commands, "_connect", lambda port, baud: robot)
+    monkeypatch.setattr(commands, "connect", lambda port, baud: robot)
 
 
 @pytest.mark.parametrize(("model", "baud"), [("khepera1", 9600), ("khepera1", 38400), ("khepera2", 115200)])

@@ -14,7 +14,7 @@ function drawArena(index) {
   const [, x, y, heading, jaws, reach, ...balls] = trial.poses[index];
   const side = jaws / 2 + 2;
   element("robot").setAttribute("transform", `translate(${x} ${y}) rotate(${heading})`);
-  element("fingers").setAttribute("d", `M${reach} ${side}H${Math.max(reach - 45, -6)}V${-side}H${reach}`);
+  element("fingers").setAttribute("d", reach ? `M${reach} ${side}H${Math.max(reach - 45, -6)}V${-side}H${reach}` : "");
   element("path").setAttribute("points", trial.poses.slice(0, index + 1).map((pose) => pose.slice(1, 3)).join(" "));
   document.querySelectorAll(".ball").forEach((ball, i) => {
     ball.setAttribute("transform", `translate(${balls[2 * i]} ${balls[2 * i + 1]})`);
