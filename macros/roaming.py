@@ -73,9 +73,8 @@ def escape(senses: Senses, memory: Tracker) -> Command:
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)
         enter(memory, senses, TURN, open_side(senses) * between(memory, 50, 130))
-    if memory.phase == DRIVE and (travelled_mm(memory, senses) > 60 or elapsed_s(memory, senses) > 2):
-        return DONE
-    return _wander(senses, memory)
+    far_enough = travelled_mm(memory, senses) > 60 or elapsed_s(memory, senses) > 2 or memory.object_near.on
+    return DONE if memory.phase == DRIVE and far_enough else _wander(senses, memory)
 
 
 def tidy(senses: Senses, memory: Tracker) -> Command:

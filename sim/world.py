@@ -1,34 +1,38 @@
 """A robot in an arena, with the controls and readings of the real one, in the protocol's units."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from khepera import units
-from khepera_jit import compiled, fields_of, record_of
+from khepera_jit import Compiled, compiled, fields_of, record_of
 from sim import camera, contacts, gripper, infrared, motion
 from sim.arena import Arena
 from sim.body import Body
 from sim.state import NOTHING, State, Wheel, initial_state, set_pose
 
+R = TypeVar("R")
+
 PRESENT = 255
 _WHITE_LEVEL, _BLACK_LEVEL = 100, 2600  # of the camera's light meter (KiKS)
 
+
+def _kernel(function: Callable[..., R]) -> Compiled[R]:
+    return compiled(function, boundscheck=False, inline=True, records=1)
+
+
 # The compiled loop calls these too, so both ways of running a task get the same numbers.
-advance, scatter, robot_gap, ball_gap, read_proximity, measure_ambient, read_image, barrier_broken = (
-    compiled(function, boundscheck=False, inline=True, records=1)
-    for function in (
-        motion.advance,
-        motion.scatter,
-        contacts.robot_gap,
-        contacts.ball_gap,
-        infrared.read_proximity,
-        infrared.measure_ambient,
-        camera.read_image,
-        gripper.barrier_broken,
-    )
-)
+advance = _kernel(motion.advance)
+scatter = _kernel(motion.scatter)
+robot_gap = _kernel(contacts.robot_gap)
+ball_gap = _kernel(contacts.ball_gap)
+read_proximity = _kernel(infrared.read_proximity)
+measure_ambient = _kernel(infrared.measure_ambient)
+read_image = _kernel(camera.read_image)
+barrier_broken = _kernel(gripper.barrier_broken)
 
 
 def arm_reading(world: State) -> int:

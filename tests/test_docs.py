@@ -1,14 +1,15 @@
 """Runs what the manual shows. Blocks that need a robot or a long time are fenced as `console` or `py` instead."""
 
+import os
 import re
-import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from typer.main import get_command
-from typer.testing import CliRunner
 
 from khepera_lab.cli import app
 
@@ -32,19 +33,16 @@ def commands(text):
 def test_the_code_and_commands_of_a_page_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names = {"__name__": "__main__"}
     for kind, text in blocks(page, "python", "sh"):
         if kind == "python":
             exec(compile(text, page.name, "exec"), names)
-            continue
-        for program, *arguments in commands(text):
-            if program == "python":
-                monkeypatch.setattr("sys.argv", arguments)
-                runpy.run_path(arguments[0], run_name="__main__")
-            else:
-                assert program == "khepera"
-                result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-                assert result.exit_code == 0, result.output
+        elif sys.platform == "win32":
+            pytest.skip("the commands are written for a POSIX shell")
+        else:
+            result = subprocess.run(["bash", "-euo", "pipefail", "-c", text], capture_output=True, text=True)
+            assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

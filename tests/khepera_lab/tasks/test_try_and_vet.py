@@ -121,7 +121,6 @@ def test_the_built_in_macros_pass_their_first_situations(macro):
     assert verdict.passed and verdict.situations == 5
 
 
-@pytest.mark.xfail(strict=True, reason="there it never gets 60 mm straight, and meets its time limit")
 def test_escape_ends_in_the_pocket_behind_the_stick():
     assert vet(envs.simulated(max_decisions=10_000), "escape", situations=1, seed=18).passed
 
