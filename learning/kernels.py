@@ -103,7 +103,14 @@ def observing(update: Update) -> Callable[..., None]:
 @functools.cache
 def entry(function: Callable[..., Any], records: int = 1) -> Compiled[Any]:
     """A function of a memory, compiled to be called from Python."""
-    return compiled(function, records=records)
+    return compiled(function, records=records, inline=True)
+
+
+@functools.cache
+def prepared(function: Callable[..., Any], layout: np.dtype, *kinds: type) -> Callable[..., Any]:
+    """The same for arguments of just these kinds, which it does not check. An array is a mask."""
+    examples = (np.ones(1, bool) if kind is np.ndarray else kind() for kind in kinds)
+    return entry(function).prepared(np.zeros(0, layout), *examples)
 
 
 @functools.cache

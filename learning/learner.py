@@ -9,13 +9,12 @@ import numpy as np
 
 from learning import draws
 from learning.exploration import EXPLORATIONS, Explore, following, greedy
-from learning.kernels import Rule, acting, allocate, entry, nothing, observing
+from learning.kernels import Rule, acting, allocate, nothing, observing, prepared
 from learning.problem import Mask, Problem, Transition, as_tuple
 from learning.settings import LARGEST, Amount, Fraction, Positive, Share, Value, checked, settings_of
 from learning.summaries import MINIMUM, OverActions, epsilon_mix, mean, minimum, ranked
 
 _MASKS_KEPT = 4096
-_SOME_MASK = np.ones(1, bool)
 
 
 class _Masks(dict[Any, np.ndarray]):
@@ -134,17 +133,17 @@ class Learner:
 
     @cached_property
     def _act(self) -> Any:
-        return entry(acting(self.explore())).prepared(self.memory, 0, _SOME_MASK)
+        return prepared(acting(self.explore()), self.memory.dtype, int, np.ndarray)
 
     @cached_property
     def _observe(self) -> Any:
-        example = 0, _SOME_MASK, 0, 0.0, 0, _SOME_MASK, False, 0.0
-        return entry(observing(self.rule().update)).prepared(self.memory, *example)
+        kinds = int, np.ndarray, int, float, int, np.ndarray, bool, float
+        return prepared(observing(self.rule().update), self.memory.dtype, *kinds)
 
     @cached_property
     def _finish(self) -> Any:
         finish = self.rule().finish
-        return None if finish is nothing else entry(finish).prepared(self.memory)
+        return None if finish is nothing else prepared(finish, self.memory.dtype)
 
 
 @dataclass(eq=False, kw_only=True)
