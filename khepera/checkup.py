@@ -123,11 +123,13 @@ def _judge_line(checkup: Checkup, reboots: int) -> None:
 
 
 def _judge_sensors(checkup: Checkup, image: list[int]) -> None:
-    if blind := _sensors([reading >= _SATURATED for reading in checkup.proximity]):
+    if blind := named_sensors([reading >= _SATURATED for reading in checkup.proximity]):
         checkup.notes.append(f"Saturated: {blind}. Unless something is right in front, that is a fault.")
-    if checkup.model == "khepera2" and (dead := _sensors([reading == 0 for reading in checkup.proximity])):
+    if checkup.model == "khepera2" and (
+        dead := named_sensors([reading == 0 for reading in checkup.proximity])
+    ):
         checkup.problems.append(f"Reading zero, which a working Khepera II sensor does not: {dead}.")
-    if dazzled := _sensors([reading < _STRONG_LIGHT for reading in checkup.ambient]):
+    if dazzled := named_sensors([reading < _STRONG_LIGHT for reading in checkup.ambient]):
         checkup.problems.append(
             f"Dazzled by infrared: {dazzled}. Shade the arena from the sun and from filament lamps."
         )
@@ -140,6 +142,6 @@ def _judge_sensors(checkup: Checkup, image: list[int]) -> None:
             checkup.notes.append(f"No {turret} turret answers. The ball-and-stick task needs one.")
 
 
-def _sensors(chosen: list[bool]) -> str:
+def named_sensors(chosen: list[bool]) -> str:
     pairs = enumerate(zip(units.SENSOR_NAMES, chosen, strict=True))
     return ", ".join(f"sensor {index} ({name})" for index, (name, is_chosen) in pairs if is_chosen)

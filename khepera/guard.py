@@ -38,7 +38,7 @@ class GuardedLink:
 
     def __init__(self, url: str, baudrate: int) -> None:
         self._url, self._baudrate = url, baudrate
-        self._watching = False
+        self._watching, self._parting = False, b""
         self._guard = _Guard(url, baudrate)
         try:
             self._guard.wait_until_open()
@@ -52,11 +52,17 @@ class GuardedLink:
         with suppress(OSError):  # its successor will be told
             self._guard.send(relay.WATCH if watching else relay.RELAX)
 
+    def part_with(self, request: bytes) -> None:
+        """What the guard is to send after its last stop."""
+        self._parting = relay.PARTING + request
+        with suppress(OSError):
+            self._guard.send(self._parting)
+
     def write(self, data: bytes) -> None:
         if self._guard.error:  # somebody has ended it
             self._guard.dismiss()
             self._guard = _Guard(self._url, self._baudrate)
-            self._guard.send(relay.MAY_BE_MOVING + relay.WATCH * self._watching)
+            self._guard.send(relay.MAY_BE_MOVING + relay.WATCH * self._watching + self._parting)
         self._guard.send(data)
 
     def read(self, timeout_ns: int) -> bytes:

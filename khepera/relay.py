@@ -21,6 +21,7 @@ from khepera.waiting import stop_surely
 
 # What host and guard say to each other, besides the robot's own lines.
 WATCH, RELAX, MAY_BE_MOVING, LEAVE = b"#watch\n", b"#relax\n", b"#moving\n", b"#leave\n"
+PARTING = b"#parting "  # then a request, to be sent after the last stop
 OPENED, UNPLUGGED, STOPPED = b"#opened\n", b"#unplugged\n", b"#the guard stopped the wheels\r\n"
 
 _MOTION = tuple(each.code.encode() for each in (protocol.SET_SPEED, protocol.MOVE_TO, protocol.SET_PWM))
@@ -49,7 +50,7 @@ class _Relay:
         self._driven = False  # ever
         self._moving = False  # until a stop is acknowledged
         self._stop_missed = False  # the host asked for one while the port was gone
-        self._last_request = b""
+        self._last_request = self._parting = b""
         self._own_replies: queue.SimpleQueue[bytes] | None = None
         self._ended = threading.Event()
         self._signalled = False
@@ -66,7 +67,7 @@ class _Relay:
             frozen = self._watching and time.monotonic() - self._heard_at > limit_s
             if self._plugged and self._moving and (frozen or self._stop_missed):
                 self._stop_wheels()
-        if self._driven:
+        if self._driven or self._parting:
             last_stop = threading.Thread(target=self._stop_wheels, args=(True,), daemon=True)
             last_stop.start()
             last_stop.join(GIVE_UP_S + 1)  # a port that blocks must not be held for ever
@@ -88,6 +89,8 @@ class _Relay:
             self._watching = line == WATCH
         elif line == MAY_BE_MOVING:
             self._driven = self._moving = True
+        elif line.startswith(PARTING):
+            self._parting = line.removeprefix(PARTING)
         else:
             with self._port_lock:
                 self._forward(line)
@@ -140,7 +143,11 @@ class _Relay:
         self._port_lock.acquire()
         self._own_replies = queue.SimpleQueue()
         with suppress(KheperaError):
-            self._moving = not stop_surely(Line(self, RealClock(), self._baudrate, _RETRY_S))
+            line = Line(self, RealClock(), self._baudrate, _RETRY_S)
+            self._moving = not stop_surely(line)
+            if leaving and self._parting:
+                operation, arguments = protocol.decode_request(self._parting)
+                line.request(operation, *arguments)
         if not leaving:  # else nothing more may reach the robot
             _tell_host(STOPPED)  # to the host's Line this is a fault, so it gets back in step
             self._own_replies, self._stop_missed = None, self._stop_missed and self._moving

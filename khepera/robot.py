@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
@@ -57,6 +57,7 @@ class Khepera(Wheels):
         link = GuardedLink(os.fspath(port), baudrate) if isinstance(port, str | os.PathLike) else port
         self._guard = link if isinstance(link, GuardedLink) else None
         self._control_loops = 0
+        self._arm_rest: int | None = None
         try:
             if record is not None:
                 link = Recorder(link, record, self.clock, baudrate, timeout_s)
@@ -166,6 +167,13 @@ class Khepera(Wheels):
         self._line.restart()
         self._forget()
 
+    def rest_arm_at(self, position: int) -> None:
+        """Where the arm is sent however this program ends, so that it is not left pressing on something."""
+        request = protocol.encode_request(protocol.SET_ARM, position)
+        self._arm_rest = position
+        if self._guard:
+            self._guard.part_with(request)
+
     @contextmanager
     def control_loop(self) -> Iterator[None]:
         """Within it, the wheels stop on an exception, and after 0.28 s with no request (at 38400 baud)."""
@@ -189,6 +197,9 @@ class Khepera(Wheels):
         try:
             if not stop_surely(self._line):
                 _log.warning("The robot acknowledged the stop, but still reports turning wheels.")
+            if self._arm_rest is not None:
+                with suppress(KheperaError):  # which would say that the wheels may be turning
+                    self.gripper.set_arm(self._arm_rest)
         except KheperaError as error:
             if self._moving and not already_raised:
                 raise type(error)(f"the robot may still be moving: {error}") from None

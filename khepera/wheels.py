@@ -11,7 +11,7 @@ from khepera.errors import KheperaError, NoReply, OutOfRange, Stalled
 from khepera.line import Line
 from khepera.odometry import Pose
 from khepera.protocol import Operation
-from khepera.waiting import approach
+from khepera.waiting import approach, stop_surely
 
 Pair = tuple[int, int]
 
@@ -63,8 +63,12 @@ class Wheels:
     def set_speed_mm_s(self, left_mm_s: float, right_mm_s: float) -> None:
         self.set_speed(self._speed(left_mm_s), self._speed(right_mm_s))
 
-    def stop(self) -> None:
-        self._line.request(protocol.SET_SPEED, 0, 0)
+    def stop(self, *, wait: bool = False) -> None:
+        """Waiting repeats the stop until the wheels are seen still: a garbled one can be a valid speed."""
+        if not wait:
+            self._line.request(protocol.SET_SPEED, 0, 0)
+        elif not stop_surely(self._line):
+            raise Stalled("the robot acknowledged the stop, but still reports turning wheels.")
         self._moving = False
 
     def set_pwm(self, left: int, right: int) -> None:

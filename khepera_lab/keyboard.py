@@ -59,6 +59,9 @@ else:
                 termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, settings)
 
     def _pressed() -> list[str]:
+        with suppress(termios.error):
+            if termios.tcgetattr(sys.stdin)[tty.LFLAG] & termios.ICANON:  # a shell had it, after Ctrl-Z
+                tty.setcbreak(sys.stdin, termios.TCSANOW)
         if not select.select([sys.stdin], [], [], 0)[0]:
             return []
         typed = os.read(sys.stdin.fileno(), 1024).decode(errors="replace")

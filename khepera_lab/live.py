@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -16,13 +17,14 @@ from rich.text import Text
 
 from khepera_lab.gauges import camera_line, proximity_bars
 from khepera_lab.keyboard import Keys, keyboard
-from khepera_lab.operators import Operator, Status
+from khepera_lab.operators import ABORT, FAILED, QUIT, SUCCEEDED, Operator, Status
 
 REDRAW_S = 0.25
 CURVE_WIDTH = 40
 CURVES_SHOWN = 8
 
 _HEIGHTS = "▁▂▃▄▅▆▇█"
+_ANSWERS = {"\n", "\r", ABORT, SUCCEEDED, FAILED, QUIT}  # a second `p`, in a hurry, must not start the robot
 _KEYS = "p pause · a abort trial · s/f last trial succeeded/failed · q quit after trial"
 
 
@@ -53,18 +55,21 @@ class LiveView(Operator):
         self._messages: SimpleQueue[str] = SimpleQueue()
         super().__init__(self._messages.put)
         self.closed = Event()
+        self._typed: deque[str] = deque()
         self._keys, self._status, self._call, self._ring = keys, Status(total=0), "", False
 
     def watch(self, status: Status) -> None:
         self._status = status
 
     def key(self) -> str:
-        return "".join(self._keys()[-1:])
+        self._typed += self._keys()
+        return self._typed.popleft() if self._typed else ""
 
     def wait(self, message: str) -> str:
         self._keys()  # what was typed earlier answers nothing
+        self._typed.clear()
         self._call, self._ring = message, True
-        while not (key := self.key()):
+        while (key := self.key()) not in _ANSWERS:
             time.sleep(0.02)
         self._call = ""
         return key
@@ -105,7 +110,8 @@ def render(status: Status, call: str = "") -> RenderableType:
         parts.append(proximity_bars(senses.proximity.astype(int).tolist()))
         parts.append(Text(f"{'camera':>14} ") + camera_line(senses.image.astype(int).tolist()))
     if call:
-        return Group(*parts, Text(f"{call} Any key carries on; q quits.", "bold reverse"))
+        plea = Text(f"{call} Enter carries on; q quits.", "bold reverse", no_wrap=False, overflow="fold")
+        return Group(*parts, plea)
     return Group(*parts, Text("Quitting after this trial." if status.quitting else _KEYS, "dim"))
 
 

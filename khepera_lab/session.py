@@ -9,12 +9,14 @@ from typing import Any
 from khepera import Khepera, KheperaError
 from khepera.calibration import Calibration
 from khepera.clock import NS_PER_S, Clock, RealClock
-from khepera.errors import NoReply, PortError, ProtocolError
+from khepera.errors import NoReply, PortError, ProtocolError, Stalled
 from khepera.link import Link
 from khepera_lab import envs
 from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.operators import ABORT, FAILED, PAUSE, QUIT, SUCCEEDED, Operator, Status
+from khepera_lab.pauses import PausableClock
+from khepera_lab.preflight import preflight
 from khepera_lab.recorder import Recorder, now, recording, write_trials_csv
 from khepera_lab.records import Records, RecordsError
 from khepera_lab.results import Outcome, Run, Trial
@@ -30,9 +32,8 @@ def schedule(study: Study, labels: list[str]) -> Iterator[tuple[str, int, int]]:
     """The learner, run and number of each trial in turn: every learner has a turn in every block."""
     for run in range(1, study.runs + 1):
         for first in range(1, study.trials + 1, study.block):
-            draw = random.Random(
-                f"{study.seed} {run} {first}"
-            ).random  # unlike shuffle(), promised not to change
+            # Unlike shuffle(), random() is promised not to change between versions of Python.
+            draw = random.Random(f"{study.seed} {run} {first}").random
             for label in sorted(sorted(labels), key=lambda _: draw()):
                 for number in range(first, min(first + study.block, study.trials + 1)):
                     yield label, run, number
@@ -55,12 +56,14 @@ def run_session(
         raise StudyError("reset: operator needs a terminal")
     if traffic:
         traffic.parent.mkdir(parents=True, exist_ok=True)
-    paused_clock = _PausableClock(clock or RealClock())
+    paused_clock = PausableClock(clock or RealClock())
     calibration = experiment.calibration or Calibration.nominal(study.robot.model)
     with Khepera(
         port, study.robot.baud, clock=paused_clock, calibration=calibration, record=traffic
     ) as robot:
         session = _Session(experiment, robot, calibration, paused_clock, operator)
+        for warning in preflight(robot, calibration, measured=experiment.calibration is not None):
+            operator.say(warning)
         with recording(Path(folder), experiment) as recorder, experiment.code.blamed(), suppress(_Quit):
             session.run(recorder, port if isinstance(port, str) else type(port).__name__)
     return Records.read(folder)
@@ -74,25 +77,6 @@ class _Quit(Exception):
     pass
 
 
-class _PausableClock:
-    """A pause is no part of a trial's time, nor of a macro's time limit."""
-
-    def __init__(self, clock: Clock) -> None:
-        self._clock, self._paused_ns = clock, 0
-        self.sleep_ns = clock.sleep_ns
-
-    def now_ns(self) -> int:
-        return self._clock.now_ns() - self._paused_ns
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        start_ns = self._clock.now_ns()
-        try:
-            yield
-        finally:
-            self._paused_ns += self._clock.now_ns() - start_ns
-
-
 class _Session:
     _recorder: Recorder
     _number: int
@@ -102,7 +86,7 @@ class _Session:
         experiment: Experiment,
         robot: Khepera,
         calibration: Calibration,
-        clock: _PausableClock,
+        clock: PausableClock,
         operator: Operator,
     ) -> None:
         study = experiment.study
@@ -186,6 +170,8 @@ class _Session:
         """Get the robot to the start of a trial, and give its state. The seed makes it replayable."""
         study = self._experiment.study
         while not self._status.quitting:
+            if self._experiment.task.needs_gripper and not self._raised_arm():
+                continue
             if self._failures >= study.call_after:
                 self._wait(f"{self._failures} failures in a row. Check the robot, its cable and the balls.")
                 self._failures = 0
@@ -200,6 +186,20 @@ class _Session:
                 return state
             self._failures += 1
         raise _Quit
+
+    def _raised_arm(self) -> bool:
+        """An arm that stays down blinds the robot, and one that strains for hours may burn out."""
+        robot, position = self._robot, self._calibration.arm_carrying
+        with self._riding_out():
+            try:
+                robot.rest_arm_at(position)
+                robot.gripper.set_arm(position, wait=True)
+            except Stalled as error:
+                robot.rest_arm_at(position := robot.gripper.arm())
+                robot.gripper.set_arm(position)
+                self._wait(f"Not ready: {error}")
+                return False
+        return True  # or the line failed, which the reset will find too
 
     def _step(self, action: int) -> Any:
         """The wheels are still when a step returns, so the learner and the disk may take their time."""
@@ -227,15 +227,15 @@ class _Session:
             self._operator.say(f"The robot answers again, after: {error}")
 
     def _stop_patiently(self) -> None:
-        deadline_ns = self._clock.now_ns() + PATIENCE_S * NS_PER_S
+        deadline_ns, called = self._clock.now_ns() + PATIENCE_S * NS_PER_S, False
         while True:
             try:
                 return self._robot.stop()
             except LINE_FAULTS as error:
-                if self._clock.now_ns() > deadline_ns:
-                    self._wait(f"{str(error).rstrip('.')}. The wheels may still be turning.")
-                    if self._status.quitting:
-                        raise KheperaError(f"the robot could not be stopped: {error}") from error
+                if called and self._status.quitting:
+                    raise KheperaError(f"the robot could not be stopped: {error}") from error
+                if called := self._clock.now_ns() > deadline_ns:
+                    self._wait(f"{str(error).rstrip('.')}.")
                 self._clock.sleep_ns(NS_PER_S // 10)
 
     def _tick(self, senses: Any, memory: Any) -> None:
@@ -245,16 +245,20 @@ class _Session:
             self._env.halt()
             self._correct(key)
         elif key == PAUSE:
-            self._env.halt()
             if self._wait("Paused.") in (ABORT, QUIT):
                 raise _Abort
+            self._env.halt()  # so that the loop knows that the wheels were stopped
         elif key == ABORT:
             raise _Abort
         elif key == QUIT:
             self._status.quitting = True
 
     def _wait(self, message: str) -> str:
-        """Until the operator presses a key that is not a correction."""
+        """Until the operator presses a key that is not a correction. That can take hours."""
+        try:
+            self._robot.stop(wait=True)
+        except KheperaError:
+            message += " The wheels may still be turning."
         with self._clock.paused():
             while (key := self._operator.wait(message)) in (SUCCEEDED, FAILED):
                 self._correct(key)

@@ -82,6 +82,13 @@ def test_the_wheels_stop_on_a_signal_to_the_whole_job(host, wheels, name):
     wheels.stop()
 
 
+def test_a_killed_host_leaves_the_arm_at_rest(host, khepera_sim, eventually):
+    process = host("robot.rest_arm_at(170); robot.gripper.set_arm(240); input()")
+    eventually(lambda: khepera_sim.truth().arm > 230)
+    process.kill()
+    eventually(lambda: khepera_sim.truth().arm == pytest.approx(170, abs=1))
+
+
 def test_the_wheels_stop_behind_a_network_bridge(host, wheels):
     host("input()", tcp=0).kill()
     wheels.stop()

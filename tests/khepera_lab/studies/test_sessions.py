@@ -17,11 +17,13 @@ from khepera.traffic import Playback
 from khepera_lab import live
 from khepera_lab.experiment import Experiment
 from khepera_lab.operators import Operator, OperatorNeeded
+from khepera_lab.preflight import WrongRobot
 from khepera_lab.recorder import Recorder
 from khepera_lab.records import Records, RecordsError
 from khepera_lab.session import run_session, schedule
 from khepera_lab.study import Study
 from khepera_lab.trials import relive
+from sim.body import Body
 from sim.emulator import VirtualLink
 from sim.faults import Faults
 
@@ -235,6 +237,86 @@ def test_a_robot_without_the_tasks_turret_is_refused_before_anything_is_written(
     with pytest.raises(KheperaError, match="gripper"):
         session()
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.khepera_sim(body=Body.nominal("khepera1"))
+def test_another_model_is_refused_before_it_moves_and_the_advice_works(session, khepera_sim, tmp_path):
+    with pytest.raises(WrongRobot, match=r"robot: {model: khepera1}"):
+        session()
+    assert khepera_sim.emulator.world.counters() == (0, 0)
+    assert not (tmp_path / "out").exists()
+    assert aborted(session(trials=1, robot={"model": "khepera1"})) == [False]
+
+
+@pytest.mark.khepera_sim(body=dataclasses.replace(Body.nominal(), offsets=(44, *[100] * 7)))
+def test_offsets_that_are_not_nominal_need_a_calibration_and_a_stale_one_is_named(
+    session, khepera_sim, tmp_path
+):
+    khepera_sim.place_robot(250, 250, 0)
+    for ball in range(3):
+        khepera_sim.place_ball(ball, 40, 150 + 50 * ball)
+    with pytest.raises(WrongRobot, match=r"sensor 0 \(left\) read too low. Run `khepera calibrate`"):
+        session()
+    Calibration.nominal().save(tmp_path / "stale.yaml")
+    said = []
+    session(Operator(said.append), trials=1, robot={"calibration": str(tmp_path / "stale.yaml")})
+    assert "less than when calibrated: sensor 0" in said[0]
+    assert "all round" in said[1]
+
+
+def test_a_jammed_arm_calls_the_operator_and_does_not_strain(session, khepera_sim, monkeypatch):
+    monkeypatch.setattr(khepera_sim.emulator.world, "arm", lambda: 230)
+    with pytest.raises(OperatorNeeded, match="the arm stopped 50 counts from 180"):
+        session()
+    targets = [each.request for each in khepera_sim.emulator.log if each.request.startswith(b"T,1,E")]
+    assert targets[-1].strip() == b"T,1,E,230"
+    assert khepera_sim.emulator.world.counters() == (0, 0)
+
+
+def test_ctrl_c_does_not_leave_the_arm_down(session, khepera_sim):
+    def interrupt_when_lowered():
+        if khepera_sim.truth().arm > 240:
+            raise KeyboardInterrupt
+        return ""
+
+    operator = Operator()
+    operator.key = interrupt_when_lowered
+    with pytest.raises(KeyboardInterrupt):
+        session(operator, learners=["handcrafted"], max_decisions=150)
+    khepera_sim.wait(2)
+    assert khepera_sim.truth().arm == pytest.approx(180, abs=1)
+
+
+def test_a_stop_garbled_into_a_speed_does_not_last_through_a_pause(session, khepera_sim, monkeypatch):
+    write, garbled = VirtualLink.write, []
+
+    def garbling(link, data):
+        write(link, garbled.pop() if garbled and data == b"D,0,0\n" else data)
+
+    def pause():
+        garbled.append(b"D,0,8\n")
+        return "p"
+
+    monkeypatch.setattr(VirtualLink, "write", garbling)
+    operator = Scripted(khepera_sim, {10: pause}, answers="q")  # which checks that the wheels are still
+    session(operator)
+    assert (operator.calls, garbled) == (["Paused."], [])
+
+
+def test_an_hour_with_the_host_frozen_is_no_part_of_a_trial(session, khepera_sim):
+    def freeze():
+        khepera_sim.emulator.world.set_speed(0, 0)  # as the guard would
+        khepera_sim.wait(3600)
+
+    records = session(Scripted(khepera_sim, {10: freeze}), trials=1)
+    assert records.trials()["seconds"].sum() < 200
+
+
+def test_quitting_once_the_cable_is_back_is_no_error(session, khepera_sim):
+    khepera_sim.emulator.faults = Faults(unplug_ms=60_000)
+    operator = Scripted(khepera_sim, {10: lambda: khepera_sim.inflict("unplug")})
+    operator.wait = lambda message: khepera_sim.wait(60) or "q"
+    assert aborted(session(operator)) == [True]
 
 
 def test_the_live_view_shows_the_session_and_takes_no_label_for_markup(session, khepera_sim):
