@@ -48,7 +48,9 @@ class Witness:
         self.seen += 1
 
     def knowledge(self) -> str:
-        return hashlib.sha256(self.learner.memory.tobytes()).hexdigest()
+        memory = self.learner.memory.copy()
+        memory["row"] = 0  # scratch, which acting writes and a replay does not
+        return hashlib.sha256(b"".join(memory[name].tobytes() for name in memory.dtype.names)).hexdigest()
 
 
 def session(experiment: Experiment, folder: Path, seed: int, pipe: Connection | None = None) -> None:
