@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from .estimates import Estimate, Means, holm, two_sided
+from .estimates import Estimate, Means, holm
 from .variance import ALPHA
 
 FAMILIES = ("model-based", "model-free")
@@ -16,7 +16,7 @@ class Comparisons:
     """Contrasts between learners that have at least two runs each. Each table is one family of tests."""
 
     def __init__(self, runs: pd.DataFrame, blocks: Sequence[str], horizon: int) -> None:
-        self._runs, self._blocks = runs, blocks
+        self._runs, self._blocks, self._horizon = runs, blocks, horizon
         self._means = Means(runs, "decisions", blocks)
         self._learners = runs.groupby("learner", sort=False).agg(
             runs=("run", "size"), family=("family", "first"), seconds=("seconds", "mean")
@@ -45,33 +45,49 @@ class Comparisons:
     def equivalence(self, control: str, margin: float) -> pd.DataFrame:
         """Each learner's final level beside the control's, as a share of it, with the 90% interval of TOST.
 
-        The verdict says where the truth is shown to lie: within the margin, below it or above it.
+        Better and worse need a significant difference whose estimate lies beyond the margin, so that a
+        trifling one never earns them.
         """
         final = Means(self._runs, "final", self._blocks)
         if final[control] <= 0:
             return pd.DataFrame()
-        edges = {
-            name: (final.beyond(name, control, -margin), final.beyond(name, control, margin))
-            for name in self._others(control)
-        }
-        beyond = holm([two_sided(lower.p_negative(), upper.p_positive()) for lower, upper in edges.values()])
+        gaps = {name: final.beyond(name, control, 0) for name in self._others(control)}
         rows = {}
-        for (name, (lower, upper)), p_beyond in zip(edges.items(), beyond, strict=True):
-            excess = final[name] / final[control] - 1
+        for (name, gap), p in zip(
+            gaps.items(), holm([gap.p_nonzero() for gap in gaps.values()]), strict=True
+        ):
+            excess = round(final[name] / final[control] - 1, 12)
             low, high = final.excess_interval(name, control, 2 * ALPHA)
+            lower, upper = (final.beyond(name, control, share) for share in (-margin, margin))
             p_within = max(lower.p_positive(), upper.p_negative())
-            verdict = "equivalent" if p_within < ALPHA else _direction(excess, p_beyond)
-            alpha = ALPHA if abs(excess) < margin else ALPHA / 2 / len(edges)
+            if abs(excess) < margin:
+                verdict, needed, alpha = (
+                    "equivalent" if p_within < ALPHA else "undecided",
+                    [lower, upper],
+                    ALPHA,
+                )
+            else:
+                verdict, needed, alpha = _direction(excess, p), [gap], ALPHA / 2 / len(gaps)
             rows[name] = {
-                "excess": round(excess, 12),
+                "excess": excess,
                 "low": low,
                 "high": high,
                 "p_equivalent": p_within,
-                "p_beyond_margin": p_beyond,
+                "p_different": p,
                 "verdict": verdict,
-                **self._to_settle(verdict, [lower, upper], [name, control], alpha),
+                **self._to_settle(verdict, needed, [name, control], alpha),
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("learner")
+
+    def waste(self, control: str) -> pd.DataFrame:
+        """What a run takes beyond the control's, once the blocks are allowed for."""
+
+        def beyond(response: str) -> pd.Series:
+            means = Means(self._runs, response, self._blocks)
+            return self._horizon * pd.Series({name: means[name] - means[control] for name in self.names})
+
+        minutes = beyond("seconds") / 60 if self._runs["seconds"].notna().all() else np.nan
+        return pd.DataFrame({"wasted_decisions": beyond("decisions"), "wasted_minutes": minutes})
 
     def _others(self, control: str) -> list[str]:
         return [name for name in self.names if name != control]

@@ -79,6 +79,7 @@ class CsvFile:
         codes, texts = self._distinct(column)
         if not optional:
             self._refuse(column, texts, texts == "", "is empty")
+        self._refuse(column, texts, texts.str.contains(r"[\x00-\x1f\x7f]"), "holds a control character")
         is_summary = texts.map(fold).isin(SUMMARY_LABELS) & (np.bincount(codes) == 1)
         self._refuse(column, texts, is_summary, "looks like a summary row: remove it")
         spelling = texts.groupby(texts.str.normalize("NFKC").str.casefold().str.rstrip(".")).transform(

@@ -53,7 +53,7 @@ class Estimate:
         return self._tail(self.value, self.skew_down)
 
     def p_nonzero(self) -> float:
-        return two_sided(self.p_negative(), self.p_positive())
+        return min(1.0, 2 * min(self.p_negative(), self.p_positive()))
 
     def more_runs(self, runs: int, alpha: float) -> float:
         """The runs to add to `runs` for an 80% chance to show the sign at one-sided `alpha`.
@@ -128,10 +128,6 @@ class Means:
             crosses = end(excess, side) * end(far, side) <= 0
             ends.append(brentq(end, excess, far, (side,), xtol=1e-9) if crosses else unbounded)
         return ends[0], ends[1]
-
-
-def two_sided(p_one_way: float, p_other_way: float) -> float:
-    return min(1.0, 2 * min(p_one_way, p_other_way))
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:

@@ -10,6 +10,7 @@ from .trials import SETTING
 MAX_LEARNERS = 200
 LAST_SHARE = 0.2  # of the trials, over which a learner's final level is measured
 NAMED = 8  # a note names this many runs or trials, and counts the rest
+MEASURED = ("trial", "decisions", "ticks", "seconds", "outcome", "true_success")
 TELLING_TRIALS = 10  # two varying runs that agree on this many trials are no coincidence
 
 
@@ -139,6 +140,10 @@ def _settings(trials: pd.DataFrame) -> list[str]:
 
 def _labelled(trials: pd.DataFrame, blocks: Sequence[str]) -> pd.DataFrame:
     """The trials with every optional column, and with one learner's name for each combination of settings."""
+    if measured := [name for name in blocks if name in MEASURED]:
+        raise ValueError(
+            f"cannot block by {measured[0]}: a block is a condition of a whole run, such as a day"
+        )
     required = ["learner", "run", "trial", "decisions", *(name for name in blocks if name != "source")]
     if absent := [name for name in required if name not in trials]:
         raise ValueError(f"the trials have no column {listing(absent)}")

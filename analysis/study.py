@@ -16,6 +16,7 @@ from .variance import anova, assumptions, mixed_anova, welch_anova
 CONTROL = "handcrafted"
 MARGIN = 0.1
 TRIAL_BLOCKS = 10
+MANY_TIME_OUTS = 0.2  # as a share of a learner's trials
 
 
 @dataclass
@@ -72,6 +73,9 @@ def analyze(
     control = _control(table, control)
     described = table, learner_table(runs, control, margin), curve_table(runs)
     result = Analysis(runs.horizon, runs.last, margin, control, list(blocks), runs.notes, *described)
+    result.notes += _time_outs(table, runs.horizon)
+    if alike := [name for name in blocks if table[name].nunique() == 1]:
+        result.notes.append(f"All runs have the same {listing(alike)}, so that block changes nothing.")
 
     complete = table[table["complete"]]
     repeated = complete[complete.duplicated("learner", keep=False)]
@@ -123,25 +127,34 @@ def _compare(result: Analysis, comparisons: Comparisons) -> None:
     if result.control in comparisons.names:
         result.against_control = comparisons.against(result.control)
         result.equivalence = comparisons.equivalence(result.control, result.margin)
+        if result.blocks:
+            waste = comparisons.waste(result.control)
+            result.learners.loc[waste.index, waste.columns] = waste
 
 
 def _factorials(
     table: pd.DataFrame, settings: list[str], blocks: list[str], notes: list[str]
 ) -> pd.DataFrame:
     """One ANOVA for each set of algorithms that share their swept settings. The others stand outside."""
-    sweeps: dict[tuple[str, ...], list[str]] = {}
-    for algorithm, part in table.groupby("algorithm", sort=False):
+    sweeps: dict[tuple[str, ...], list[pd.DataFrame]] = {}
+    for _, part in table.groupby(["algorithm", *(table[name] != "" for name in settings)], sort=False):
         if swept := tuple(name for name in settings if part[name].nunique() > 1):
-            sweeps.setdefault(swept, []).append(algorithm)
-    tables = {}
-    for swept, algorithms in sweeps.items():
+            sweeps.setdefault(swept, []).append(part)
+    tables: dict[str, pd.DataFrame] = {}
+    for swept, parts in sweeps.items():
+        runs = pd.concat(parts)
+        algorithms = runs["algorithm"].unique()
         factors = ["algorithm", *swept] if len(algorithms) > 1 else swept
         try:
-            terms = anova(table[table["algorithm"].isin(algorithms)], "decisions", factors, blocks=blocks)
-            tables[listing(algorithms)] = terms.rename(index=lambda term: term.replace(SETTING, ""))
+            terms = anova(runs, "decisions", factors, blocks=blocks)
+            tables[listing(algorithms)] = pd.concat([tables.get(listing(algorithms)), terms])
         except DesignError as error:
             notes.append(f"No factorial ANOVA for {listing(algorithms)}: {str(error).replace(SETTING, '')}.")
-    return pd.concat(tables, names=["among"]) if tables else pd.DataFrame()
+    if not tables:
+        return pd.DataFrame()
+    return pd.concat(tables, names=["among"]).rename(
+        index=lambda term: term.replace(SETTING, ""), level="term"
+    )
 
 
 def _named(table: pd.DataFrame, name: str) -> pd.Series:
@@ -175,6 +188,17 @@ def _sources_as_blocks(table: pd.DataFrame, notes: list[str]) -> list[str]:
         )
         return []
     return ["source"]
+
+
+def _time_outs(table: pd.DataFrame, horizon: int) -> list[str]:
+    """Learners that always run into the limit would pass for equals."""
+    table = table.assign(trials=table["trials"].clip(upper=horizon))[~_named(table, "random")]
+    totals = table.groupby("learner", sort=False)[["timeouts", "trials"]].sum()
+    shares = totals["timeouts"] / totals["trials"]
+    names = listing(
+        f"{name} ({share:.0%} of trials)" for name, share in shares[shares > MANY_TIME_OUTS].items()
+    )
+    return [f"Time-outs count at their limit, which flatters {names}."] if names else []
 
 
 def _why_untested(complete: pd.DataFrame, repeated: pd.DataFrame) -> str | None:

@@ -1,5 +1,6 @@
 """Result tables for other eyes and other programs: as text cells, JSON, CSV and LaTeX."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .wording import format_p, verdict
 
 SHARES = {"success", "true_success"}
 COUNTS = {"runs", "trials", "timeouts", "more_runs", "trials_to_level", "wasted_decisions", "count"}
+TENTHS = {"wasted_minutes", "more_robot_hours"}
 HEADINGS = {
     "sum_sq": "sum of squares",
     "df_error": "error df",
@@ -19,6 +21,10 @@ HEADINGS = {
     "partial_omega_sq": "partial ω²",
     "epsilon": "ε",
     "cramers_v": "Cramér's V",
+}
+GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
 }
 LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
@@ -30,7 +36,8 @@ LATEX = str.maketrans(
         "]": "{]}",
     }
     | {"<": "$<$", ">": "$>$", "|": "$|$", "*": "{*}", "–": "--", "∞": r"$\infty$"}
-    | {"η": r"$\eta$", "ω": r"$\omega$", "ε": r"$\varepsilon$", "²": "$^2$"}
+    | {"²": "$^2$", "≤": r"$\le$", "≥": r"$\ge$", "−": "$-$"}
+    | {letter: f"$\\{name}$" for letter, name in GREEK.items()}  # pdfLaTeX stops at any of them
 )
 
 
@@ -53,6 +60,8 @@ def _cell(value: Any, column: str, shares: set[str]) -> str:
         return f"{value:z.1%}".replace("inf%", "∞")
     if column in COUNTS or abs(value) >= 1000:
         return f"{value:z.0f}".replace("inf", "∞")
+    if column in TENTHS:
+        return f"{value:z.1f}"
     return f"{value:.3g}" if abs(value) < 1 else f"{value:.2f}"
 
 
@@ -81,11 +90,8 @@ def analysis_as_json(analysis: Analysis) -> dict[str, Any]:
 
 def as_csv(table: pd.DataFrame) -> str:
     """Every digit. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return (
-        table.reset_index()
-        .replace(r"^([-=+@\t\r])", r"'\1", regex=True)
-        .to_csv(index=False, lineterminator="\n")
-    )
+    cells = table.reset_index().astype(object).replace(r"^([-=+@\t\r])", r"'\1", regex=True)
+    return cells.to_csv(index=False, lineterminator="\n")
 
 
 def as_latex(table: pd.DataFrame) -> str:

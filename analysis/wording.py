@@ -14,7 +14,8 @@ FEW = 3  # more learners than this are spoken of together
 def verdict(analysis: Analysis) -> list[str]:
     if analysis.pairs.empty:
         return _description(analysis)
-    return [*_any_difference(analysis), _leader(analysis), *_families(analysis), *_equivalence(analysis)]
+    levels = [*_equivalence(analysis), *_unseen_failures(analysis)]
+    return [*_any_difference(analysis), _leader(analysis), *_families(analysis), *levels]
 
 
 def format_p(p: float) -> str:
@@ -55,28 +56,38 @@ def _leader(analysis: Analysis) -> str:
     pairs = among if len(among) else pairs
     best = pairs["first"].iloc[0]
     rivals = pairs[pairs["first"] == best]
-    level = f"{analysis.learners['decisions'][best]:.1f} a trial over {analysis.trials} trials"
+    level = f"{analysis.learners['decisions'][best]:.1f} a trial"
+    if analysis.blocks:  # its plain mean need not be the least
+        level = f"allowing for {listing(analysis.blocks)}"
     close = rivals["second"][rivals["verdict"] == "undecided"]
     whom = listing(close) if len(close) <= FEW else f"{len(close)} of the others"
     lead = f"its lead over {whom} may be chance" if len(close) else "its lead is more than chance"
     if rivals["difference"].iloc[0] == 0:
         return f"{best} and {rivals['second'].iloc[0]} tie for the fewest decisions{aside}, {level}."
-    return f"{best} took the fewest decisions{aside}, {level}; {lead}.{_waste(analysis, best)}"
+    return (
+        f"Over all trials, {best} took the fewest decisions{aside}, {level}; {lead}.{_waste(analysis, best)}"
+    )
 
 
 def _waste(analysis: Analysis, name: str) -> str:
     if analysis.control in (None, name):
         return ""
     row = analysis.learners.loc[name]
-    minutes = "" if pd.isna(row.wasted_minutes) else f" and {row.wasted_minutes:+z,.1f} robot minutes"
-    return f" Beside {analysis.control}, a run of it takes {row.wasted_decisions:+z,.0f} decisions{minutes}."
+    costs = [_more(row.wasted_decisions, "decisions", 0)]
+    if pd.notna(row.wasted_minutes):
+        costs.append(_more(row.wasted_minutes, "robot minutes", 1))
+    return f" A run of it took {listing(costs)} than one of {analysis.control}."
+
+
+def _more(amount: float, unit: str, digits: int) -> str:
+    return f"{abs(amount):,.{digits}f} {'fewer' if amount < 0 else 'more'} {unit}"
 
 
 def _families(analysis: Analysis) -> list[str]:
     if analysis.families.empty:
         return []
     row = analysis.families.iloc[0]
-    size = f"{abs(row.difference):.1f} {'fewer' if row.difference < 0 else 'more'} decisions a trial"
+    size = _more(row.difference, "decisions a trial", 1)
     evidence = f"95% interval of the difference {row.low:+z.1f} to {row.high:+z.1f}, {_p(row.p)}"
     if row.verdict == "undecided":
         return [f"Model-based against model-free is undecided: {size} ({evidence}).{_to_settle(row)}"]
@@ -85,47 +96,51 @@ def _families(analysis: Analysis) -> list[str]:
 
 
 def _equivalence(analysis: Analysis) -> list[str]:
-    control, margin = analysis.control, f"{analysis.margin * 100:g}%"
+    if analysis.equivalence.empty:
+        return []
+    table, control, margin = analysis.equivalence.sort_values("excess"), analysis.control, analysis.margin
     claims = {
-        "better": f"better than {control}, by more than {margin}",
-        "equivalent": f"equivalent to {control}, to within {margin}",
-        "undecided": f"undecided against {control}, at a margin of {margin}",
-        "worse": f"worse than {control}, by more than {margin}",
+        "better": f"better than {control}",
+        "equivalent": f"equivalent to {control}, to within {margin * 100:g}%",
+        "no worse": f"at most {margin * 100:g}% worse than {control}, and perhaps better",
+        "undecided": f"undecided against {control}, at a margin of {margin * 100:g}%",
+        "worse": f"worse than {control}",
     }
-    sentences = []
+    words = table["verdict"].mask((table["verdict"] == "undecided") & (table["high"] < margin), "no worse")
     when = f"Over the last {analysis.last} trials" if analysis.last > 1 else "In the last trial"
-    for word, claim in claims.items() if len(analysis.equivalence) else ():
-        rows = analysis.equivalence[analysis.equivalence["verdict"] == word].sort_values("excess")
-        if len(rows) > FEW:
-            names = listing(f"{name} ({excess:+z.0%})" for name, excess in rows["excess"].items())
-            sentences.append(f"{when}, these are {claim}: {names}.{_soonest_settled(rows)}")
-        else:
-            sentences += [
-                f"{when}, {name} is {claim}: {_size(row, analysis.margin)}" for name, row in rows.iterrows()
-            ]
-    return sentences
+    return [f"{when}, {_claim(table[words == word], claims[word])}" for word in claims if word in words.array]
+
+
+def _claim(rows: pd.DataFrame, claim: str) -> str:
+    if len(rows) > 1:
+        names = listing(f"{name} ({excess:+z.0%})" for name, excess in rows["excess"].items())
+        return f"{names} are {claim}.{_soonest_settled(rows)}"
+    row = rows.iloc[0]
+    high = f"to {row.high:+z.1%}" if math.isfinite(row.high) else "upwards"
+    size = f"{row.excess:+z.1%} decisions (90% interval {row.low:+z.1%} {high})"
+    return f"{row.name} is {claim}: {size}.{_to_settle(row) if row.verdict == 'undecided' else ''}"
+
+
+def _unseen_failures(analysis: Analysis) -> list[str]:
+    """No test can allow for a kind of run that the study never met, so good news comes with its limit."""
+    table = analysis.equivalence
+    if table.empty or not (good := (table["high"] < analysis.margin) | (table["verdict"] == "better")).any():
+        return []
+    runs = analysis.learners["runs"][table.index[good]].min()
+    unseen = 1 - ALPHA ** (1 / runs)  # the exact upper bound on the chance of what has never happened
+    if unseen < ALPHA:
+        return []
+    return [f"A caution: {runs} runs can miss a failure that spoils up to {unseen:.0%} of all runs."]
 
 
 def _soonest_settled(rows: pd.DataFrame) -> str:
     if rows["more_runs"].isna().all():
         return ""
     name = rows["more_runs"].idxmin()
-    return f" The nearest to a verdict is {name}.{_to_settle(rows.loc[name])}"
+    return _to_settle(rows.loc[name], str(name))
 
 
-def _size(row: pd.Series, margin: float) -> str:
-    high = f"to {row.high:+z.1%}" if math.isfinite(row.high) else "upwards"
-    size = f"{row.excess:+z.1%} decisions (90% interval {row.low:+z.1%} {high})."
-    if row.verdict != "undecided":
-        return size
-    if row.high < margin:
-        size += " It is at least as good, within the margin."
-    elif row.low > 0:
-        size += " It seems to take more, but perhaps within the margin."
-    return size + _to_settle(row)
-
-
-def _to_settle(row: pd.Series) -> str:
+def _to_settle(row: pd.Series, what: str = "it") -> str:
     if pd.isna(row.more_runs):
         return " If the truth is as estimated, no practical number of runs would settle it."
     hours = (
@@ -134,4 +149,4 @@ def _to_settle(row: pd.Series) -> str:
         else f" ({row.more_robot_hours:,.{int(row.more_robot_hours < 10)}f} robot hours in all)"
     )
     runs = "1 more run" if row.more_runs == 1 else f"{row.more_runs:,.0f} more runs"
-    return f" About {runs} of each{hours} would probably settle it."
+    return f" About {runs} of each{hours} would probably settle {what}."

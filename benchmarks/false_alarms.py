@@ -107,8 +107,9 @@ def errors(scenario: Scenario, seed: int) -> dict[str, float]:
     result = analyze(draw(scenario, rng), margin=MARGIN)
     truth = dict.fromkeys(result.learners.index, LEVEL * (1 + scenario.excess)) | {"handcrafted": LEVEL}
     verdicts = result.equivalence["verdict"]
+    untrue = ["better"] * (scenario.excess >= 0) + ["worse"] * (scenario.excess <= 0)
     wrong = {
-        "any better or worse than the margin": verdicts.isin(["better", "worse"]).any(),
+        "any untrue better or worse": verdicts.isin(untrue).any(),
         "interval of a mean": misses(result.learners, LEVEL * (1 + scenario.excess))[-1],
         "interval of the planned contrast": misses(result.families, 0)[0],
         "any interval against handcrafted": misses(result.against_control, LEVEL * scenario.excess).any(),

@@ -78,7 +78,8 @@ class Behaviour:
             "share": tries[states].sum(axis=1) / tries.sum(),
             "handcrafted": macros[np.take(task.handcrafted, states)] if task.handcrafted else None,
             "learnt": macros[chosen],
-            "how_sure": _sureness(agreeing, voting),
+            # An optimist rates best what it has never tried.
+            "how_sure": np.where(tries[states, chosen] > 0, _sureness(agreeing, voting), "untried"),
             "runs_agreeing": [f"{a:.4g} of {v:.0f}" for a, v in zip(agreeing.round(1), voting, strict=True)],
             "lead": self._leads[learner][states, chosen] / agreeing,
             "times_tried": tries[states, chosen].astype(int),
@@ -153,8 +154,9 @@ def _in_words(table: pd.DataFrame) -> str:
         f"situations that leave a choice, and {1 - differs['share'].sum() / table['share'].sum():.0%} of its "
         "choices fell in those."
     )
+    firm = ["sure", "likely"] if table["how_sure"].isin(["sure", "likely"]).any() else ["one run"]
     differences = (
         f"In the state “{row.Index}” it prefers {row.learnt} to {row.handcrafted} ({row.how_sure})."
-        for row in differs[differs["how_sure"] != "split"].head(NAMED_DIFFERENCES).itertuples()
+        for row in differs[differs["how_sure"].isin(firm)].head(NAMED_DIFFERENCES).itertuples()
     )
     return " ".join([agreement, *differences])

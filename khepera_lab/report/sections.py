@@ -18,8 +18,9 @@ TABLES = {
     "equivalence": Section(
         "Equivalence at the end (TOST)",
         "Excess is the share of decisions beyond the control's, with its 90% interval. Equivalent means "
-        "shown to be within the margin; better and worse mean shown to be beyond it. More runs is how many "
-        "to add to each for an 80% chance of a verdict, if the truth is as estimated.",
+        "shown to be within the margin; better and worse mean shown to differ (with Holm's correction), and "
+        "estimated to lie beyond it. More runs is how many to add to each for an 80% chance of a verdict, if "
+        "the truth is as estimated.",
     ),
     "families": Section(
         "Model-based against model-free",

@@ -63,7 +63,10 @@ def _trials(records: Records, columns: Columns) -> pd.DataFrame:
     ]
     if not chunks:
         raise ValueError(f"{records.folder} holds no trial yet")
-    return pd.concat(chunks, ignore_index=True)
+    trials = pd.concat(chunks, ignore_index=True)
+    if columns.decisions in ("ticks", "seconds"):  # other names are meant for the CSV files beside it
+        trials["decisions"] = trials[columns.decisions]
+    return trials
 
 
 def _compact(trials: pd.DataFrame) -> pd.DataFrame:

@@ -30,13 +30,38 @@ def test_learner_effect_is_the_anova_of_run_means_without_the_random_policy(make
 
 
 def test_the_four_verdicts_and_a_real_difference_inside_the_margin(make_trials):
-    levels = {"handcrafted": 20, "quick": 15, "close": 21, "edge": 22, "slow": 26}
+    levels = {"handcrafted": 20, "quick": 15, "close": 21, "edge": 21.6, "slow": 26}
     result = analyze(make_trials(levels, runs=30))
     expected = {"quick": "better", "close": "equivalent", "edge": "undecided", "slow": "worse"}
     assert result.equivalence["verdict"].to_dict() == expected
     assert result.against_control["verdict"]["close"] == "worse"
     size = f"{result.equivalence['excess']['close']:+.1%}"
     assert f"close is equivalent to handcrafted, to within 10%: {size}" in " ".join(verdict(result))
+
+
+def test_a_clear_difference_beyond_the_margin_is_worse_though_the_interval_reaches_into_it(make_trials):
+    trials = make_trials({"handcrafted": 20, "adp": 20}, runs=6, spread=0, noise=0)
+    trials["decisions"] += np.where(trials["learner"] == "adp", 1.5 + 0.3 * trials["run"], 0)
+    row = analyze(trials).equivalence.loc["adp"]
+    assert row.p_different == approx(stats.ttest_1samp(1.5 + 0.3 * np.arange(1, 7), 0).pvalue)
+    assert (
+        row.low < 0.11 < row.excess and analyze(trials, margin=0.11).equivalence["verdict"].item() == "worse"
+    )
+    assert analyze(trials, margin=0.13).equivalence["verdict"].item() == "undecided"
+
+
+def test_a_learner_that_may_be_better_is_said_to_be_no_worse_with_what_few_runs_can_miss(make_trials):
+    result = analyze(make_trials({"handcrafted": 20, "adp": 18.6}, runs=10))
+    *_, level, caution = verdict(result)
+    assert result.equivalence["verdict"].item() == "undecided"
+    assert "adp is at most 10% worse than handcrafted" in level
+    unseen = stats.binomtest(0, 10, alternative="less").proportion_ci().high
+    assert f"10 runs can miss a failure that spoils up to {unseen:.0%}" in caution
+
+
+def test_learners_that_only_time_out_do_not_quietly_pass_for_equals(make_trials):
+    trials = make_trials({"handcrafted": 150, "adp": 150}, spread=0, noise=0).assign(outcome="timeout")
+    assert "flatters handcrafted (100% of trials) and adp (100% of trials)" in analyze(trials).notes[0]
 
 
 def test_a_large_p_is_no_equivalence_and_the_runs_that_it_asks_for_settle_it(make_trials):
@@ -115,6 +140,8 @@ def test_a_slow_robot_does_not_pass_for_a_poor_learner(make_trials):
     assert result.one_way["p"].item() < 0.01 and result.blocked["p"]["learner"] > 0.05
     assert result.equivalence["verdict"].item() == "equivalent"
     assert "no clear difference" in verdict(result)[0]
+    waste = result.learners.loc["adp", ["wasted_decisions", "wasted_minutes"]]
+    assert waste.tolist() == approx([0, 0], abs=5)  # the plain means are 90 decisions a run apart
 
 
 def test_the_same_runs_in_two_sources_count_once(make_trials, khepera, tmp_path):
@@ -144,6 +171,19 @@ def test_a_sweep_is_a_factorial_with_the_control_outside(sweep, khepera, tmp_pat
     assert found["equivalence"]["sarsa temperature=10"]["verdict"] == "worse"
 
 
+def test_an_unswept_learner_and_a_second_sweep_of_one_algorithm_stand_outside_the_first(sweep, make_trials):
+    sweep = sweep.rename(columns={"temperature": "setting.t"})
+    second = [make_trials({"adp": 25}, seed=i).assign(**{"setting.e": i}) for i in (1, 2)]
+    result = analyze(pd.concat([sweep, make_trials({"sarsa": 40}), *second]))
+    pd.testing.assert_frame_equal(result.factorial.head(3), analyze(sweep).factorial)
+    assert result.factorial.index[3:].tolist() == [("adp", "e")]
+
+
+def test_a_block_that_all_runs_share_is_pointed_out(make_trials):
+    result = analyze(make_trials({"a": 20, "b": 21}).assign(robot="one"), blocks=["robot"])
+    assert "All runs have the same robot" in result.notes[0]
+
+
 def test_a_sweep_with_an_empty_cell_names_it_and_keeps_the_other_tests(sweep):
     result = analyze(
         sweep.query("learner != 'adp' or temperature != 2").rename(columns={"temperature": "setting.t"})
@@ -159,6 +199,7 @@ def test_a_sweep_with_an_empty_cell_names_it_and_keeps_the_other_tests(sweep):
         (["--control", "expert"], "no learner is named 'expert'"),
         (["--model-based", "dyna"], "no learner is named 'dyna'"),
         (["--block", "robot"], "no column named 'robot'"),
+        (["--block", "trial"], "cannot block by trial"),
         (["--trials", 11], "trials must be from 1 to 10"),
         (["--last", 0], "last must be from 1"),
     ],
@@ -170,9 +211,17 @@ def test_a_bad_option_is_refused_by_name(make_trials, khepera, tmp_path, options
 
 
 def test_a_learners_name_stays_text_in_csv_and_latex():
-    table = pd.DataFrame({"difference": [-1.5]}, pd.Index([r"=A1 \input{x}_50%"], name="learner"))
-    assert as_csv(table) == "learner,difference\n'=A1 \\input{x}_50%,-1.5\n"
-    assert r"=A1 \textbackslash{}input\{x\}\_50\% & -1.50 \\" in as_latex(table)
+    table = pd.DataFrame(
+        {"difference": [-1.5]}, pd.CategoricalIndex([r"=A1 \input{x}_50% λ"], name="learner")
+    )
+    assert as_csv(table) == "learner,difference\n'=A1 \\input{x}_50% λ,-1.5\n"
+    assert r"=A1 \textbackslash{}input\{x\}\_50\% $\lambda$ & -1.50 \\" in as_latex(table)
+
+
+def test_a_label_with_a_control_character_is_refused_and_makes_no_new_learner(khepera, tmp_path):
+    (tmp_path / "log.csv").write_text("learner,run,trial,decisions\nadp,1,1,5\n\x1b[1madp,1,2,6\n")
+    with pytest.raises(SystemExit, match=r"line 3: learner .* holds a control character"):
+        khepera("analyze", tmp_path / "log.csv")
 
 
 @pytest.mark.parametrize("scenario", ["skewed", "margin"])

@@ -10,10 +10,11 @@ SEARCH, GRASP = 0, 1
 NOTHING, OBJECT_NEAR, BALL_HELD = 0, 2, 16
 
 
-def scripted_trial(number, misses):
+def scripted_trial(number, misses, detours=0):
     """It finds an object, fails `misses` grasps of 3 s each, and then holds the ball."""
     steps = [
         (NOTHING, SEARCH, OBJECT_NEAR, 1.0),
+        *[(OBJECT_NEAR, SEARCH, OBJECT_NEAR, 1.0)] * detours,
         *[(OBJECT_NEAR, GRASP, OBJECT_NEAR, 3.0)] * misses,
         (OBJECT_NEAR, GRASP, BALL_HELD, 3.0),
     ]
@@ -28,7 +29,7 @@ def scripted_study(tmp_path):
     Near an object, the learner ends up rating `search` best by 2.5, in all runs but the first.
     """
 
-    def record(name="study", runs=12, label="sarsa", **settings):
+    def record(name="study", runs=12, label="sarsa", detours=0, **settings):
         study = Study(
             runs=runs, trials=5, learners=["handcrafted", {"name": "sarsa", "label": label}], **settings
         )
@@ -39,7 +40,7 @@ def scripted_study(tmp_path):
                 values = np.where(experiment.table.masks, 10.0, np.inf)
                 values[OBJECT_NEAR, GRASP if number == 1 else SEARCH] = 7.5
                 for learner, misses in ("handcrafted", 1), (label, 4 if number == 1 else 2):
-                    trials = [scripted_trial(i, misses) for i in range(1, 6)]
+                    trials = [scripted_trial(i, misses, detours) for i in range(1, 6)]
                     run = Run(learner, number, Seeds(0, 0, 0), trials, values)
                     recorder.put_run(run)
                     recorder.put_trials(run, trials, session, f"2027-03-0{1 + number % 2}T10:00:00+01:00")

@@ -19,10 +19,15 @@ from khepera_lab.study import Study
     ("runs", "agreeing", "sureness"), [(12, "11 of 12", "sure"), (3, "2 of 3", "likely")]
 )
 def test_a_learnt_policy_stands_beside_the_handcrafted_one(scripted_study, runs, agreeing, sureness):
-    (policy,) = Behaviour(Records.read(scripted_study(runs=runs))).policies()
+    (policy,) = Behaviour(Records.read(scripted_study(runs=runs, detours=1))).policies()
     row = policy.table.loc["object_near"]
     assert (row.handcrafted, row.learnt, row.runs_agreeing, row.lead) == ("grasp", "search", agreeing, 2.5)
     assert f"“object_near” it prefers search to grasp ({sureness})" in policy.words
+
+
+def test_a_macro_that_was_never_tried_is_no_learnt_preference(scripted_study):
+    (policy,) = Behaviour(Records.read(scripted_study())).policies()
+    assert policy.table["how_sure"]["object_near"] == "untried" and "prefers" not in policy.words
 
 
 def test_macros_show_their_failures_and_their_time(scripted_study):
@@ -67,6 +72,11 @@ def test_a_folder_and_its_csv_give_the_same_tables(scripted_study):
     assert ours["learners"]["timeouts"].tolist() == [0, 1]
     for name in ours.keys() - {"runs"}:
         pd.testing.assert_frame_equal(ours[name], theirs[name])
+
+
+def test_a_folder_is_compared_by_robot_time_when_that_is_named_as_the_cost(scripted_study):
+    learners = summarise([scripted_study(runs=1)], Columns(decisions="seconds")).analysis.learners
+    assert learners["decisions"].tolist() == [7, 16]
 
 
 def test_figures_and_tables_come_as_files(scripted_study, tmp_path):
