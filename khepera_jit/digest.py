@@ -7,12 +7,14 @@ import functools
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from khepera_jit.reach import attributes_of, cells_of, globals_of, in_library, plain
+from khepera_jit.reach import attributes_of, cells_of, globals_of, in_library, is_installed, plain
+
+_LITERALS = int | float | complex | str | bytes | range | slice | np.generic | np.dtype
 
 
 def fingerprint(*things: Any) -> str:
@@ -74,6 +76,12 @@ class _Digest:
             return self._text(
                 [type(thing), {f.name: getattr(thing, f.name) for f in dataclasses.fields(thing)}]
             )
+        if thing is None or isinstance(thing, _LITERALS):
+            return repr(thing)
+        return self._object(thing)
+
+    def _object(self, thing: Any) -> str:
+        """A wrapper by what it wraps, a user's object by its class and state, and the rest by name."""
         if isinstance(thing, property):
             return self._text(thing.fget)
         if isinstance(thing, functools.cached_property):
@@ -82,17 +90,25 @@ class _Digest:
             return self._text(thing.__func__)
         if isinstance(thing, functools.partial):
             return self._text((thing.func, thing.args, thing.keywords))
-        if thing is None or isinstance(thing, int | float | complex | str | bytes | np.generic | np.dtype):
-            return repr(thing)
-        return getattr(thing, "__name__", type(thing).__name__)
+        if isinstance(thing, MethodType):
+            return self._text((thing.__func__, thing.__self__))
+        if isinstance(thing, SimpleNamespace) or not is_installed(type(thing)):
+            return self._seen_before(id(thing)) or self._text((type(thing), getattr(thing, "__dict__", {})))
+        name = getattr(thing, "__name__", type(thing).__name__)
+        return f"numpy.{name}" if isinstance(thing, np.ufunc) else name  # `math` has the same names
+
+    def _seen_before(self, key: object) -> str:
+        """A reference to an earlier description, so that cycles end; empty the first time."""
+        if key in self._seen:
+            return f"#{self._seen[key]}"
+        self._seen[key] = len(self._seen)
+        return ""
 
     def _definition(self, thing: Any, user: Any) -> str:
         if in_library(thing):
             return thing.__name__
-        key = (thing, user) if isinstance(thing, ModuleType) else thing
-        if key in self._seen:
-            return f"#{self._seen[key]}"
-        self._seen[key] = len(self._seen)
+        if earlier := self._seen_before((thing, user) if isinstance(thing, ModuleType) else thing):
+            return earlier
         if isinstance(thing, ModuleType):
             return self._text(attributes_of(thing, user) if user else thing.__name__, user)
         if isinstance(thing, type):
@@ -110,7 +126,9 @@ def _members(cls: type) -> dict[str, Any]:
             return code.co_qualname.startswith(cls.__qualname__) and not code.co_filename.startswith(
                 "<string"
             )
-        return not name.startswith("_") or name in ("_fields", "_field_defaults") or name.isupper()
+        if type(value) in (int, float, str, tuple):
+            return not name.startswith("__")
+        return not name.startswith("_") or name == "_field_defaults" or name.isupper()
 
     if issubclass(cls, enum.Enum):
         return dict(cls.__members__)

@@ -3,6 +3,7 @@
 import dis
 import functools
 import sys
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -21,6 +22,12 @@ def in_library(thing: Any) -> bool:
     """Whether a module, class or function belongs to a library, whose code is known by its name."""
     module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__ or ""
     return module.partition(".")[0] in _LIBRARIES
+
+
+def is_installed(cls: type) -> bool:
+    """Whether a class comes with Python or a package. Its instances may hold what differs at every start."""
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
+    return in_library(cls) or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
 
 
 def plain(thing: Any) -> Any:

@@ -54,7 +54,7 @@ def test_an_index_past_the_end_raises():
 
 
 def untypable(x):
-    return open(x)
+    return textwrap.dedent(x)
 
 
 def test_what_cannot_be_compiled_is_named_by_its_line_even_in_a_callee():
@@ -106,3 +106,26 @@ def test_a_fingerprint_follows_code_and_constants_but_not_comments(tmp_path):
     plain, commented, *changed = (fingerprint(defined(tmp_path, i, text)) for i, text in enumerate(sources))
     assert plain == commented
     assert len({plain, *changed}) == 3
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import types\nC = types.SimpleNamespace(k={})\nC.itself = C\ndef f(): return C.k",
+        "class K: pass\nC = K()\nC.k = {}\ndef f(): return C.k",
+        "class K: k = {}\nC = K()\ndef f(): return C.k",
+        "class K: _k = {}\ndef f(): return K._k",
+        "class K:\n    def g(self): return {}\ng = K().g\ndef f(): return g()",
+        "R = range({})\ndef f(): return len(R)",
+        "S = slice({})\ndef f(a): return a[S]",
+    ],
+)
+def test_a_fingerprint_follows_a_setting_kept_in_an_object(tmp_path, source):
+    one, again, two = (fingerprint(defined(tmp_path, i, source.format(k))) for i, k in enumerate((1, 1, 2)))
+    assert one == again != two
+
+
+def test_functions_of_one_name_in_math_and_numpy_do_not_share_their_machine_code(tmp_path):
+    source = "from {} import floor\ndef f(x): return floor(x)"
+    results = [compiled(defined(tmp_path, name, source.format(name)))(1.5) for name in ("math", "numpy")]
+    assert [type(result) for result in results] == [int, float]
