@@ -6,7 +6,7 @@ import random
 from dataclasses import replace
 
 from khepera import Khepera
-from khepera.calibrating import STICK_GAP_MM, Scene, calibrate
+from khepera.calibrating import STICK_GAP_MM, CalibrationError, Scene, calibrate
 from khepera.calibration import Calibration
 from khepera.clock import VirtualClock
 from sim.arena import Arena, Stick
@@ -73,4 +73,17 @@ def _calibrated(body: Body, bench: Arena) -> Calibration:
         return Calibration.nominal(body.model)
     world, clock = World(bench, body), VirtualClock()
     with Khepera(VirtualLink(Emulator(world), clock), clock=clock) as robot:
-        return calibrate(robot, Hand(world), "simulated", bench.ball_diameter_mm)
+        try:
+            return calibrate(robot, Hand(world), "simulated", bench.ball_diameter_mm)
+        except CalibrationError as error:
+            raise CalibrationError(f"{_described(bench)}: {error}") from error
+
+
+def _described(bench: Arena) -> str:
+    """The routine's advice is for a person at a real arena, so name the settings that it depends on."""
+    stick = bench.stick or Stick()
+    return (
+        f"the simulated robot cannot be calibrated with wall_brightness {bench.wall_brightness:g}, "
+        f"ball_diameter_mm {bench.ball_diameter_mm:g} and a stick of diameter_mm {stick.diameter_mm:g}, "
+        f"height_mm {stick.height_mm:g} and brightness {stick.brightness:g}"
+    )

@@ -1,7 +1,8 @@
 """A robot in an arena, with the controls and readings of the real one, in the protocol's units."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -183,25 +184,25 @@ class World:
 
     def place_robot(self, x_mm: float, y_mm: float, heading_deg: float = 0.0) -> None:
         """Balls that are in the way are moved elsewhere."""
-        pose = self.state.pose
-        before = pose.x, pose.y, pose.heading
-        set_pose(pose, x_mm, y_mm, math.radians(heading_deg))
-        while robot_gap(self.record) < 0 and 0 <= self.state.contact.thing < self.arena.balls:
-            self._move_aside(self.state.contact.thing)
-        if not (self.arena.holds(x_mm, y_mm) and robot_gap(self.record) >= 0):
-            set_pose(pose, *before)
-            raise ValueError(f"the robot does not fit at ({x_mm:g}, {y_mm:g}) mm")
+        if not math.isfinite(heading_deg):
+            raise ValueError(f"the robot cannot have a heading of {heading_deg}")
+        with self._undone_if_refused():
+            set_pose(self.state.pose, x_mm, y_mm, math.radians(heading_deg))
+            while robot_gap(self.record) < 0 and 0 <= self.state.contact.thing < self.arena.balls:
+                self._move_aside(self.state.contact.thing)
+            if not (self.arena.holds(x_mm, y_mm) and robot_gap(self.record) >= 0):
+                raise ValueError(f"the robot does not fit at ({x_mm:g}, {y_mm:g}) mm")
         self._rescan()
 
     def place_ball(self, index: int, x_mm: float, y_mm: float) -> None:
         if not 0 <= index < self.arena.balls:
             raise ValueError(f"there is no ball {index}: the arena has {self.arena.balls}, counted from 0")
-        if not self._put(index, x_mm, y_mm):
-            thing = self.state.contact.thing
-            if not (self.arena.holds(x_mm, y_mm) and 0 <= thing < self.arena.balls):
-                raise ValueError(f"ball {index} does not fit at ({x_mm:g}, {y_mm:g}) mm")
-            self._move_aside(thing)
-            self.place_ball(index, x_mm, y_mm)
+        with self._undone_if_refused():
+            while not self._put(index, x_mm, y_mm):
+                thing = self.state.contact.thing
+                if not (self.arena.holds(x_mm, y_mm) and 0 <= thing < self.arena.balls):
+                    raise ValueError(f"ball {index} does not fit at ({x_mm:g}, {y_mm:g}) mm")
+                self._move_aside(thing)
 
     def truth(self) -> Truth:
         state, grip = self.state, self.state.gripper
@@ -221,6 +222,15 @@ class World:
             grip.held,
             grip.knocked_out,
         )
+
+    @contextmanager
+    def _undone_if_refused(self) -> Iterator[None]:
+        before = self.record.copy()
+        try:
+            yield
+        except ValueError:
+            self.record[:] = before
+            raise
 
     def _put(self, index: int, x_mm: float, y_mm: float) -> bool:
         if not (

@@ -37,3 +37,8 @@ def test_a_missing_ball_is_named_and_the_wheels_are_left_still():
         with pytest.raises(CalibrationError, match="no ball"):
             calibrate(robot, Forgetful(world), "a")
         assert robot.speeds() == (0, 0)
+
+
+def test_an_arena_that_defeats_the_calibration_is_named_by_its_settings():
+    with pytest.raises(CalibrationError, match=r"wall_brightness 0\.1, .* no dark stick"):
+        calibrated(Body.nominal(), Arena(wall_brightness=0.1))

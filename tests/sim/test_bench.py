@@ -86,3 +86,13 @@ def test_the_drawing_has_things_where_they_are_with_y_upwards(khepera_sim):
     for colour, column, row in [(drawing.BALL, 103, 45), (drawing.ROBOT, 277, 161)]:
         rows, columns = np.nonzero((picture == ImageColor.getrgb(colour)).all(axis=2))
         assert (columns.mean(), rows.mean()) == pytest.approx((column, row), abs=2)
+
+
+@pytest.mark.parametrize("pose", [(475, 100, 0), (250, 250, float("nan"))])
+def test_a_place_that_is_refused_leaves_the_scene_as_it_was(khepera_sim, pose):
+    khepera_sim.place_robot(300, 300, 0)
+    khepera_sim.place_ball(0, 470, 100)
+    before = khepera_sim.truth()
+    with pytest.raises(ValueError, match="the robot"):
+        khepera_sim.place_robot(*pose)
+    assert khepera_sim.truth() == before
