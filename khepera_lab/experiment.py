@@ -20,7 +20,9 @@ from khepera_lab.records import Records
 from khepera_lab.results import Entrant, Run, Seeds, TaskTable, Trial
 from khepera_lab.study import Entry, Study
 from khepera_lab.trials import play
+from khepera_lab.tuned import with_tuned
 from khepera_lab.user_code import UserCode
+from learning.informed import InformedADP
 from learning.settings import settings_of
 from macros import BALL_AND_STICK, Task, TaskEnv, loop
 from sim.body import Body
@@ -43,12 +45,13 @@ class Experiment:
         self.calibration = Calibration.load(study.robot.calibration) if study.robot.calibration else None
         self.learners: dict[str, Entrant] = {}
         self._makers: dict[str, Maker] = {}
+        self._priors: dict[str, np.ndarray] = {}
         self._spare: dict[int, TaskEnv] = {}  # by thread, as a Dask worker may have several
         with self.code.blamed():
             self.task = self._task()
             self.table = _tabulate(self.task)
             self.masks = [tuple(mask) for mask in self.table.masks]
-            self.problem = _problem(self.table, study.discount)
+            self.problem = problem_of(self.table, study.discount)
             for entry in study.learners:
                 self._enter(entry)
         self.identity = self._identity()
@@ -72,7 +75,7 @@ class Experiment:
     @property
     def files(self) -> set[Path]:
         """All that the study needs of the user's."""
-        named = [self.study.robot.calibration, *(entry.policy for entry in self.study.learners)]
+        named = [self.study.robot.calibration, *(each.policy or each.prior for each in self.study.learners)]
         return self.code.files | {Path(name) for name in named if name}
 
     def difference(self, recorded: dict[str, Any]) -> str:
@@ -92,7 +95,10 @@ class Experiment:
     def learner(self, label: str, seed: int) -> learning.Learner:
         if label not in self.learners:
             raise StudyError(f"the study has no learner '{label}'; {suggestion(label, self.learners)}")
-        return self._makers[label](self.problem, seed, **self.learners[label].settings)
+        learner = self._makers[label](self.problem, seed, **self.learners[label].settings)
+        if isinstance(learner, InformedADP) and label in self._priors:
+            learner.adopt(self._priors[label])
+        return learner
 
     def simulator(
         self, seeds: Seeds, make: Callable[..., TaskEnv] = envs.simulated, **options: Any
@@ -153,13 +159,16 @@ class Experiment:
             )
             if label in self.learners:
                 raise StudyError(f"learners: two are called '{label}'; give one of them a `label`")
+            tuned = not self.study.task and self.study.cost == "decisions"
             try:
-                learner = maker(self.problem, 0, **chosen)
+                learner = maker(self.problem, 0, **(with_tuned(entry.name, chosen) if tuned else chosen))
             except (TypeError, ValueError) as error:
                 raise StudyError(f"learners: {label}: {self.code.place(error)}{error}") from None
             settings = {name: getattr(learner, name) for name in known}
             self.learners[label] = Entrant(label, entry.algorithm, learner.family, settings, entry.swept)
             self._makers[label] = maker
+            if entry.prior:
+                self._priors[label] = learning.load_policy(entry.prior, self.problem).action_values()
 
     def _maker(self, entry: Entry) -> Maker:
         if entry.file:
@@ -187,6 +196,7 @@ class Experiment:
             **self.study.model_dump(mode="json", exclude=free),
             "learners": sorted(self.learners),
             "the learners' settings": {label: each.settings for label, each in self.learners.items()},
+            "the priors": {label: fingerprint(values) for label, values in self._priors.items()},
             "the task's code": fingerprint(self.task),
             "the learners' code": {label: code(maker) for label, maker in self._makers.items()},
         }
@@ -216,7 +226,7 @@ def _tabulate(task: Task) -> TaskTable:
     )
 
 
-def _problem(table: TaskTable, discount: float) -> learning.Problem:
+def problem_of(table: TaskTable, discount: float) -> learning.Problem:
     bits = np.arange(len(table.masks))[:, None] >> np.arange(len(table.features)) & 1
     return learning.Problem(
         len(table.masks),

@@ -65,6 +65,9 @@ class Entry(_Section):
     policy: str | None = Field(
         default=None, description="for the learner `frozen`: a file from `khepera policy`"
     )
+    prior: str | None = Field(
+        default=None, description="for the learner `default`: a file from `khepera prior` or `khepera policy`"
+    )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -96,6 +99,8 @@ class Entry(_Section):
     def _is_complete(self) -> Self:
         if (self.name == "frozen") != (self.policy is not None):
             raise ValueError("`name: frozen` and `policy: FILE` go together")
+        if self.prior is not None and self.name != "default":
+            raise ValueError("only `name: default` takes a `prior`")
         if not self.size:
             raise ValueError("a swept setting needs at least one value")
         return self
@@ -157,7 +162,7 @@ class Study(_Section):
         return self
 
     @classmethod
-    def load(cls, path: str | Path | None = None, **options: Any) -> "Study":
+    def load(cls, path: str | Path | None = None, prior: str | Path | None = None, **options: Any) -> "Study":
         """Read a study file, or take the built-in study. Options that are not None override it.
 
         An option is a top-level key, or `baud` or `calibration`. A learner that is named in `learners` keeps
@@ -177,7 +182,18 @@ class Study(_Section):
             options["calibration"] = str(Path(options["calibration"]).absolute())
         for name, value in options.items():
             document.override(("robot", name) if name in Robot.model_fields else (name,), value)
-        return document.validate(cls).with_paths(absolute)
+        study = document.validate(cls).with_paths(absolute)
+        return study if prior is None else study.with_prior(prior)
+
+    def with_prior(self, file: str | Path) -> Self:
+        """The same study, with every `default` learner starting from a prior."""
+        if all(entry.name != "default" for entry in self.learners):
+            raise ValueError("a prior is for the learner `default`, which is not in this study")
+        update = {"prior": str(Path(file).absolute())}
+        learners = [
+            each.model_copy(update=update) if each.name == "default" else each for each in self.learners
+        ]
+        return self.model_copy(update={"learners": learners})
 
     def with_paths(self, move: Callable[[str], str]) -> Self:
         """The same study, with `move` applied to the path of each file that it names."""
@@ -186,6 +202,7 @@ class Study(_Section):
                 update={
                     "name": f"{move(entry.file)}:{entry.algorithm}" if entry.file else entry.name,
                     "policy": entry.policy and move(entry.policy),
+                    "prior": entry.prior and move(entry.prior),
                 }
             )
             for entry in self.learners

@@ -3,12 +3,12 @@
 from typing import Any
 
 from learning.fixed import RandomPolicy
+from learning.informed import InformedADP
 from learning.learner import Learner
 from learning.model_based import (
     ADP,
     AdaptiveRTDP,
     DynaQ,
-    OptimisticADP,
     PosteriorSampling,
     PrioritizedSweeping,
     RMax,
@@ -21,7 +21,7 @@ from learning.traces import QLambda, SarsaLambda
 
 LEARNERS: dict[str, type[Learner]] = {
     "random": RandomPolicy,
-    "default": OptimisticADP,
+    "default": InformedADP,
     "adp": ADP,
     "artdp": AdaptiveRTDP,
     "prioritized-sweeping": PrioritizedSweeping,

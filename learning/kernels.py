@@ -101,16 +101,19 @@ def observing(update: Update) -> Callable[..., None]:
 
 
 @functools.cache
-def entry(function: Callable[..., Any], records: int = 1) -> Compiled[Any]:
-    """A function of a memory, compiled to be called from Python."""
-    return compiled(function, records=records, inline=True)
+def entry(function: Callable[..., Any], layout: np.dtype, records: int = 1) -> Compiled[Any]:
+    """A function of a memory, compiled to be called from Python.
+
+    Rules that plan are not inlined: their sweeps of a small problem would be unrolled, for half a minute.
+    """
+    return compiled(function, records=records, inline="priority" not in (layout.names or ()))
 
 
 @functools.cache
 def prepared(function: Callable[..., Any], layout: np.dtype, *kinds: type) -> Callable[..., Any]:
     """The same for arguments of just these kinds, which it does not check. An array is a mask."""
     examples = (np.ones(1, bool) if kind is np.ndarray else kind() for kind in kinds)
-    return entry(function).prepared(np.zeros(0, layout), *examples)
+    return entry(function, layout).prepared(np.zeros(0, layout), *examples)
 
 
 @functools.cache

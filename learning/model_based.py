@@ -50,6 +50,7 @@ class ModelLearner(Explorer):
             "hopeful": self.imagined > 0,
             "outcome_setting": self.over_outcomes().table(states, actions),
             "doubt": (float, (states, actions)),
+            "excess": (float, (states, actions)),
             "values": (float, (states,)),
             "priority": (float, (states,)),
             "chances": (float, (most_outcomes(self.problem),)),
@@ -72,7 +73,8 @@ class ModelLearner(Explorer):
         """The solution of the counts alone. Frozen, optimism would repeat a useless action for ever."""
         memory, tried = self.memory.copy(), self.table("tries") > 0
         memory["imagined"], memory["mask"] = 0.0, tried
-        entry(backups.rethinking(backups.by_counts, backups.until_settled(self.backup())))(memory)
+        solve = backups.rethinking(backups.by_counts, backups.until_settled(self.backup()))
+        entry(solve, memory.dtype)(memory)
         return np.where(tried, memory["q"][0], np.inf)
 
 
@@ -91,14 +93,6 @@ class ADP(ModelLearner):
     def rule(self) -> Rule:
         backup = self.backup()
         return Rule(backups.model_update(backups.by_counts, backup, backups.until_settled(backup)))
-
-
-@dataclass(eq=False, kw_only=True)
-class OptimisticADP(ADP):
-    """ADP that explores by optimism alone."""
-
-    imagined: Amount = 0.3
-    epsilon: Fraction = 0.0
 
 
 @dataclass(eq=False, kw_only=True)

@@ -97,7 +97,7 @@ def _runner(learner: Learner, world: np.ndarray) -> Callable[[int, int], None]:
     if all(getattr(type(learner), name) is getattr(Learner, name) for name in calls):
         update, finish = learner.rule()
         loop = _looping(acting(learner.explore()), observing(update), finish)
-        return functools.partial(entry(loop, 2), learner.memory, world)
+        return functools.partial(entry(loop, learner.memory.dtype, 2), learner.memory, world)
     in_python = np.errstate(over="ignore")(_looping(_act, _observe, _end_trial))  # draws wrap round
     return functools.partial(in_python, learner, world.view(np.recarray)[0])
 

@@ -1,5 +1,7 @@
 """The `khepera` command. Each command imports what it needs when it runs, so that help comes at once."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -19,6 +21,7 @@ app.command()(studies.init)
 app.command()(studies.schema)
 app.command()(studies.correct)
 app.command()(studies.policy)
+app.command()(studies.prior)
 app.command()(robot.check)
 app.command()(calibrate.calibrate)
 app.command()(robot.drive)
@@ -37,6 +40,9 @@ def _commands() -> None:
 
 
 def main() -> None:
+    # The libraries make a million objects that last. Searching them for garbage takes a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from khepera import KheperaError
 
     try:

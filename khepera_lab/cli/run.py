@@ -28,6 +28,7 @@ def run(
     calibration: Annotated[
         Path | None, Option(help="The robot's; without --port, simulate its twin.")
     ] = None,
+    prior: Annotated[Path | None, Option(help="Start `default` from this file of `khepera prior`.")] = None,
     traffic: Annotated[
         bool, Option("--traffic", help="Record the port's raw traffic in the folder.")
     ] = False,
@@ -48,6 +49,7 @@ def run(
 
     settings = Study.load(
         study,
+        prior,
         learners=learner or None,
         runs=runs,
         trials=trials,

@@ -73,3 +73,31 @@ def policy(
     relive(records.history(learner, run), rebuilt, experiment.masks)
     learning.save_policy(rebuilt, file)
     print(f"Wrote {file}. In a study's learners: {{name: frozen, policy: {file}}}", file=sys.stderr)
+
+
+def prior(
+    file: Annotated[Path, Argument(help="The text file to write. It must not exist yet.")],
+    study: Annotated[Path | None, Argument(help="For its task, arena, robot and cost.")] = None,
+    calibration: Annotated[Path | None, Option(help="Train on twins of this robot.")] = None,
+    records: Annotated[Path | None, Option(help="Learn from this study folder's decisions instead.")] = None,
+    robots: Annotated[int, Option(min=1, max=1000, help="How many plausible robots to train on.")] = 40,
+    seed: Annotated[int | None, Option(help="For every random draw.  [default: 1]")] = None,
+) -> None:
+    """Train in the simulator, or on earlier records, for a session to start from."""
+    import learning
+    from khepera_lab import priors
+    from khepera_lab.records import Records
+    from khepera_lab.study import Study
+
+    if records and (study or calibration):
+        raise ValueError("--records takes neither a study file nor --calibration")
+    if file.exists():
+        raise FileExistsError(f"{file} exists already")
+    if not file.absolute().parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {file.parent}")
+    if records:
+        learnt = priors.from_records(Records.read(records))
+    else:
+        learnt = priors.from_twins(Study.load(study, calibration=calibration, seed=seed), robots)
+    learning.save_policy(learnt, file)
+    print(f"Wrote {file}. Use it with: khepera run --learner default --prior {file}", file=sys.stderr)

@@ -83,7 +83,7 @@ def test_double_q_escapes_the_bias_of_a_minimum_over_noise(problem, show):
         ("artdp", {}, [0, 0, 0, 8]),
         ("prioritized-sweeping", {"backups": 2}, [0, 2, 4, 8]),
         ("dyna-q", {"backups": 200}, [1, 2, 4, 8]),
-        ("default", {"imagined": 1}, [1 / 16, 1 / 4, 1, 4]),
+        ("adp", {"imagined": 1}, [1 / 16, 1 / 4, 1, 4]),
         ("r-max", {"known": 2}, [0, 0, 0, 0]),
     ],
 )

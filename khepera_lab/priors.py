@@ -1,0 +1,102 @@
+"""Action values for a session to start from: learnt on simulated twins, or from an earlier study's records."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+import learning
+from khepera_lab.experiment import Experiment, problem_of
+from khepera_lab.records import Records
+from khepera_lab.results import Trial
+from khepera_lab.study import Entry, Study
+from khepera_lab.trials import play, relive
+from macros import TaskEnv
+
+LEARNING_TRIALS, CHECKING_TRIALS = 50, 400  # on each robot
+CLOSE = 0.05  # choices within this share of a state's value are put to a direct test
+_FEWEST_VISITS = 30
+
+
+class Comparison(NamedTuple):
+    """Cost from a state's first visit to the end of the trial, by the action kept to there. Each is S×A."""
+
+    visits: np.ndarray
+    mean: np.ndarray
+    error: np.ndarray  # standard, of the mean
+
+
+def from_twins(study: Study, robots: int) -> learning.FixedPolicy:
+    """Learn one model of many plausible robots, then test its close calls directly.
+
+    The state is only roughly Markov, so a model can be sure of a choice that does worse when kept to.
+    """
+    varied = {"robot": study.robot.model_copy(update={"vary": True}), "learners": [Entry(name="random")]}
+    experiment = Experiment(
+        study.model_copy(update={**varied, "reset": "scatter" if study.reset is None else "carry-on"})
+    )
+    seeds = [experiment.seeds("prior", number) for number in range(robots)]
+    learner = learning.make("adp", experiment.problem, study.seed, imagined=0.3, epsilon=0.1)
+    envs = [experiment.simulator(each) for each in seeds]
+    trials = []
+    with experiment.code.blamed():
+        for env, each in zip(envs, seeds, strict=True):
+            for number in range(LEARNING_TRIALS):
+                state, _ = env.reset(seed=None if number else each.world)
+                trials.append(Trial(number))
+                play(trials[-1], state, env.step, learner, experiment.masks)
+        _require_success(trials, "the simulated robots")
+        values = learner.policy_values()
+        best = values.min(axis=1, keepdims=True)
+        close = np.isfinite(values) & (values <= best * (1 + CLOSE))
+        chances = np.where(close.any(axis=1, keepdims=True), close, experiment.masks)
+        tested = compare(envs, chances, CHECKING_TRIALS, study.seed)
+    for state in np.flatnonzero(close.sum(axis=1) > 1):
+        if tested.visits[state, close[state]].min() >= _FEWEST_VISITS:
+            winner = np.where(close[state], tested.mean[state], np.inf).argmin()
+            values[state, close[state]] = best[state] * (1 + CLOSE)
+            values[state, winner] = best[state, 0]
+    return learning.FixedPolicy.from_values(experiment.problem, values)
+
+
+def from_records(records: Records) -> learning.FixedPolicy:
+    """One model of every learner's decisions. It runs none of the study's code."""
+    problem = problem_of(records.task, records.study.discount)
+    learner, masks = learning.make("artdp", problem), [tuple(mask) for mask in records.task.masks]
+    successes = []
+    for label, run in records.runs():
+        relive(trials := records.history(label, run), learner, masks)
+        successes += [trial for trial in trials if trial.outcome == "success"][:1]
+    _require_success(successes, str(records.folder))
+    return learning.freeze(learner)
+
+
+def _require_success(trials: list[Trial], source: str) -> None:
+    if all(trial.outcome != "success" for trial in trials):
+        raise ValueError(f"no trial of {source} succeeded, so a prior from there could only mislead")
+
+
+def compare(
+    envs: Iterable[TaskEnv], chances: Sequence[Sequence[float]] | np.ndarray, trials: int, seed: int
+) -> Comparison:
+    """A randomised experiment on whole policies: each trial draws one action for each state, and keeps to it."""
+    random, limits = np.random.default_rng(seed), np.cumsum(chances, axis=1)
+    count, total, squares = np.zeros((3, *limits.shape))
+    for env in envs:
+        for _ in range(trials):
+            policy = (limits > random.random((len(limits), 1)) * limits[:, -1:]).argmax(axis=1).tolist()
+            (state, _), spent, over = env.reset(), 0.0, False
+            spent_before: dict[int, float] = {}
+            while not over:
+                spent_before.setdefault(state, spent)
+                state, reward, ended, timed_out, _ = env.step(policy[state])
+                spent, over = spent - reward, ended or timed_out
+            for met, before in spent_before.items():
+                count[met, policy[met]] += 1
+                total[met, policy[met]] += spent - before
+                squares[met, policy[met]] += (spent - before) ** 2
+    mean = total / np.maximum(count, 1)
+    variance = (squares - total * mean) / np.maximum(count - 1, 1)
+    return Comparison(
+        count, mean, np.where(count > 1, np.sqrt(variance.clip(0) / np.maximum(count, 1)), np.inf)
+    )

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+import learning
+from khepera_lab import priors
+from khepera_lab.experiment import Experiment
+from khepera_lab.runs import run_study
+from khepera_lab.study import Study
+from sim.arena import Arena
+
+
+def first_trials(study):
+    experiment = Experiment(study)
+    return np.mean(
+        [[trial.decisions for trial in experiment.run("default", run).trials] for run in range(40)]
+    )
+
+
+@pytest.mark.parametrize("source", ["twins", "records"])
+def test_a_prior_saves_decisions_from_the_first_trial(source, tmp_path):
+    if source == "twins":
+        learnt = priors.from_twins(Study(seed=5), robots=3)
+    else:
+        earlier = Experiment(Study(seed=5, runs=3, trials=40, learners=["default"]))
+        learnt = priors.from_records(run_study(earlier, tmp_path / "earlier", jobs=1))
+    learning.save_policy(learnt, tmp_path / "prior.yaml")
+    study = Study(learners=["default"], trials=3)
+    assert first_trials(study.with_prior(tmp_path / "prior.yaml")) < 0.7 * first_trials(study)
+
+
+def test_another_prior_makes_another_study(tmp_path):
+    study, digests = Study(learners=["default"]), set()
+    for action in 0, 1:
+        learning.save_policy(
+            learning.FixedPolicy(Experiment(study).problem, [action] * 64), tmp_path / "prior.yaml"
+        )
+        digests.add(Experiment(study.with_prior(tmp_path / "prior.yaml")).digest)
+    assert len({*digests, Experiment(study).digest}) == 3
+
+
+def test_twins_that_never_succeed_give_no_prior():
+    with pytest.raises(ValueError, match="no trial of the simulated robots succeeded"):
+        priors.from_twins(Study(arena=Arena(balls=0), max_decisions=5), robots=1)
+
+
+def test_a_prior_needs_the_default_learner():
+    with pytest.raises(ValueError, match="not in this study"):
+        Study(learners=["sarsa"]).with_prior("prior.yaml")
+
+
+def test_the_tuned_settings_yield_to_the_users_and_to_another_cost():
+    def settings(entry, **study):
+        return Experiment(Study(learners=[entry], **study)).learners["adp"].settings
+
+    assert settings("adp")["exploration"] == "boltzmann"
+    own = settings({"name": "adp", "epsilon": 0.2})
+    assert (own["exploration"], own["initial"]) == ("epsilon-greedy", settings("adp")["initial"])
+    assert settings("adp", cost="seconds")["initial"] == 0

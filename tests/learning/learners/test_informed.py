@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+import learning
+
+ALL = (True,) * 4
+BEST = 2
+
+
+def trials(learner, count):
+    """In state 0 or 1, one action ends the trial half of the time, and the others waste a decision."""
+    random, taken = np.random.default_rng(0), []
+    for trial in range(count):
+        state, ended = trial % 2, False
+        while not ended:
+            taken.append(learner.act(state, ALL))
+            ended = taken[-1] == BEST and random.random() < 0.5
+            learner.observe(learning.Transition(state, ALL, taken[-1], 1.0, state, ALL, ended))
+        learner.end_trial()
+    return np.array(taken)
+
+
+def test_a_new_state_is_met_with_what_a_similar_one_taught(problem, show):
+    learner = learning.make("default", problem(discount=0.99))
+    for action in [0, 1, 2, 3] * 3:
+        show(learner, 0, action, 1.0 if action == BEST else 9.0, 5, ended=True)
+    learner.end_trial()
+    show(learner, 2, 0, 1.0, 1)
+    assert np.flatnonzero(learner.q[1] == learner.q[1].min()).tolist() == [BEST]
+
+
+def prior(problem, best):
+    values = np.full((problem.states, 4), np.inf)
+    values[:2] = 3.0
+    values[:2, best] = 2.0
+    return values
+
+
+def test_a_right_prior_is_followed_from_the_start(problem):
+    learner, alone = (learning.make("default", problem(discount=0.99)) for _ in range(2))
+    learner.adopt(prior(learner.problem, BEST))
+    helped, unhelped = trials(learner, 40) != BEST, trials(alone, 40) != BEST
+    assert not helped[:8].any() and helped.sum() < unhelped.sum()
+    assert learner.table("trust") > 0.5
+
+
+def test_experience_overrules_a_wrong_prior(problem):
+    learner = learning.make("default", problem(discount=0.99))
+    learner.adopt(prior(learner.problem, 0))
+    taken = trials(learner, 100)
+    assert taken[0] == 0 and (taken[-100:] == BEST).all()
+
+
+def test_a_prior_of_another_shape_is_refused(problem):
+    with pytest.raises(ValueError, match="a prior must be"):
+        learning.make("default", problem()).adopt(np.zeros((2, 2)))
