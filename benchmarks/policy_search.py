@@ -53,9 +53,8 @@ def search(cost):
         1 - ours.mean() / theirs.mean(),
         np.sqrt((ours.var() + theirs.var()) / TRIALS) / theirs.mean(),
     )
-    lines = [
-        f"{cost}: {ours.mean():.2f} against {theirs.mean():.2f}, {gain:.1%} ± {1.96 * error:.1%} better (aim 10%)"
-    ]
+    means = f"{ours.mean():.2f} against {theirs.mean():.2f}"
+    lines = [f"{cost}: {means}, {gain:.1%} ± {1.96 * error:.1%} better (aim 10%)"]
     for state in np.flatnonzero(policy != HANDCRAFTED):
         new, old = (TASK.macros[each[state]].name for each in (policy, HANDCRAFTED))
         lines.append(f"  {TASK.describe(state)}: {new} instead of {old}")

@@ -3,8 +3,8 @@
     python benchmarks/proximity_fit.py FOLDER [PICTURE.png]
 
 FOLDER holds two files, which this repository does not carry:
-  khepera1-wall.csv  gap_mm,turn_deg,ir0..ir7: Evorobot's `khepera-wall.sample` (Nolfi and colleagues), in counts
-  khepera2-wall.csv  calibration,step,ir0..ir7: pykhepera's `distance_calibration.data` (West and Lozano)
+  khepera1-wall.csv  gap_mm,turn_deg,ir0..ir7: Evorobot's `khepera-wall.sample`, in counts
+  khepera2-wall.csv  calibration,step,ir0..ir7: pykhepera's `distance_calibration.data`
 
 Every second distance of the Khepera I data is left out of the fit, and the errors are measured there.
 """
@@ -48,7 +48,7 @@ def webots(data, x):
 
 
 def fit_khepera1(data):
-    """The RMS errors of our model and of the straight line on the distances left out, and both sets of values."""
+    """Our RMS error and the straight line's, on the distances left out; and the fitted values of each."""
     used = data.gap_mm % 4 == 1
 
     def errors(predict, x, rows):

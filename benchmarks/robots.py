@@ -63,7 +63,8 @@ def unattended():
         for name, early in ("1-20", fifths[:, 0]), ("21-40", fifths[:, 1]):
             low, high = np.array(stats.ttest_rel(fifths[:, -1], early).confidence_interval()) / early.mean()
             print(
-                f"    trials 81-100 against {name}: {(low + high) / 2:+.0%} (95%: {low:+.0%} to {high:+.0%}; target 0)"
+                f"    trials 81-100 against {name}: {(low + high) / 2:+.0%}",
+                f"(95%: {low:+.0%} to {high:+.0%}; target 0)",
             )
 
 
@@ -74,7 +75,8 @@ def slow_lines():
             rows = trials(envs.simulated(model=model, baud=baud, latency_ms=latency_ms), 1000, 0).mean(axis=0)
             print(
                 f"  {model}, {baud} baud + {latency_ms} ms: success {rows[SENSED]:.1%} (target 90%), "
-                f"{rows[DECISIONS]:.1f} decisions, {rows[SECONDS]:.0f} s, {rows[TICKS] / rows[SECONDS]:.1f} ticks a second"
+                f"{rows[DECISIONS]:.1f} decisions, {rows[SECONDS]:.0f} s, "
+                f"{rows[TICKS] / rows[SECONDS]:.1f} ticks a second"
             )
 
 

@@ -1,4 +1,4 @@
-"""What learning wastes: the decisions and robot minutes of a learner's first 100 trials, beyond handcrafted's.
+"""What learning wastes: decisions and robot minutes in the first 100 trials, beyond handcrafted's.
 
     python benchmarks/waste.py [PICTURE.png]          # about five minutes on two cores
 
@@ -41,7 +41,7 @@ def robot(arena, number):
 
 
 def prior(arena):
-    """From robots drawn by other seeds: further from the one that it is tried on than twins of it would be."""
+    """From robots drawn by other seeds: less like the one that it is tried on than its twins would be."""
     study = Study(seed=SEED, arena=ARENAS[arena][0], robot={"model": ARENAS[arena][1]})
     return priors.from_twins(study, robots=20).action_values()
 

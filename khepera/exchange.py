@@ -1,4 +1,4 @@
-"""Carries out a tick's requests on a robot. `sim.exchange` does the same, in the same order, without bytes."""
+"""Carries out a tick's requests on a robot. `sim.exchange` does the same, in order, without bytes."""
 
 from khepera import schedule as due
 from khepera.robot import Khepera

@@ -42,14 +42,14 @@ class Model:
         return np.array(_POSITIONS_MM) * self.radius_mm / MODELS["khepera1"].radius_mm
 
     def wall_signal(self, gap_mm: np.ndarray, bearing_deg: np.ndarray | float = 0.0) -> np.ndarray:
-        """What a sensor of gain 1 receives from a light wall `gap_mm` from it, `bearing_deg` off its heading."""
+        """What a sensor of gain 1 receives from a light wall at a gap, and a bearing off its heading."""
         facing = np.cos(np.radians(np.add.outer(bearing_deg, RAYS_DEG))).clip(1e-6)
         distance_mm = np.minimum(np.asarray(gap_mm)[..., None] / facing, RANGE_MM)
         return self.strength * np.mean(facing * echo(distance_mm, self.softening_mm), axis=-1)
 
 
 def echo(distance_mm: np.ndarray | float, softening_mm: float) -> np.ndarray | float:
-    """The light that comes back along one ray: an inverse square, which reaches zero at the sensor's range."""
+    """The light that comes back along one ray: an inverse square, which reaches zero at the range."""
     return 1 / (distance_mm**2 + softening_mm**2) - 1 / (RANGE_MM**2 + softening_mm**2)
 
 

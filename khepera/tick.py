@@ -19,7 +19,8 @@ LEFT, LEFT_DIAGONAL, FRONT_LEFT, FRONT_RIGHT, RIGHT_DIAGONAL, RIGHT, REAR_RIGHT,
 KEEP, LOWER, RAISE, OPEN, CLOSE = range(5)
 
 
-def _filled(length: int, value: float) -> Any:
+def filled(length: int, value: float) -> Any:
+    """A dataclass field that starts as an array of one value."""
     return field(default_factory=lambda: np.full(length, value))
 
 
@@ -32,10 +33,10 @@ class Senses:
     slowest_tick_s: float = 0  # of late; a controller must not outrun it
     fresh: int = 0  # which of GRIPPER, HALF_IMAGE, IMAGE and AMBIENT this tick has read
 
-    proximity: np.ndarray = _filled(SENSORS, 0)
-    gaps_mm: np.ndarray = _filled(SENSORS, RANGE_MM)  # to a light wall that would give each reading
+    proximity: np.ndarray = filled(SENSORS, 0)
+    gaps_mm: np.ndarray = filled(SENSORS, RANGE_MM)  # to a light wall that would give each reading
     sight_mm: float = RANGE_MM  # the farthest gap at which every forward sensor responds
-    ambient: np.ndarray = _filled(SENSORS, 0)
+    ambient: np.ndarray = filled(SENSORS, 0)
 
     travel_mm: float = 0  # net, by the wheel counters
     heading_deg: float = 0  # not wrapped
@@ -43,7 +44,7 @@ class Senses:
     turned_mm: float = 0  # and how far they did
     forward_mm_s: float = 0  # as commanded
 
-    image: np.ndarray = _filled(PIXELS, 0)  # from the left; after HALF_IMAGE, each pixel stands twice
+    image: np.ndarray = filled(PIXELS, 0)  # from the left; after HALF_IMAGE, each pixel stands twice
     frame_s: float = 0  # between the last two images
 
     arm_up: bool = True

@@ -14,7 +14,7 @@ _STANDS_OUT = 0.35  # how much of the whole contrast that must be
 
 
 def find_post(image: np.ndarray) -> tuple[float, float, float]:
-    """The darkest thing in view: its contrast from 0 to 1, its bearing in degrees, and its width over its distance.
+    """The darkest thing's contrast from 0 to 1, bearing in degrees, and width over distance.
 
     The contrast is 0 unless it has a sharp edge on both sides. The room beyond low walls is out of focus, and
     one wrong pixel has no width worth the name, but is told from a far post only by not lasting.

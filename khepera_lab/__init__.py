@@ -1,4 +1,4 @@
-"""Studies of learners on a Khepera, real or simulated: runs, records, the report and the `khepera` command."""
+"""Studies of learners on a Khepera, real or simulated: runs, records, the report and the command."""
 
 import gymnasium
 

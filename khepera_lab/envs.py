@@ -1,6 +1,7 @@
 """A task as a Gymnasium environment: on the fast simulator, on the emulator, or on a robot."""
 
 import dataclasses
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from khepera.calibration import Calibration
 from khepera.clock import Clock
 from khepera.models import ModelName
 from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE
+from khepera_lab.preflight import preflight
 from khepera_lab.rigs import EmulatedRig, FastRig
 from macros import BALL_AND_STICK, Task, TaskEnv
 from macros.env import Reset
@@ -41,7 +43,13 @@ def simulated(
     if baud not in BAUDRATES:
         raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
     arena = arena or Arena()
-    body, calibration = _robot(model, robot_seed, calibration, arena)
+    if task.perceive is BALL_AND_STICK.perceive and not (arena.balls and arena.stick):
+        raise ValueError(f"the task '{task.name}' needs an arena with a stick and at least one ball")
+    if calibration:
+        body = Body.twin(calibration, robot_seed)
+    else:
+        body = Body.nominal(model) if robot_seed is None else Body.drawn(model, robot_seed)
+        calibration = calibrated(body, arena, task.needs_gripper or task.needs_camera)
     world = World(arena, body)
     if faults is None:
         return TaskEnv(FastRig(task, calibration, world, baud, latency_ms), **options)
@@ -81,9 +89,13 @@ def on_port(
     **options: Any,
 ) -> TaskEnv:
     """On the robot at a serial port or URL. Closing the environment releases the port."""
-    calibration = calibration or Calibration.nominal(model)
+    measured, calibration = calibration is not None, calibration or Calibration.nominal(model)
     robot = Khepera(port, baud, clock=clock, calibration=calibration)
     try:
+        for warning in preflight(robot, calibration, measured=measured):
+            logging.getLogger(__name__).warning(warning)
+        if task.needs_gripper and robot.has_gripper:
+            robot.rest_arm_at(calibration.arm_carrying)
         robot.leash = calibration.leash
         return TaskEnv(LineRig(task, calibration, robot, owns_robot=True), reset, **options)
     except BaseException:
@@ -100,12 +112,3 @@ def make(
     if port is None:
         return simulated(calibration=calibration, **options)
     return on_port(port, calibration=calibration, **options)
-
-
-def _robot(
-    model: ModelName, seed: int | None, calibration: Calibration | None, arena: Arena
-) -> tuple[Body, Calibration]:
-    if calibration:
-        return Body.twin(calibration, seed), calibration
-    body = Body.nominal(model) if seed is None else Body.drawn(model, seed)
-    return body, calibrated(body, arena)

@@ -1,4 +1,4 @@
-"""Action values for a session to start from: learnt on simulated twins, or from an earlier study's records."""
+"""Action values for a session to start from, learnt on simulated twins or from earlier records."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -51,7 +51,7 @@ def from_twins(study: Study, robots: int) -> learning.FixedPolicy:
         close = np.isfinite(values) & (values <= best * (1 + CLOSE))
         chances = np.where(close.any(axis=1, keepdims=True), close, experiment.masks)
         tested = compare(envs, chances, CHECKING_TRIALS, study.seed)
-    for state in np.flatnonzero(close.sum(axis=1) > 1):
+    for state in np.flatnonzero(close.sum(axis=1) > 1).tolist():
         if tested.visits[state, close[state]].min() >= _FEWEST_VISITS:
             winner = np.where(close[state], tested.mean[state], np.inf).argmin()
             values[state, close[state]] = best[state] * (1 + CLOSE)
@@ -79,7 +79,7 @@ def _require_success(trials: list[Trial], source: str) -> None:
 def compare(
     envs: Iterable[TaskEnv], chances: Sequence[Sequence[float]] | np.ndarray, trials: int, seed: int
 ) -> Comparison:
-    """A randomised experiment on whole policies: each trial draws one action for each state, and keeps to it."""
+    """A randomised experiment: each trial draws one action for each state, and keeps to it."""
     random, limits = np.random.default_rng(seed), np.cumsum(chances, axis=1)
     count, total, squares = np.zeros((3, *limits.shape))
     for env in envs:

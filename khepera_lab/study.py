@@ -12,7 +12,7 @@ from khepera.documents import Document
 from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE
 from sim.arena import Arena
 
-MAX_LEARNERS = 1_000  # with sweeps expanded
+MAX_LEARNERS = 200  # with sweeps expanded: as many as the analysis takes
 MAX_TRIALS = 100_000_000  # in a whole study
 MAX_RUN_DECISIONS = 20_000_000  # a run is held in memory until it is recorded
 

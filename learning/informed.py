@@ -6,7 +6,7 @@ Every pair's value is a weighted mean of what its own tries show, and of up to t
 - what the same action costs, beyond the best one, in states with similar features;
 - what it costs beyond the best one under a prior, such as a simulator's action values.
 
-Until a trial has truly ended, values tell only how little has been tried, so there is just hope and the prior.
+Until a trial has truly ended, values tell only how little has been tried, so nothing is shared.
 The constants were tuned on the built-in study's arena, with seeds of their own.
 """
 
@@ -57,7 +57,7 @@ def _weigh_features(m: Memory) -> None:
 
 
 def _ask_similar(m: Memory, state: int) -> float:
-    """Their mean value, or inf. For each action, `m.evidence` gets their weight and `m.extra` its weighted excess."""
+    """Their mean value, or inf. By action, `m.evidence` gets their weight and `m.extra` their excess cost."""
     level = total = 0.0
     for other in range(len(m.visits) if m.sharing > 0 and m.has_ended else 0):
         if other != state and m.visits[other]:
@@ -87,7 +87,7 @@ def _ask_prior(m: Memory, state: int, level: float) -> float:
 
 
 def _weight_of_hope(m: Memory, state: int, action: int) -> float:
-    """It lasts longer where outcomes vary, and grows slowly with visits, so no action is given up for ever."""
+    """It lasts longer where outcomes vary, and grows slowly, so no action is given up for ever."""
     if not m.has_ended:
         return FIRST_HOPE * m.imagined
     kinds, i = 0, m.first_outcome[state, action]

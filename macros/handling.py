@@ -119,7 +119,7 @@ def _leave(senses: Senses, memory: Tracker) -> Command:
 
 
 def push_stick(senses: Senses, memory: Tracker) -> Command:
-    """Line up, lower the arm, drive the jaws at the stick so that a held ball jumps out, back off and lift."""
+    """Line up, drive the lowered jaws at the stick so that a held ball jumps out, back off and lift."""
     bearing_deg = stick_bearing_deg(senses, memory)
     # What is left between the ends of the lowered fingers and the stick.
     gap_mm = stick_distance_mm(senses, memory) - senses.radius_mm - FINGERS_MM - senses.stick_diameter_mm / 2

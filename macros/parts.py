@@ -56,7 +56,7 @@ def gap_ahead_mm(senses: Senses) -> float:
 
 
 def open_side(senses: Senses) -> float:
-    """1 if there is more room on the left, -1 if on the right. With nothing near, the side that untwists the tether."""
+    """1 for more room on the left, -1 on the right; with nothing near, the way that untwists the tether."""
     crowding = 0.0
     for sensor in range(3):
         crowding += 1 / senses.gaps_mm[5 - sensor] - 1 / senses.gaps_mm[sensor]

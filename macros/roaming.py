@@ -104,7 +104,7 @@ def _look_round(senses: Senses, memory: Tracker, side: float) -> Command:
 
 
 def _wander(senses: Senses, memory: Tracker) -> Command:
-    """The phases TURN and DRIVE: go straight, edging away from what is beside, until something is in front."""
+    """TURN and DRIVE: go straight, edging away from what is beside, until something is in front."""
     blocked = gap_ahead_mm(senses) < memory.thresholds.object_near_mm
     if memory.phase == TURN:
         if not has_turned(memory, senses):

@@ -52,7 +52,7 @@ class Hand:
         return False
 
 
-def calibrated(body: Body, arena: Arena | None = None) -> Calibration:
+def calibrated(body: Body, arena: Arena | None = None, turrets: bool = True) -> Calibration:
     """The calibration of a robot with the walls, balls and stick of an arena, made in an empty copy."""
     arena = arena or Arena()
     stick = replace(arena.stick or Stick(), x_mm=Stick.x_mm, y_mm=Stick.y_mm)
@@ -64,15 +64,16 @@ def calibrated(body: Body, arena: Arena | None = None) -> Calibration:
             stick=stick,
             wall_brightness=arena.wall_brightness,
         ),
+        turrets,
     )
 
 
 @functools.lru_cache(maxsize=256)
-def _calibrated(body: Body, bench: Arena) -> Calibration:
+def _calibrated(body: Body, bench: Arena, turrets: bool) -> Calibration:
     if body == Body.nominal(body.model) and bench == Arena(balls=1):
         return Calibration.nominal(body.model)
     world, clock = World(bench, body), VirtualClock()
-    with Khepera(VirtualLink(Emulator(world), clock), clock=clock) as robot:
+    with Khepera(VirtualLink(Emulator(world, gripper=turrets, camera=turrets), clock), clock=clock) as robot:
         try:
             return calibrate(robot, Hand(world), "simulated", bench.ball_diameter_mm)
         except CalibrationError as error:

@@ -1,4 +1,4 @@
-"""Balls on the floor: they roll, slow down, and bounce. The constants are estimates for table-tennis balls."""
+"""Balls on the floor: they roll, slow down and bounce. The constants are guesses, for light plastic."""
 
 import math
 

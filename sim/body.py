@@ -80,7 +80,7 @@ class Body:
 
     @classmethod
     def twin(cls, calibration: Calibration, seed: int | None = None) -> "Body":
-        """A robot that agrees with a calibration. What that does not measure is nominal, or drawn by a seed."""
+        """A robot that agrees with a calibration. What that does not measure is nominal, or drawn."""
         base = cls.nominal(calibration.model) if seed is None else cls.drawn(calibration.model, seed)
         lift = calibration.arm_lowered - calibration.arm_carrying
         return replace(

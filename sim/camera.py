@@ -1,4 +1,4 @@
-"""The K213 line camera. Objects are drawn into the line, which is much cheaper than a search for each pixel."""
+"""The K213 line camera. Objects are drawn into the line, which is cheaper than a search a pixel."""
 
 import math
 

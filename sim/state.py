@@ -8,6 +8,7 @@ import numpy as np
 
 from khepera import units
 from khepera.models import RAYS_DEG
+from khepera.tick import filled
 from sim import arena as arenas
 from sim.body import Body
 
@@ -19,10 +20,6 @@ PANORAMA = round(360 / units.FIELD_OF_VIEW_DEG * units.PIXELS)
 
 NOTHING, WALL, ROBOT = -1, -2, -3  # what else a contact can be with, beside a disc's index
 SHELL, FINGER, HELD_BALL = 0, 1, 2  # the parts of the robot
-
-
-def _zeros(length: int, dtype: type = np.float64) -> Any:
-    return field(default_factory=lambda: np.zeros(length, dtype))
 
 
 @dataclass
@@ -96,10 +93,10 @@ class Proximity:
     y: np.ndarray
     dx: np.ndarray
     dy: np.ndarray
-    depth: np.ndarray = _zeros(RAYS)
-    light: np.ndarray = _zeros(RAYS)
-    readings: np.ndarray = _zeros(units.SENSORS, np.int64)
-    ambient: np.ndarray = _zeros(units.SENSORS, np.int64)
+    depth: np.ndarray = filled(RAYS, 0.0)
+    light: np.ndarray = filled(RAYS, 0.0)
+    readings: np.ndarray = filled(units.SENSORS, 0)
+    ambient: np.ndarray = filled(units.SENSORS, 0)
     refreshed: int = -1
 
 
@@ -115,9 +112,9 @@ class Camera:
     holding: bool = False
     drawn: bool = False
     light: float = 1
-    depth: np.ndarray = _zeros(units.PIXELS)
-    shade: np.ndarray = _zeros(units.PIXELS)
-    image: np.ndarray = _zeros(units.PIXELS, np.int64)
+    depth: np.ndarray = filled(units.PIXELS, 0.0)
+    shade: np.ndarray = filled(units.PIXELS, 0.0)
+    image: np.ndarray = filled(units.PIXELS, 0)
 
 
 @dataclass
@@ -131,7 +128,7 @@ class Wire:
 
 @dataclass
 class State:
-    """Lengths are in millimetres, and angles in radians. Discs are the balls, then the stick, then obstacles."""
+    """In millimetres and radians. The discs are the balls, then the stick, then the obstacles."""
 
     body: Body
     gripper: Gripper

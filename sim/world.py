@@ -245,8 +245,9 @@ class World:
 
     def _move_aside(self, index: int) -> None:
         random = np.random.default_rng(self.state.random)
-        while not self._put(index, *random.uniform(0, (self.arena.width_mm, self.arena.height_mm))):
-            pass
+        places = random.uniform(0, (self.arena.width_mm, self.arena.height_mm), (1000, 2))
+        if not any(self._put(index, *place) for place in places):
+            raise ValueError(f"ball {index} is in the way, and there is no room for it elsewhere")
         self.state.random[0] += 1
 
     def _rescan(self) -> None:

@@ -1,4 +1,4 @@
-"""Runs what the manual shows. Blocks that need a robot or a long time are fenced as `console` or `py` instead."""
+"""Runs what the manual shows. What needs a robot or a long time is fenced as `console` or `py`."""
 
 import os
 import re

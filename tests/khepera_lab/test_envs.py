@@ -161,3 +161,9 @@ def test_editing_a_macro_or_a_helper_that_it_calls_changes_the_next_run(tmp_path
     assert turned_deg(1, 86.5) == pytest.approx(86.5, rel=0.1)
     assert turned_deg(1, -86.5) == pytest.approx(-86.5, rel=0.1)
     assert turned_deg(2, -86.5) == pytest.approx(-173, rel=0.1)
+
+
+@pytest.mark.parametrize("arena", [Arena(balls=0), Arena(stick=None)])
+def test_an_arena_in_which_the_task_cannot_be_done_is_refused(arena):
+    with pytest.raises(ValueError, match="needs an arena with a stick and at least one ball"):
+        envs.simulated(arena=arena)

@@ -6,7 +6,6 @@ from khepera_lab import priors
 from khepera_lab.experiment import Experiment
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study
-from sim.arena import Arena
 
 
 def first_trials(study):
@@ -40,7 +39,7 @@ def test_another_prior_makes_another_study(tmp_path):
 
 def test_twins_that_never_succeed_give_no_prior():
     with pytest.raises(ValueError, match="no trial of the simulated robots succeeded"):
-        priors.from_twins(Study(arena=Arena(balls=0), max_decisions=5), robots=1)
+        priors.from_twins(Study(max_decisions=1), robots=1)
 
 
 def test_a_prior_needs_the_default_learner():
