@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from khepera_lab.records import FILE_NAME, FORMAT, Records, RecordsError, explained
+from khepera_lab.records import FILE_NAME, FORMAT, REPORT_HTML, Records, RecordsError, explained
 from khepera_lab.results import Outcome, Run, Trial
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _refuse_strangers(folder: Path) -> None:
-    for name in (TRIALS_CSV, "report.html"):
+    for name in (TRIALS_CSV, REPORT_HTML):
         if (folder / name).exists() and not (folder / FILE_NAME).exists():
             raise RecordsError(f"{folder} holds a {name} that is not this study's; choose another --out")
 

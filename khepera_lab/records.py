@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 FILE_NAME = "records.sqlite"
+REPORT_HTML = "report.html"
 
 _TRIALS = """
 SELECT t.learner, t.run, t.trial, coalesce(c.decisions, t.decisions) AS decisions, t.ticks,

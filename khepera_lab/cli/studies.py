@@ -43,13 +43,17 @@ def correct(
     decisions: Annotated[int | None, Option(help="The decision at which an unsensed success came.")] = None,
     note: Annotated[str, Option(help="Why, for the records.")] = "",
 ) -> None:
-    """Correct a wrongly sensed outcome. The original is kept."""
+    """Correct a wrongly sensed outcome, and renew the report. The original is kept."""
     from khepera_lab.recorder import recording
-    from khepera_lab.records import Records
+    from khepera_lab.records import REPORT_HTML, Records
 
     with recording(Records.read(folder).folder) as recorder:
         recorder.correct(learner, run, trial, outcome.value, decisions, note)
-    print(f"Corrected. To renew the report: khepera analyze {folder}", file=sys.stderr)
+    print("Corrected.", file=sys.stderr)
+    if (folder / REPORT_HTML).exists():
+        from khepera_lab.report import write_report
+
+        print(f"Renewed {write_report(folder).report}.", file=sys.stderr)
 
 
 def policy(
@@ -89,8 +93,8 @@ def prior(
     from khepera_lab.records import Records
     from khepera_lab.study import Study
 
-    if records and (study or calibration):
-        raise ValueError("--records takes neither a study file nor --calibration")
+    if records and (study or calibration or seed is not None):
+        raise ValueError("--records takes no study file, --calibration or --seed")
     if file.exists():
         raise FileExistsError(f"{file} exists already")
     if not file.absolute().parent.is_dir():

@@ -13,13 +13,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from analysis import Analysis, verdict
 from analysis.tables import as_csv, as_latex, as_text, numeric_columns
 from analysis.variance import ALPHA
-from khepera_lab.records import FILE_NAME, Records
+from khepera_lab.records import FILE_NAME, REPORT_HTML, Records
 from khepera_lab.report.behaviour import Behaviour
 from khepera_lab.report.player import playable
 from khepera_lab.report.sections import TABLES
 from khepera_lab.report.summary import Summary
 
-REPORT = "report.html"
 LIBRARIES = ("khepera-lab", "numpy", "pandas", "scipy")
 
 
@@ -46,9 +45,9 @@ def write_page(summary: Summary, folder: Path) -> Summary:
         versions={name: version(name) for name in LIBRARIES},
     )
     folder.mkdir(parents=True, exist_ok=True)
-    draft = folder / f".{REPORT}"
+    draft = folder / f".{REPORT_HTML}"
     draft.write_text(page, encoding="utf-8")
-    return replace(summary, report=draft.replace(folder / REPORT))
+    return replace(summary, report=draft.replace(folder / REPORT_HTML))
 
 
 def write_files(summary: Summary, folder: Path) -> None:

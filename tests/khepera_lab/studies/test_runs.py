@@ -202,3 +202,10 @@ def test_a_correction_changes_the_table_and_keeps_the_original(khepera, tmp_path
         khepera(*correct, 9, "--outcome", "timeout")
     with pytest.raises(SystemExit, match="cannot have succeeded at 999"):
         khepera(*correct, 2, "--outcome", "success", "--decisions", 999)
+
+
+def test_a_correction_leaves_no_stale_report(khepera, tmp_path):
+    run_study(small(runs=1, learners=["handcrafted"]), tmp_path, jobs=1)
+    (tmp_path / "report.html").write_text("stale")
+    khepera("correct", tmp_path, "--learner", "handcrafted", "--trial", 2, "--outcome", "timeout")
+    assert "75.0%" in (tmp_path / "report.html").read_text(encoding="utf-8")  # three successes of four
