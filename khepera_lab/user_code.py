@@ -83,6 +83,8 @@ class UserCode:
                 exec(compile(path.read_bytes(), path, "exec"), vars(module))
             except SyntaxError as error:
                 raise StudyError(f"{error.filename}, line {error.lineno}: {error.msg}") from None
+            except SystemExit as error:  # or the command would end there, perhaps with a status of success
+                raise StudyError(f"{self.place(error)}it exits as it is loaded: {error!r}") from None
         return module
 
     @contextmanager

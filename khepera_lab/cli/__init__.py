@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -12,6 +14,7 @@ from khepera_lab.shadowing import our_packages
 app = typer.Typer(
     help="Reinforcement learning on Khepera robots, real or simulated.",
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -34,8 +37,18 @@ app.command()(statistics.analyze)
 app.command()(statistics.anova)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("khepera-lab", version("khepera-lab"))
+        raise typer.Exit
+
+
 @app.callback()
-def _commands() -> None:
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     pass
 
 
@@ -43,10 +56,13 @@ def main() -> None:
     # The libraries make a million objects that last. Searching them for garbage takes a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows redirects in a code page that has no η or ω
     from khepera import KheperaError
 
     try:
         with our_packages():
             app()
     except (KheperaError, OSError, ValueError) as error:
-        sys.exit(f"khepera: {error}")
+        of_file = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+        sys.exit(f"khepera: {of_file or error}")

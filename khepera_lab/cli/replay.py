@@ -6,12 +6,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from khepera_lab.cli.studies import RunNumber
+
 
 def replay(
     folder: Annotated[Path, Argument(help="The folder of a study that ran in the simulator.")],
-    learner: Annotated[str | None, Option(help="Its label.  [default: default, or else the first]")] = None,
-    run: Annotated[int, Option(min=1, max=10**9)] = 1,
-    trial: Annotated[int | None, Option(min=1, help="[default: the last]")] = None,
+    learner: Annotated[str | None, Option(help="As in trials.csv.  [default: default, or the first]")] = None,
+    run: RunNumber = 1,
+    trial: Annotated[int | None, Option(min=1, help="The trial's number.  [default: the last]")] = None,
     out: Annotated[Path | None, Option(help="A .gif file.  [default: one in the folder]")] = None,
     speed: Annotated[float, Option(help="Times real time. A long trial plays faster.")] = 2,
 ) -> None:
