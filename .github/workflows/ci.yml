@@ -8,6 +8,7 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-latest
+    timeout-minutes: 30
     strategy:
       matrix:
         python: ["3.11", "3.13"]
@@ -24,6 +25,7 @@ jobs:
       matrix:
         system: [windows-latest, macos-latest]
     runs-on: ${{ matrix.system }}
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
