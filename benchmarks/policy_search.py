@@ -34,14 +34,17 @@ def improved(policy, cost, seed):
 
 
 def costs(policy, cost):
-    env, actions, totals = started(cost, 999), policy.tolist(), np.zeros(TRIALS)
-    for trial in range(TRIALS):
-        (state, _), over, total = env.reset(), False, 0.0
+    """Of each success, with the time-outs before it."""
+    env, actions, totals, total = started(cost, 999), policy.tolist(), [], 0.0
+    while len(totals) < TRIALS:
+        (state, _), over = env.reset(), False
         while not over:
             state, reward, ended, timed_out, _ = env.step(actions[state])
             total, over = total - reward, ended or timed_out
-        totals[trial] = total
-    return totals
+        if ended:
+            totals.append(total)
+            total = 0.0
+    return np.array(totals)
 
 
 def search(cost):

@@ -79,9 +79,13 @@ def _require_success(trials: list[Trial], source: str) -> None:
 def compare(
     envs: Iterable[TaskEnv], chances: Sequence[Sequence[float]] | np.ndarray, trials: int, seed: int
 ) -> Comparison:
-    """A randomised experiment: each trial draws one action for each state, and keeps to it."""
+    """A randomised experiment: each trial draws one action for each state, and keeps to it.
+
+    A time-out costs as much again as the dearest success so far.
+    """
     random, limits = np.random.default_rng(seed), np.cumsum(chances, axis=1)
     count, total, squares = np.zeros((3, *limits.shape))
+    dearest = 0.0
     for env in envs:
         for _ in range(trials):
             policy = (limits > random.random((len(limits), 1)) * limits[:, -1:]).argmax(axis=1).tolist()
@@ -91,6 +95,10 @@ def compare(
                 spent_before.setdefault(state, spent)
                 state, reward, ended, timed_out, _ = env.step(policy[state])
                 spent, over = spent - reward, ended or timed_out
+            if ended:
+                dearest = max(dearest, spent)
+            else:  # or a policy could save seconds by failing quickly
+                spent += dearest
             for met, before in spent_before.items():
                 count[met, policy[met]] += 1
                 total[met, policy[met]] += spent - before

@@ -35,17 +35,17 @@ def most_outcomes(problem: Problem) -> int:
     return 2 * problem.states
 
 
-def record(m: Memory, step: Step) -> None:
-    """Count a step's outcome, and keep the means of its cost and discount."""
+def record(m: Memory, step: Step, times: float = 1.0) -> None:
+    """Count a step's outcome, and keep the means of its cost and discount. Negative `times` take it back."""
     i = m.first_outcome[step.state, step.action]
     while i and not (
         m.outcomes[i].next_state == step.next_state and (m.outcomes[i].discount > 0) == (step.discount > 0)
     ):
         i = m.outcomes[i].sibling
     outcome = m.outcomes[i if i else _add(m, step)]
-    outcome.times += 1
-    outcome.cost += (step.cost - outcome.cost) / outcome.times
-    outcome.discount += (step.discount - outcome.discount) / outcome.times
+    outcome.times += times
+    outcome.cost += times * (step.cost - outcome.cost) / outcome.times
+    outcome.discount += times * (step.discount - outcome.discount) / outcome.times
 
 
 def recall(m: Memory) -> Step:

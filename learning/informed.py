@@ -17,13 +17,14 @@ from typing import Any
 import numpy as np
 
 from learning import backups
+from learning.experience import record
 from learning.kernels import Finish, Memory, Rule, Update, nothing
 from learning.model_based import ADP
 from learning.problem import Step
 from learning.settings import Amount, Fraction, Positive, Value
 
 HOPE = 0.6  # of the way from the best value conceivable to the usual one, or to the state's own if less
-FIRST_HOPE = 4.0  # times its later weight, before any trial has ended
+FIRST_HOPE = 7.0  # times its later weight, before any trial has ended
 LIKENESS, DISCERNMENT = (
     0.7,
     2.0,
@@ -31,6 +32,7 @@ LIKENESS, DISCERNMENT = (
 OWN_LEVEL_VISITS = (
     4.0  # after this many visits, a state's own value is half of the level that guesses start at
 )
+HABIT = 10  # tries, before an action counts as usual
 MISFIT = 0.08  # a prior whose errors are this share of its values has half its weight
 PRIOR_VISITS = 1000.0  # and so has any prior, in a state visited this often
 
@@ -87,14 +89,15 @@ def _ask_prior(m: Memory, state: int, level: float) -> float:
 
 
 def _weight_of_hope(m: Memory, state: int, action: int) -> float:
-    """It lasts longer where outcomes vary, and grows slowly, so no action is given up for ever."""
+    """It lasts longer where outcomes vary, and grows with neglect, so no action is given up for ever."""
     if not m.has_ended:
         return FIRST_HOPE * m.imagined
     kinds, i = 0, m.first_outcome[state, action]
     while i:
         kinds, i = kinds + 1, m.outcomes[i].sibling
     variety = 2 * max(kinds - 1, 0) * np.cbrt(m.tries[state, action])
-    return m.imagined * (1 + variety) * (1 + 0.2 * np.log1p(m.visits[state]))
+    neglect = np.sqrt(m.visits[state] / (m.tries[state, action] + 3)) / 2
+    return m.imagined * (1 + variety) * (1 + neglect)
 
 
 def guess(m: Memory, state: int) -> None:
@@ -140,10 +143,29 @@ def _judge_prior(m: Memory) -> None:
         m.trust = 1 / (1 + (max(squares, 0.0) * count / (MISFIT * size) ** 2) ** 3)
 
 
+def _look_further(m: Memory, step: Step) -> None:
+    """After a state's best and usual action, half of the step before counts as leading past it.
+
+    A state that is only roughly Markov can be worth less than usual when it is reached in a certain way.
+    """
+    last = Step(m.last_state, m.last_action, m.last_cost, m.last_next_state, m.last_discount)
+    m.last_state, m.last_action, m.last_cost, m.last_next_state, m.last_discount = step
+    tries = m.tries[step.state, step.action]
+    usual = tries >= HABIT and 2 * tries > m.visits[step.state]
+    best = m.q[step.state, step.action] <= m.values[step.state] + 0.01 * m.usual
+    if m.has_ended and last.discount > 0 and last.next_state == step.state and usual and best:
+        cost, discount = last.cost + last.discount * step.cost, last.discount * step.discount
+        record(m, last, -0.5)
+        record(m, Step(last.state, last.action, cost, step.next_state, discount), 0.5)
+        backups.by_counts(m, last.state, last.action)
+        guess(m, last.state)
+
+
 @functools.cache
 def informed_rule(learn: Update, plan: Finish) -> Rule:
     def update(m: Memory, step: Step) -> None:
         m.has_ended = m.has_ended or step.discount == 0
+        _look_further(m, step)
         learn(m, step)
         if m.prior_values[step.state] < np.inf:
             _judge_prior(m)
@@ -153,6 +175,7 @@ def informed_rule(learn: Update, plan: Finish) -> Rule:
         plan(m)
 
     def finish(m: Memory) -> None:
+        m.last_discount = 0.0
         if m.has_ended:
             m.usual = max((m.visits * m.values).sum() / m.decisions - m.initial, 0.0)
             _weigh_features(m)
@@ -168,7 +191,7 @@ def informed_rule(learn: Update, plan: Finish) -> Rule:
 class InformedADP(ADP):
     """`imagined` is the weight of hope, `sharing` that of a state with the same features, in tries."""
 
-    imagined: Positive = 0.05
+    imagined: Positive = 0.03
     sharing: Amount = 1.5
     prior_weight: Amount = 10.0
     initial: Value = -0.001  # below 0, so that it explores even where no step has cost anything yet
@@ -183,6 +206,7 @@ class InformedADP(ADP):
             "likeness": (float, (1 if features is None else features.shape[1],)),
             "has_ended": False,
             "usual": 0.0,
+            **{f"last_{name}": kind() for name, kind in Step.__annotations__.items()},
             "evidence": (float, (actions,)),
             "extra": (float, (actions,)),
             "prior": np.full((states, actions), np.inf),
