@@ -32,9 +32,8 @@ def from_twins(study: Study, robots: int) -> learning.FixedPolicy:
     The state is only roughly Markov, so a model can be sure of a choice that does worse when kept to.
     """
     varied = {"robot": study.robot.model_copy(update={"vary": True}), "learners": [Entry(name="random")]}
-    experiment = Experiment(
-        study.model_copy(update={**varied, "reset": "scatter" if study.reset is None else "carry-on"})
-    )
+    reset = "carry-on" if study.reset == "operator" else study.reset  # the simulator has no operator
+    experiment = Experiment(study.model_copy(update={**varied, "reset": reset}))
     seeds = [experiment.seeds("prior", number) for number in range(robots)]
     learner = learning.make("adp", experiment.problem, study.seed, imagined=0.3, epsilon=0.1)
     envs = [experiment.simulator(each) for each in seeds]
