@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from learning import backups
 from learning.experience import record
@@ -141,6 +142,8 @@ def _judge_prior(m: Memory) -> None:
                 size += (tries - 1) * min(abs(m.prior[state, action]), abs(m.values[state]))
     if size > 0:
         m.trust = 1 / (1 + (max(squares, 0.0) * count / (MISFIT * size) ** 2) ** 3)
+    elif squares > 0:  # the limit of that, for a prior whose values are all 0
+        m.trust = 0.0
 
 
 def _look_further(m: Memory, step: Step) -> None:
@@ -214,8 +217,9 @@ class InformedADP(ADP):
             "trust": 1.0,
         }
 
-    def adopt(self, prior: np.ndarray) -> None:
+    def adopt(self, prior: ArrayLike) -> None:
         """Start from action values, S×A, with inf where nothing is known. Experience can overrule them."""
+        prior = np.asarray(prior, float)
         if prior.shape != self.q.shape or not (prior > -np.inf).all():
             raise ValueError(f"a prior must be {len(self.q)}×{self.problem.actions} numbers, finite or inf")
         values = prior.min(axis=1)

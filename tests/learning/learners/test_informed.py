@@ -54,3 +54,11 @@ def test_experience_overrules_a_wrong_prior(problem):
 def test_a_prior_of_another_shape_is_refused(problem):
     with pytest.raises(ValueError, match="a prior must be"):
         learning.make("default", problem()).adopt(np.zeros((2, 2)))
+
+
+def test_a_prior_of_zeros_loses_its_trust(problem):
+    """A policy file that gives only the names of actions has such values."""
+    learner = learning.make("default", problem(discount=0.99))
+    learner.adopt([[0, np.inf, np.inf, np.inf]] * learner.problem.states)
+    taken = trials(learner, 40)
+    assert learner.table("trust") == 0 and (taken[-20:] == BEST).all()
