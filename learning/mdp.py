@@ -228,6 +228,9 @@ def _sparse_rows(transitions: Any) -> Any:
     if _is_sparse(matrix):
         return matrix.tocsr()
     kept = matrix != 0  # SciPy's own conversion is several times slower
+    if kept.size <= MAX_ENTRIES and kept.all():
+        starts = np.arange(0, kept.size + 1, shape[-1], dtype=np.int32)
+        return csr_array((matrix.ravel(), np.tile(np.arange(shape[-1], dtype=np.int32), len(kept)), starts))
     starts = np.concatenate(([0], np.count_nonzero(kept, axis=1).cumsum()))
     starts = starts.astype(np.int32) if starts[-1] <= MAX_ENTRIES else starts
     columns = np.broadcast_to(np.arange(shape[-1], dtype=np.int32), kept.shape)

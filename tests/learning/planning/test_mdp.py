@@ -126,3 +126,11 @@ def test_an_ending_that_is_not_absorbing_gets_an_end_state():
 def test_an_environment_with_no_table_is_refused():
     with pytest.raises(ValueError, match="publishes no table"):
         MDP.from_gymnasium(gymnasium.make("Blackjack-v1"), 0.9)
+
+
+def test_a_model_with_no_zeros_keeps_its_own_copy_of_every_entry():
+    given = np.asfortranarray(np.random.default_rng(0).dirichlet(np.ones(3), 6))
+    for transitions in given, np.ascontiguousarray(given):
+        mdp = MDP(transitions, np.ones((3, 2)), 0.9)
+        np.testing.assert_allclose(mdp.transitions.toarray(), given)
+        assert not np.shares_memory(mdp.probabilities, transitions)
