@@ -27,10 +27,7 @@ def started(cost, seed):
 
 def improved(policy, cost, seed):
     chances = np.eye(len(TASK.macros))[policy] + CHANGE * MASKS
-    found, states = compare([started(cost, seed)], chances, TRIALS, seed), np.arange(TASK.states)
-    now, error = found.mean[states, policy, None], found.error[states, policy, None]
-    gains = np.where(found.visits >= 30, (now - found.mean) / np.hypot(found.error, error).clip(1e-9), 0)
-    return np.where(gains.max(axis=1) > 1, gains.argmax(axis=1), policy)  # by a standard error
+    return compare([started(cost, seed)], chances, TRIALS, seed).improved(policy)
 
 
 def costs(policy, cost):

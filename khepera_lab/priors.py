@@ -13,8 +13,10 @@ from khepera_lab.study import Entry, Study
 from khepera_lab.trials import play, relive
 from macros import TaskEnv
 
-LEARNING_TRIALS, CHECKING_TRIALS = 50, 400  # on each robot
-CLOSE = 0.05  # choices within this share of a state's value are put to a direct test
+LEARNING_TRIALS, CHECKING_TRIALS = 100, 400  # on each robot
+CLOSE = 0.25  # choices within this share of a state's value are put to a direct test
+RIVAL_CHANCE = 0.15  # of each, against 1 for the model's own choice
+MARGIN = 0.05  # the winner leads by this share at least, so that a session does not lightly drop it
 _FEWEST_VISITS = 30
 
 
@@ -24,6 +26,13 @@ class Comparison(NamedTuple):
     visits: np.ndarray
     mean: np.ndarray
     error: np.ndarray  # standard, of the mean
+
+    def improved(self, policy: np.ndarray) -> np.ndarray:
+        """The policy, changed wherever another action did better by more than a standard error."""
+        own = np.arange(len(policy)), policy, None
+        gains = (self.mean[own] - self.mean) / np.hypot(self.error[own], self.error).clip(1e-9)
+        gains[self.visits < _FEWEST_VISITS] = 0
+        return np.where(gains.max(axis=1) > 1, gains.argmax(axis=1), policy)
 
 
 def from_twins(study: Study, robots: int) -> learning.FixedPolicy:
@@ -46,15 +55,13 @@ def from_twins(study: Study, robots: int) -> learning.FixedPolicy:
                 play(trials[-1], state, env.step, learner, experiment.masks)
         _require_success(trials, "the simulated robots")
         values = learner.policy_values()
-        best = values.min(axis=1, keepdims=True)
-        close = np.isfinite(values) & (values <= best * (1 + CLOSE))
-        chances = np.where(close.any(axis=1, keepdims=True), close, experiment.masks)
-        tested = compare(envs, chances, CHECKING_TRIALS, study.seed)
-    for state in np.flatnonzero(close.sum(axis=1) > 1).tolist():
-        if tested.visits[state, close[state]].min() >= _FEWEST_VISITS:
-            winner = np.where(close[state], tested.mean[state], np.inf).argmin()
-            values[state, close[state]] = best[state] * (1 + CLOSE)
-            values[state, winner] = best[state, 0]
+        best, policy = values.min(axis=1, keepdims=True), values.argmin(axis=1)
+        rivals = np.isfinite(values) & (values <= best * (1 + CLOSE))
+        chances = np.eye(values.shape[1])[policy] + RIVAL_CHANCE * rivals
+        chances = np.where(np.isfinite(best), chances, experiment.masks)
+        policy = compare(envs, chances, CHECKING_TRIALS, study.seed).improved(policy)
+    values = np.maximum(values, best * (1 + MARGIN))
+    values[np.arange(len(values)), policy] = best[:, 0]
     return learning.FixedPolicy.from_values(experiment.problem, values)
 
 
