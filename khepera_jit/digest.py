@@ -12,7 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from khepera_jit.reach import attributes_of, cells_of, globals_of, in_library, is_installed, plain
+from khepera_jit.reach import (
+    attributes_of,
+    cells_of,
+    globals_of,
+    imports_of,
+    in_library,
+    is_installed,
+    is_users,
+    plain,
+)
 
 _LITERALS = int | float | complex | str | bytes | range | slice | np.generic | np.dtype
 
@@ -110,11 +119,19 @@ class _Digest:
         if earlier := self._seen_before((thing, user) if isinstance(thing, ModuleType) else thing):
             return earlier
         if isinstance(thing, ModuleType):
-            return self._text(attributes_of(thing, user) if user else thing.__name__, user)
+            return self._text(_used(thing, user), user)
         if isinstance(thing, type):
             return self._text((thing.__bases__, _members(thing)))
         parts = thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells_of(thing), globals_of(thing)
-        return self._text(parts, thing)
+        return self._text((*parts, *imports_of(thing)), thing)
+
+
+def _used(module: ModuleType, user: FunctionType | None) -> object:
+    """What a function reads of a module. If it names nothing in one of the user's, any of it may be read."""
+    named = attributes_of(module, user) if user else {}
+    if named or not is_users(module.__name__):
+        return named if user else module.__name__
+    return {name: value for name, value in sorted(vars(module).items()) if not name.startswith("__")}
 
 
 def _members(cls: type) -> dict[str, Any]:

@@ -47,14 +47,14 @@ class Experiment:
         self._makers: dict[str, Maker] = {}
         self._priors: dict[str, np.ndarray] = {}
         self._spare: dict[int, TaskEnv] = {}  # by thread, as a Dask worker may have several
-        with self.code.blamed():
+        with self.code.loading():
             self.task = self._task()
             self.table = _tabulate(self.task)
             self.masks = [tuple(mask) for mask in self.table.masks]
             self.problem = problem_of(self.table, study.discount)
             for entry in study.learners:
                 self._enter(entry)
-        self.identity = self._identity()
+            self.identity = self._identity()  # this imports what their functions will
         self.digest = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -7,15 +7,12 @@ from contextlib import contextmanager
 from importlib import invalidate_caches
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from khepera import KheperaError
 from khepera.documents import suggestion
 from khepera_lab.errors import StudyError
 from khepera_lab.shadowing import COMMON_NAMES
-
-_folders: list[str] = []  # that we added to sys.path
-_modules: list[str] = []  # that came from them
 
 
 class UserCode:
@@ -25,15 +22,30 @@ class UserCode:
     its own, so a user's sim.py or analysis.py never stands in for ours.
     """
 
+    _current: ClassVar["UserCode | None"] = None
+
     def __init__(self) -> None:
         self._loaded: dict[Path, ModuleType] = {}
         self.files: set[Path] = set()  # the named ones, and the neighbours that they import
-        while _modules:
-            sys.modules.pop(_modules.pop(), None)
-        sys.path[:] = [folder for folder in sys.path if folder not in _folders]
-        _folders.clear()
+        self._folders: set[Path] = set()  # of the named ones
+        self._added: list[str] = []  # to sys.path
+        self._modules: dict[str, ModuleType] = {}
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Note each of the user's files that is imported meanwhile, at the top of a file or in a function."""
+        self._take_over()
+        before, setting = set(sys.modules), sys.dont_write_bytecode
+        with self.blamed():
+            try:
+                yield
+            finally:
+                sys.dont_write_bytecode = setting
+                for name in set(sys.modules) - before:
+                    self._note(name, sys.modules[name])
 
     def get(self, file: str, name: str) -> Any:
+        """Only while `loading`."""
         path = Path(file)
         if path not in self._loaded:
             self._loaded[path] = self._load(path)
@@ -45,6 +57,7 @@ class UserCode:
     @contextmanager
     def blamed(self) -> Iterator[None]:
         """Turn an error that arose in the user's code into a message with its file and line."""
+        self._take_over()
         try:
             yield
         except (KheperaError, StudyError):
@@ -77,7 +90,13 @@ class UserCode:
         module = ModuleType(f"khepera_user_{len(self._loaded)}_{path.stem}")
         module.__file__ = str(path)
         self.files.add(path)
-        with self._importing_from(path.parent), self.blamed():
+        self._folders.add(path.parent)
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+            self._added.append(str(path.parent))
+        invalidate_caches()
+        sys.dont_write_bytecode = True  # a .pyc file misses an edit that is made within the second
+        with self.blamed():
             sys.modules[module.__name__] = module
             try:
                 exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -87,21 +106,25 @@ class UserCode:
                 raise StudyError(f"{self.place(error)}it exits as it is loaded: {error!r}") from None
         return module
 
-    @contextmanager
-    def _importing_from(self, folder: Path) -> Iterator[None]:
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
-            _folders.append(str(folder))
-        invalidate_caches()
-        before, setting = set(sys.modules), sys.dont_write_bytecode
-        sys.dont_write_bytecode = True  # a .pyc file misses an edit that is made within the second
-        try:
-            yield
-        finally:
-            sys.dont_write_bytecode = setting
-            for name in set(sys.modules) - before:
-                file = Path(getattr(sys.modules[name], "__file__", None) or "")
-                top = folder / name.partition(".")[0]
-                if file in self.files or file == top.with_suffix(".py") or file.is_relative_to(top):
-                    _modules.append(name)
-                    self.files.add(file)
+    def _take_over(self) -> None:
+        """Give `import` this study's neighbours: another study's may have the same names."""
+        if (other := UserCode._current) is self:
+            return
+        if other:
+            for name in other._modules:
+                sys.modules.pop(name, None)
+            sys.path[:] = [folder for folder in sys.path if folder not in other._added]
+        sys.modules.update(self._modules)
+        sys.path.extend(self._added)
+        UserCode._current = self
+
+    def _note(self, name: str, module: ModuleType) -> None:
+        file = getattr(module, "__file__", None)  # a folder with no __init__.py has none
+        place = Path(file or next(iter(getattr(module, "__dict__", {}).get("__path__", ())), ""))
+        tops = [folder / name.partition(".")[0] for folder in self._folders]
+        if place in self.files or any(
+            place == top.with_suffix(".py") or place.is_relative_to(top) for top in tops
+        ):
+            self._modules[name] = module
+            if file:
+                self.files.add(place)

@@ -114,3 +114,48 @@ def test_a_fault_in_the_users_code_is_named_with_its_line(own_study, write, text
     write(text, name)
     with pytest.raises(StudyError, match=re.escape(message)):
         Experiment(Study.load(own_study)).run("Stubborn")
+
+
+LATE = """
+import learning
+
+def favourite():
+    {}
+
+class Late(learning.Learner):
+    def act(self, state, mask):
+        return favourite()
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "helper"),
+    [
+        ("import late; return late.K", "late.py"),
+        ("from late import K; return K", "late.py"),
+        ("import late; return getattr(late, 'K')", "late.py"),
+        ("import kit.late; return kit.late.K", "kit/late.py"),
+        ("from kit import relay; return relay.k()", "kit/late.py"),
+    ],
+)
+def test_a_module_that_is_imported_in_a_function_is_part_of_the_study(write, tmp_path, body, helper):
+    (tmp_path / "kit").mkdir()
+    write("def k():\n    from .late import K\n    return K", "kit/relay.py")
+    mine = write(LATE.format(body), "mine.py")
+    made = []
+    for text in "K = 0", "K = 0  # search", "K = 1":
+        write(text, helper)
+        made.append(experiment(learners=[f"{mine}:Late"]))
+    assert made[0].digest == made[1].digest != made[2].digest
+    assert tmp_path / helper in made[0].files  # so a cluster is sent it
+    for each, favourite in zip(made, (0, 0, 1), strict=True):
+        with each.code.blamed():
+            assert each.learner("Late", 0).act(0, ()) == favourite
+
+
+def test_an_import_in_a_function_fails_only_where_it_runs(write):
+    write("1 / 0", "broken.py")
+    mine = write(LATE.format("import broken, absent"), "mine.py")
+    made = experiment(learners=[f"{mine}:Late"])
+    with pytest.raises(StudyError, match=r"mine\.py, line 5: ZeroDivisionError"):
+        made.run("Late")
