@@ -47,6 +47,18 @@ class Document:
         self._count = 0
         self.values: dict[str, Any] = self._read(path) if path else {}
 
+    def place(self, key: Key) -> str:
+        """The file and line of a key, or of the nearest that holds it. Empty if an option set it."""
+        known = [key[:n] for n in range(len(key), 0, -1) if key[:n] in self._places]
+        return self._places[known[0]] if known else str(self._path or "")
+
+    def rearrange(self, name: str, items: list[Any]) -> None:
+        """Override a list. A whole number stands for the file's item of that index, which keeps its lines."""
+        values, places = self.values.get(name, []), self._places
+        self.override((name,), [values[item] if type(item) is int else item for item in items])
+        for index, item in enumerate(items):
+            self._places |= {(name, index, *at[2:]): places[at] for at in places if at[:2] == (name, item)}
+
     def override(self, key: Key, value: Any) -> None:
         """Set a value that comes from an option, so that no error blames the file for it."""
         within = self.values
@@ -66,10 +78,8 @@ class Document:
             raise self._error(error["loc"], _complaint(error, model)) from None
 
     def _error(self, key: Key, message: str) -> DocumentError:
-        known = [key[:n] for n in range(len(key), 0, -1) if key[:n] in self._places]
-        place = self._places[known[0]] if known else str(self._path or "")
         name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
-        return DocumentError(": ".join(filter(None, [place, name, message])))
+        return DocumentError(": ".join(filter(None, [self.place(key), name, message])))
 
     def _read(self, path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
@@ -143,6 +153,7 @@ def _complaint(error: Any, model: type) -> str:
     wanted = re.sub(r"^\w+ should", "should", error["msg"]).replace("a valid ", "a ")
     wanted = wanted.replace("a integer", "a whole number").replace("a boolean", "true or false")
     wanted = wanted.replace("a array", "a list").replace("an object", "of the form {key: value}")
+    wanted = wanted.partition(" after validation")[0]
     return f"{wanted}, not {json.dumps(error['input'], ensure_ascii=False)[:60]}"
 
 

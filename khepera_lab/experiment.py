@@ -3,8 +3,9 @@
 import functools
 import hashlib
 import json
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 import learning
 from khepera.calibration import Calibration
-from khepera.documents import suggestion
+from khepera.documents import Key, suggestion
 from khepera_jit import fingerprint
 from khepera_lab import envs
 from khepera_lab.errors import StudyError
@@ -52,8 +53,8 @@ class Experiment:
             self.table = _tabulate(self.task)
             self.masks = [tuple(mask) for mask in self.table.masks]
             self.problem = problem_of(self.table, study.discount)
-            for entry in study.learners:
-                self._enter(entry)
+            for index, entry in enumerate(study.learners):
+                self._enter(entry, index)
             self.identity = self._identity()  # this imports what their functions will
         self.digest = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()
 
@@ -145,46 +146,49 @@ class Experiment:
         try:
             return task.tuned(**self.study.thresholds) if self.study.thresholds else task
         except ValueError as error:
-            raise StudyError(f"thresholds: {error}") from None
+            key = "thresholds", *_mentioned(error, self.study.thresholds)
+            raise _refusal(self.study, key, str(error)) from None
 
-    def _enter(self, entry: Entry) -> None:
-        maker = self._maker(entry)
+    def _enter(self, entry: Entry, index: int) -> None:
+        at: Key = ("learners", index)
+        maker = self._maker(entry, (*at, "name"))
         known = list(settings_of(maker)) if isinstance(maker, type) else []
-        for name in entry.settings.keys() - known:
+        for name in (name for name in entry.settings if name not in known):
             hint = suggestion(name, [*known, *Entry.model_fields])
-            raise StudyError(f"learners: {entry.algorithm} has no setting '{name}'; {hint}")
+            raise _refusal(self.study, (*at, name), f"{entry.algorithm} has no setting '{name}'; {hint}")
         for chosen in entry.combinations():
             label = " ".join(
                 [entry.label or entry.algorithm, *(f"{key}={chosen[key]}" for key in entry.swept)]
             )
             if label in self.learners:
-                raise StudyError(f"learners: two are called '{label}'; give one of them a `label`")
+                raise _refusal(self.study, at, f"two are called '{label}'; give one of them a `label`")
             tuned = not self.study.task and self.study.cost == "decisions"
             try:
                 learner = maker(self.problem, 0, **(with_tuned(entry.name, chosen) if tuned else chosen))
             except (TypeError, ValueError) as error:
-                raise StudyError(f"learners: {label}: {self.code.place(error)}{error}") from None
+                key: Key = (*at, *_mentioned(error, chosen))
+                raise _refusal(self.study, key, f"{label}: {self.code.place(error)}{error}") from None
             settings = {name: getattr(learner, name) for name in known}
             self.learners[label] = Entrant(label, entry.algorithm, learner.family, settings, entry.swept)
             self._makers[label] = maker
             if entry.prior:
                 self._priors[label] = learning.load_policy(entry.prior, self.problem).action_values()
 
-    def _maker(self, entry: Entry) -> Maker:
+    def _maker(self, entry: Entry, key: Key) -> Maker:
         if entry.file:
             found = self.code.get(entry.file, entry.algorithm)
             if not (isinstance(found, type) and issubclass(found, learning.Learner)):
-                raise StudyError(f"learners: {entry.name} should be a subclass of learning.Learner")
+                raise _refusal(self.study, key, f"{entry.name} should be a subclass of learning.Learner")
             return found
         if entry.policy:
             return _fixed(learning.load_policy(entry.policy, self.problem))
         if entry.name == "handcrafted":
             if self.table.handcrafted is None:
-                raise StudyError(f"learners: the task '{self.table.name}' has no handcrafted policy")
+                raise _refusal(self.study, key, f"the task '{self.table.name}' has no handcrafted policy")
             return _fixed(learning.FixedPolicy(self.problem, self.table.handcrafted))
         if entry.name not in learning.LEARNERS:
             hint = suggestion(entry.name, ["handcrafted", "frozen", *learning.LEARNERS])
-            raise StudyError(f"learners: there is no '{entry.name}'; {hint}")
+            raise _refusal(self.study, key, f"there is no '{entry.name}'; {hint}")
         return learning.LEARNERS[entry.name]
 
     def _identity(self) -> dict[str, Any]:
@@ -206,11 +210,20 @@ class Experiment:
         return identity
 
 
+def _refusal(study: Study, key: Key, message: str) -> StudyError:
+    return StudyError(": ".join(filter(None, [study.place(*key), str(key[0]), message])))
+
+
+def _mentioned(error: Exception, names: Container[str]) -> list[str]:
+    """The first of these settings that an error speaks of, if any."""
+    return [word for word in re.findall(r"[\w-]+", str(error)) if word in names][:1]
+
+
 def _reset(study: Study, simulated: bool) -> str:
     usual, impossible = ("scatter", "operator") if simulated else ("carry-on", "scatter")
     if study.reset == impossible:
         where = "needs --port" if simulated else "is for the simulator; on a port, use carry-on or operator"
-        raise StudyError(f"reset: {impossible} {where}")
+        raise _refusal(study, ("reset",), f"{impossible} {where}")
     return study.reset or usual
 
 

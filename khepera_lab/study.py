@@ -3,12 +3,21 @@
 import itertools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    model_validator,
+)
 
-from khepera.documents import Document
+from khepera.documents import Document, DocumentError
 from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE
 from sim.arena import Arena
 
@@ -113,6 +122,13 @@ def _named(entry: Any) -> Any:
 NameOrEntry = Annotated[Entry, BeforeValidator(_named, json_schema_input_type=str | Entry)]
 
 
+@dataclass
+class _Origin:
+    """Where a study was written, which makes it no different from any other."""
+
+    document: Document = field(default_factory=Document, compare=False)
+
+
 class Study(_Section):
     """A khepera-lab study. Every key is optional."""
 
@@ -148,6 +164,7 @@ class Study(_Section):
         min_length=1,
         description="names, or mappings with settings; a list of values sweeps a setting",
     )
+    _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
     @model_validator(mode="after")
     def _is_of_sane_size(self) -> Self:
@@ -168,6 +185,11 @@ class Study(_Section):
         An option is a top-level key, or `baud` or `calibration`. A learner that is named in `learners` keeps
         the settings that the file gives it. Paths become absolute: the file's start from its own folder.
         """
+        if path and (name := Path(path).name).endswith(".py"):
+            raise DocumentError(
+                f"{path} is Python, and a study file is wanted. Write one beside it, such as study.yaml, "
+                f"with the line `task: {name}`, or for a learner `learners: [{name}:MyLearner]`"
+            )
         document = Document(Path(path) if path else None)
         folder = Path(path).absolute().parent if path else Path.cwd()
 
@@ -176,14 +198,20 @@ class Study(_Section):
 
         options = {name: value for name, value in options.items() if value is not None}
         if "learners" in options:
-            listed = document.validate(cls).with_paths(absolute).learners
-            options["learners"] = [each for wanted in options["learners"] for each in _chosen(wanted, listed)]
+            listed = document.validate(cls).learners if "learners" in document.values else []
+            chosen = [each for wanted in options.pop("learners") for each in _chosen(wanted, listed)]
+            document.rearrange("learners", chosen)
         if "calibration" in options:
             options["calibration"] = str(Path(options["calibration"]).absolute())
         for name, value in options.items():
             document.override(("robot", name) if name in Robot.model_fields else (name,), value)
         study = document.validate(cls).with_paths(absolute)
+        study._origin = _Origin(document)
         return study if prior is None else study.with_prior(prior)
+
+    def place(self, *key: str | int) -> str:
+        """The file and line that set a key, such as ("learners", 0, "epsilon"); empty if no file did."""
+        return self._origin.document.place(key)
 
     def with_prior(self, file: str | Path) -> Self:
         """The same study, with every `default` learner starting from a prior."""
@@ -215,10 +243,9 @@ class Study(_Section):
 
 
 def _chosen(wanted: Any, listed: list[Entry]) -> list[Any]:
-    """The file's entries of that label or name, or else a new entry."""
+    """The indices of the file's entries of that label or name, or else a new entry."""
     if not isinstance(wanted, str):
         return [wanted]
-    found = [each for each in listed if each.label == wanted] or [
-        each for each in listed if each.algorithm == wanted
-    ]
-    return [each.model_dump() for each in found] or [str(Path.cwd() / wanted) if ":" in wanted else wanted]
+    labelled = [i for i, each in enumerate(listed) if each.label == wanted]
+    named = [i for i, each in enumerate(listed) if each.algorithm == wanted]
+    return labelled or named or [str(Path.cwd() / wanted) if ":" in wanted else wanted]

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from khepera.documents import DocumentError
+from khepera_lab.errors import StudyError
+from khepera_lab.experiment import Experiment
 from khepera_lab.starter import schema, starter
 from khepera_lab.study import Study
 
@@ -59,7 +61,7 @@ def test_a_file_pasted_from_a_web_page_reads_as_a_clean_one(write):
         ("runs: 1e12", "runs: should be less than or equal to 100000"),
         ("runs: 100000\ntrials: 100000", "learners × runs × trials is 70,000,000,000"),
         (f"learners: [{{name: adp, a: {[*range(40)]}, b: {[*range(40)]}}}]", "sweeps expanded, is 1,600"),
-        ("learners: []", "learners: should have at least 1 item"),
+        ("learners: []", "learners: should have at least 1 item, not []"),
         ("learners: [adp, {name: sarsa, epsilon: []}]", "learners[2]: a swept setting needs at least one"),
         ("learners: [frozen]", "`name: frozen` and `policy: FILE` go together"),
         ("learners: [{name: adp, label: =1+1}]", "label: should be one line that starts with a letter"),
@@ -77,6 +79,34 @@ def test_a_file_pasted_from_a_web_page_reads_as_a_clean_one(write):
 def test_a_refusal_names_the_file_the_key_and_the_cause(write, text, message):
     with pytest.raises(DocumentError, match=rf"study\.yaml.*{re.escape(message)}"):
         Study.load(write(text))
+
+
+SECOND_IS_WRONG = "learners:\n- adp\n- name: sarsa\n  initial: 1\n  epsilon: [0.1, 2]"
+
+
+@pytest.mark.parametrize(
+    ("text", "chosen", "message"),
+    [
+        (SECOND_IS_WRONG, None, "line 5: learners: sarsa epsilon=2: epsilon must be"),
+        (SECOND_IS_WRONG, ["sarsa"], "line 5: learners: sarsa epsilon=2: epsilon must be"),
+        ("learners:\n- name: sarsa\n  epsilom: 1", None, "line 3: learners: sarsa has no setting"),
+        ("learners:\n- random\n- sarza", None, "line 3: learners: there is no 'sarza'"),
+        ("learners:\n- random\n- random", None, "line 3: learners: two are called"),
+        ("thresholds:\n  stuck_s: 1\n  stuk_s: 1", None, "line 3: thresholds: ball and stick has no"),
+        ("thresholds:\n  stuck_s: 1\n  pressing_mm: 0", None, "line 3: thresholds: pressing_mm is 0"),
+        ("seed: 1\nreset: operator", None, "line 2: reset: operator needs --port"),
+    ],
+)
+def test_what_only_the_task_or_a_learner_can_refuse_has_its_line_too(write, text, chosen, message):
+    with pytest.raises(StudyError, match=re.escape(f"study.yaml, {message}")):
+        Experiment(Study.load(write(text), learners=chosen))
+
+
+def test_a_python_file_in_place_of_a_study_is_told_how_to_be_named_in_one(write):
+    with pytest.raises(DocumentError, match="a study file is wanted") as refusal:
+        Study.load(write("def f(): pass", "mine.py"))
+    study = Study.load(write("\n".join(re.findall("`(.*?)`", str(refusal.value)))))
+    assert study.task == study.learners[0].file == str(write("", "mine.py"))
 
 
 _WORDS = st.sampled_from([*Study.model_fields, "name", "baud", "stick", "walls", "adp", "x"])
@@ -113,6 +143,8 @@ def test_options_override_the_file_and_a_named_learner_keeps_its_settings(write)
 def test_a_bad_option_is_not_blamed_on_the_file(write):
     with pytest.raises(DocumentError, match=r"^runs: should be greater"):
         Study.load(write("runs: 5"), runs=0)
+    with pytest.raises(StudyError, match=r"^learners: there is no 'sarza'"):
+        Experiment(Study.load(write("learners: [adp]"), learners=["sarza"]))
 
 
 def test_paths_start_from_the_study_file(write, tmp_path):
