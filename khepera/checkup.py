@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from khepera import protocol, units
 from khepera.clock import NS_PER_MS, NS_PER_S
+from khepera.line import SLOW_LINE_ADVICE
 from khepera.protocol import Operation
 from khepera.robot import Khepera
 from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE, byte_ns
@@ -22,6 +23,7 @@ _SATURATED = 1020
 _STRONG_LIGHT = 100  # ambient readings: strong light gives 50 to 75, and darkness about 500
 _FLAT_IMAGE = 4  # grey levels; noise alone makes more
 _SLOW_REPLY_MS = 8  # half of what an FTDI adapter adds by default
+_TOO_SLOW_REPLY_MS = 80  # in the simulator, the handcrafted policy begins to time out here
 
 
 class _Poll(NamedTuple):
@@ -108,12 +110,18 @@ def _judge_line(checkup: Checkup, reboots: int) -> None:
         checkup.problems.append(
             "The robot rebooted while standing still. Charge its battery, or use mains power."
         )
-    if checkup.faults:
+    too_slow = checkup.delay_ms > _TOO_SLOW_REPLY_MS
+    if too_slow:  # and its faults may be mere time-outs, so the cable is not blamed for them
+        checkup.problems.append(
+            f"The line is too slow: each reply is {checkup.delay_ms:.0f} ms late, and beyond "
+            f"{_TOO_SLOW_REPLY_MS} ms the robot reacts too late to steer well. {SLOW_LINE_ADVICE}"
+        )
+    elif checkup.faults:
         checkup.problems.append(
             f"The line had {checkup.faults} faults in {checkup.requests} requests. Check the cable and its "
             "plugs, keep it away from motors and power supplies, or choose a lower baud rate."
         )
-    if checkup.delay_ms > _SLOW_REPLY_MS:
+    if checkup.delay_ms > _SLOW_REPLY_MS and not too_slow:
         checkup.notes.append(
             f"Each reply is {checkup.delay_ms:.0f} ms late, which slows every control loop. If this is a USB "
             "adapter, set its latency timer to 1 ms."

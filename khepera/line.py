@@ -21,6 +21,10 @@ TIMEOUT_S = 0.2  # beyond the bytes' own time; other drivers wait from 0.05 to 1
 GIVE_UP_S = 2.5
 ATTEMPTS = 12
 STOP = protocol.encode_request(protocol.SET_SPEED, 0, 0)
+SLOW_LINE_ADVICE = (
+    "Shorten the delay of the network bridge, radio link or adapter on the way, or plug the robot into this "
+    "computer."
+)
 
 _RECONNECT_PAUSE_NS = 100 * NS_PER_MS
 _LEAST_CHARGE_NS = NS_PER_MS // 10  # so that a link that fails in no time still uses up a request's time
@@ -46,16 +50,19 @@ class Line:
         self.baudrate = baudrate
         self.recovery = Recovery()
         self.faults = 0
-        self.give_up_s = GIVE_UP_S
+        self.timeout_s, self.give_up_s = timeout_s, GIVE_UP_S
         self.failed = False  # whether the last request was given up
         self.closed = False
-        self._timeout_ns = round(timeout_s * NS_PER_S)
         self._lock = threading.RLock()
         self._buffer = protocol.LineBuffer()
         self._owed: Operation | None = protocol.PROXIMITY  # whose reply may yet come; at first, anything's
         self._probes_sent = 0
         self._time_left_ns = 0
         self._last_stray = b""
+        self._probed_ns: dict[Operation, int] = {}  # when each probe was last sent, during this request
+        self.probe_delay_ns: int | None = (
+            None  # the slowest answer to one took at least this; None if none came
+        )
 
     def request(self, operation: Operation, *arguments: int, attempts: int = ATTEMPTS) -> tuple[int, ...]:
         """The values of the robot's reply to this very request, or a KheperaError."""
@@ -65,7 +72,7 @@ class Line:
             if self.closed:
                 raise PortError("the connection to the robot has been closed")
             self._time_left_ns = round(self.give_up_s * NS_PER_S)
-            self._last_stray = b""
+            self._last_stray, self._probed_ns, self.probe_delay_ns = b"", {}, None
             while True:
                 try:
                     self._get_in_step(stopping=data == STOP)
@@ -142,10 +149,13 @@ class Line:
         self._probes_sent += 1
         # A stop does not wait for the line to be in step: the robot may hear us though we don't hear it.
         self.link.write(STOP * stopping + protocol.encode_request(probe))
-        lines = self._listen(
-            owed.longest_bytes + probe.longest_bytes,
-            until=lambda line: bool(is_answer(line)) or line.startswith(protocol.REFUSALS),
-        )
+        self._probed_ns[probe] = self.clock.now_ns()
+
+        def ends_wait(line: bytes) -> bool:
+            self._time_answer(line)
+            return bool(is_answer(line)) or line.startswith(protocol.REFUSALS)
+
+        lines = self._listen(owed.longest_bytes + probe.longest_bytes, until=ends_wait)
         self._overhear(lines)
         if not lines:
             self.recovery.doubt()
@@ -154,9 +164,16 @@ class Line:
             more_to_come = self._probes_sent > 1 or not is_answer(lines[-1])
             self._owed, self._probes_sent = probe if more_to_come else None, 0
 
+    def _time_answer(self, line: bytes) -> None:
+        """From the latest probe that it can belong to, so that lost probes never pass for slow ones."""
+        for probe, sent_ns in self._probed_ns.items():
+            if _PROBE_REPLIES[probe].search(line):
+                self.probe_delay_ns = max(self.probe_delay_ns or 0, self.clock.now_ns() - sent_ns)
+
     def _listen(self, byte_count: int, until: Callable[[bytes], bool]) -> list[bytes]:
         """The lines that arrive until a wanted one has, or the time is up."""
-        patience_ns = max(1, min(self._timeout_ns + byte_count * byte_ns(self.baudrate), self._time_left_ns))
+        due_ns = round(self.timeout_s * NS_PER_S) + byte_count * byte_ns(self.baudrate)
+        patience_ns = max(1, min(due_ns, self._time_left_ns))
         start_ns, waited_ns = self.clock.now_ns(), 0
         lines: list[bytes] = []
         while waited_ns < patience_ns:
@@ -201,10 +218,22 @@ class Line:
                 f"no valid reply to {request}, which is not safe to repeat: it may have been done or not. "
                 "Check the cable."
             )
+        delay_s = (self.probe_delay_ns or 0) / NS_PER_S
+        if delay_s > self.timeout_s and not self.last_noise.startswith(protocol.REFUSALS):
+            return NoReply(
+                f"the line is too slow: the robot answers, but a reply took {delay_s:.2f} s or more, and the "
+                f"driver waits {self.timeout_s:g} s. {SLOW_LINE_ADVICE} A script that needs no control loop "
+                "can give Khepera a longer timeout_s."
+            )
         return NoReply(f"no valid reply to {request} at {self.baudrate} baud: {self._diagnosis()}")
 
     def _diagnosis(self) -> str:
         heard = self.last_noise
+        if not heard and self.probe_delay_ns is not None:
+            return (
+                "the robot answers only some requests, or very late. Check the cable, that the turrets are "
+                "firmly seated, and any network bridge on the way."
+            )
         if not heard:
             return (
                 "nothing came back. Check the robot's power and battery, the cable (straight, not "

@@ -142,12 +142,16 @@ class _Relay:
     def _stop_wheels(self, leaving: bool = False) -> None:
         self._port_lock.acquire()
         self._own_replies = queue.SimpleQueue()
-        with suppress(KheperaError):
+        parting = self._parting if leaving else b""
+        try:
             line = Line(self, RealClock(), self._baudrate, _RETRY_S)
             self._moving = not stop_surely(line)
-            if leaving and self._parting:
-                operation, arguments = protocol.decode_request(self._parting)
+            if parting:
+                operation, arguments = protocol.decode_request(parting)
                 line.request(operation, *arguments)
+        except KheperaError:
+            with suppress(OSError):
+                self.write(parting)  # the robot may hear, though its replies are lost or slow
         if not leaving:  # else nothing more may reach the robot
             _tell_host(STOPPED)  # to the host's Line this is a fault, so it gets back in step
             self._own_replies, self._stop_missed = None, self._stop_missed and self._moving

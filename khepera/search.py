@@ -1,7 +1,7 @@
 """Finding a robot: the ports that it may be on, and its baud rate."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,12 +12,13 @@ from khepera.clock import RealClock
 from khepera.errors import NoReply, Stalled
 from khepera.guard import GuardedLink
 from khepera.line import Line
-from khepera.timing import BAUDRATES
+from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE
 from khepera.waiting import stop_surely
 
 T = TypeVar("T")
 
 _SEARCH_S = 0.8  # at each rate: room for three probes, of which the first may only clear junk
+_SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S = 2.5, 10.0  # for a robot that has been heard, but too late
 
 
 def serial_ports() -> dict[str, str]:
@@ -42,15 +43,18 @@ def stop_robot(url: str, baudrate: int | None = None) -> None:
 
 
 def _at_each_rate(url: str, baudrate: int | None, action: Callable[[Line], T]) -> tuple[int, T]:
-    if baudrate:
-        with closing(_line(url, baudrate)) as line:
-            return baudrate, action(line)
+    if baudrate or url.startswith("socket://"):  # a plain bridge ignores our rate, and drops late replies
+        with closing(_line(url, baudrate or DEFAULT_BAUDRATE)) as line:
+            return line.baudrate, _however_slowly(line, action)
     heard = False
     for rate in BAUDRATES:
         with closing(_line(url, rate)) as line:
             line.give_up_s = _SEARCH_S
-            with suppress(NoReply):
-                return rate, action(line)
+            try:
+                return rate, _however_slowly(line, action)
+            except NoReply:
+                if line.timeout_s == _SLOW_TIMEOUT_S:  # the robot was heard, so no other rate will do better
+                    raise
             heard = heard or bool(line.last_noise)
     advice = (
         "Something sends bytes, but not the protocol's. Check that this is the robot's port, and that the "
@@ -62,6 +66,17 @@ def _at_each_rate(url: str, baudrate: int | None, action: Callable[[Line], T]) -
     raise NoReply(
         f"no Khepera answers on {url} at any of {', '.join(map(str, sorted(BAUDRATES)))} baud. {advice}"
     )
+
+
+def _however_slowly(line: Line, action: Callable[[Line], T]) -> T:
+    """Nothing here sets the wheels going, so it is safe to wait far longer than the driver does."""
+    try:
+        return action(line)
+    except NoReply:
+        if line.probe_delay_ns is None:
+            raise
+    line.timeout_s, line.give_up_s = _SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S
+    return action(line)
 
 
 def _line(url: str, baudrate: int) -> Line:

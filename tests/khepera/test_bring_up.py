@@ -16,12 +16,14 @@ from khepera import NoReply, Stalled, search
 from khepera.calibration import Calibration
 from khepera.checkup import examine
 from khepera.leash_trial import try_leash
+from khepera.line import Line
 from khepera_lab import driving
 from khepera_lab.cli import app
 from khepera_lab.cli import robot as commands
 from khepera_lab.keyboard import keyboard
 from sim.bench import Bench
 from sim.body import Body
+from sim.emulator import VirtualLink
 from sim.faults import Faults
 
 needs_pty = pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
@@ -48,6 +50,24 @@ def test_check_names_the_robot_and_measures_the_line(model, baud):
     assert checkup.problems == []
     assert "latency timer" in " ".join(checkup.notes)
     assert "No camera" in " ".join(checkup.notes)
+
+
+def test_check_finds_a_line_too_slow_to_steer_by_and_does_not_blame_the_cable(robot, khepera_sim):
+    khepera_sim.emulator.faults = Faults(latency_ms=190, late=0.1, late_ms=50)
+    checkup = examine(robot)
+    (problem,) = checkup.problems
+    assert checkup.faults and "too slow: each reply is 19" in problem
+
+
+@pytest.mark.parametrize(("url", "latency_ms"), [("robot", 250), ("robot", 700), ("socket://bridge", 2000)])
+def test_a_robot_on_a_slow_line_is_found_and_seen_to_stop(khepera_sim, monkeypatch, url, latency_ms):
+    emulator, clock = khepera_sim.emulator, khepera_sim.clock
+    monkeypatch.setattr(search, "_line", lambda url, rate: Line(VirtualLink(emulator, clock), clock, rate))
+    emulator.faults = Faults(latency_ms=latency_ms)
+    assert search.find_baudrate(url) == 38400
+    emulator.world.set_speed(5, -5)
+    search.stop_robot(url)
+    assert abs(khepera_sim.truth().left_mm_s) < 1
 
 
 def test_check_names_bad_sensors(script):

@@ -155,3 +155,21 @@ def test_a_restart_that_is_asked_for_restores_nothing(robot):
     robot.set_counters(500, 500)
     robot.restart()
     assert (robot.counters(), robot.reboots) == ((0, 0), 1)
+
+
+@pytest.mark.parametrize("latency_ms", [250, 600, 1000])
+def test_a_slow_line_is_named_with_its_delay_and_the_advice_works(khepera_sim, latency_ms):
+    khepera_sim.emulator.faults = Faults(latency_ms=latency_ms - 10)
+    with pytest.raises(NoReply, match=r"too slow.* timeout_s") as error:
+        khepera_sim.connect()
+    assert khepera_sim.clock.now_ns() < 3 * NS_PER_S
+    assert float(str(error.value).split("took ")[1][:4]) == pytest.approx(latency_ms / 1000, abs=0.02)
+    khepera_sim.wait(2)
+    assert khepera_sim.connect(timeout_s=1).has_camera
+
+
+def test_a_request_that_alone_goes_unanswered_is_blamed_on_neither_power_nor_delay(script):
+    robot = script.connect()
+    script.otherwise = b""
+    with pytest.raises(NoReply, match="answers only some requests"):
+        robot.ambient()
