@@ -3,7 +3,7 @@
 import bisect
 import io
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
@@ -59,12 +59,13 @@ class _Screen:
     def __init__(
         self, frames: Sequence[Frame], arena: Arena, task: TaskTable, title: str, speed: float
     ) -> None:
-        self._frames, self._task, self._title, self._speed = frames, task, title, speed
+        self._frames, self._task, self._speed = frames, task, speed
         self._painter = Painter(arena, frames[0].body)
         self._path = [(frame.truth.x_mm, frame.truth.y_mm) for frame in frames]
         self._row_px = min(ROW_PX, LISTS_PX / max(len(task.features), len(task.macros)))
         self._font = ImageFont.load_default(13)
         self._row_font = ImageFont.load_default(min(14, self._row_px * 0.8))
+        self._title = _fitted(title, self._row_font.getlength)
 
     def picture(self, index: int) -> Image.Image:
         frame, (width, height) = self._frames[index], self._painter.size
@@ -105,6 +106,12 @@ class _Screen:
             back, fore = (hue, WHITE) if name in lit else (FLOOR, FAINT)
             pen.rectangle((x, top, x + (PANEL_PX - GAP_PX) // 2, top + height), back)
             pen.text((x + GAP_PX, top + height / 2), name, fore, self._row_font, anchor="lm")
+
+
+def _fitted(title: str, width_px: Callable[[str], float]) -> str:
+    """Cut in the middle, so that a long label does not push the run and the trial out of the panel."""
+    shorter = (f"{title[:kept]}...{title[-kept:]}" for kept in range(len(title) // 2, 0, -1))
+    return next(text for text in (title, *shorter) if width_px(text) <= PANEL_PX)
 
 
 def _bars(pen: ImageDraw.ImageDraw, readings: Sequence[int]) -> None:

@@ -56,7 +56,8 @@ class Painter:
     ) -> Image.Image:
         self._image.paste(FLOOR, (0, 0, *self._image.size))
         self._field_of_view(truth)
-        self._line(path, 3, PATH)
+        if path:  # some versions of Pillow refuse an empty line
+            self._line(path, 3, PATH)
         self._beams(truth, proximity)
         self._fixtures()
         self._robot(truth, reach_mm)
@@ -70,11 +71,12 @@ class Painter:
         self._pen.rectangle(frame, outline=WALL, width=round(self._border_mm * self._scale))
         for wall in arena.walls:
             self._line([(wall.x1_mm, wall.y1_mm), (wall.x2_mm, wall.y2_mm)], 4, WALL)
-        for light in arena.lights:
-            self._disc((light.x_mm, light.y_mm), 12, LAMP)
+        discs = [(12.0, (at.x_mm, at.y_mm), LAMP) for at in arena.lights if arena.holds(at.x_mm, at.y_mm)]
         for post in arena.posts:
             grey = round(25 + 170 * post.brightness)
-            self._disc((post.x_mm, post.y_mm), post.diameter_mm / 2, f"rgb({grey},{grey},{grey})")
+            discs.append((post.diameter_mm / 2, (post.x_mm, post.y_mm), f"rgb({grey},{grey},{grey})"))
+        for radius_mm, centre, colour in sorted(discs, reverse=True):  # so that none hides another
+            self._disc(centre, radius_mm, colour)
 
     def _field_of_view(self, truth: Truth) -> None:
         far_mm = self._arena.width_mm + self._arena.height_mm

@@ -72,6 +72,14 @@ def test_a_long_trial_plays_faster_instead_of_growing(records, monkeypatch):
 
 
 @once
+def test_a_long_label_leaves_the_trials_number_in_the_picture(records):
+    frames, label = trace(records.folder, "handcrafted", 1, 1)[:1], "sarsa epsilon=0.1 initial=10 " * 2
+    titles = [f"{label}, trial {trial}" for trial in (1, 2)]
+    one, two = (animation.animate(frames, records.study.arena, records.task, title, 1000) for title in titles)
+    assert one != two
+
+
+@once
 @pytest.mark.parametrize(
     ("option", "message"),
     [
