@@ -148,7 +148,9 @@ def _complaint(error: Any, model: type) -> str:
     if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         *within, name = error["loc"]
         return f"unknown key; {suggestion(name, _keys(model, within))}"
-    if error["type"] in ("value_error", "missing"):
+    if error["type"] == "missing":
+        return "this is missing, and has no default"
+    if error["type"] == "value_error":
         return error["msg"].removeprefix("Value error, ")
     wanted = re.sub(r"^\w+ should", "should", error["msg"]).replace("a valid ", "a ")
     wanted = wanted.replace("a integer", "a whole number").replace("a boolean", "true or false")

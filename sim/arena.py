@@ -144,7 +144,7 @@ class Arena(_Part):
                 raise ValueError(f"{names[index]} overlaps {name}")
             if post is self.stick and gap_mm < FINGERS_MM:
                 raise ValueError(
-                    f"the stick is {gap_mm:.0f} mm from {name}: the gripper needs {FINGERS_MM} mm"
+                    f"the stick is {round(gap_mm, 1):g} mm from {name}: the gripper needs {FINGERS_MM} mm"
                 )
 
     def _check_room(self) -> None:
@@ -177,6 +177,9 @@ class Arena(_Part):
         if not starts.any():
             raise ValueError("the arena has no room for the robot between its walls and obstacles")
         to_stick = np.where(regions > 0, np.hypot(x - self.stick.x_mm, y - self.stick.y_mm), np.inf)
+        # A robot and a stick with a wall between them are farther apart than this.
+        if to_stick.min() > _ROBOT_MM + max(FINGERS_MM, self.stick.diameter_mm / 2 + 2 * step_mm):
+            raise ValueError("the stick is walled in: there is no room for the robot beside it")
         if (shut := np.flatnonzero(starts & (regions != regions.flat[to_stick.argmin()]))).size:
             raise ValueError(
                 f"the floor at ({x.flat[shut[0]]:.0f}, {y.flat[shut[0]]:.0f}) mm is shut off from the stick: "

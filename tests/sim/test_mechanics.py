@@ -181,6 +181,7 @@ def test_contact_knocks_the_ball_out_and_only_the_stick_counts(place, speed, hel
         ({"walls": (Wall(0, 0, 600, 0),)}, "wall 1 reaches outside"),
         ({"width_mm": 200, "height_mm": 200, "balls": 20}, "too crowded"),
         ({"walls": (Wall(300, 0, 300, 500),)}, "shut off from the stick"),
+        ({"stick": Stick(45, 45), "walls": (Wall(90, 0, 90, 90), Wall(0, 90, 90, 90))}, "stick is walled in"),
     ],
 )
 def test_an_impossible_arena_is_refused_with_its_cause(arena, cause):

@@ -65,6 +65,7 @@ def test_a_file_pasted_from_a_web_page_reads_as_a_clean_one(write):
         ("learners: [adp, {name: sarsa, epsilon: []}]", "learners[2]: a swept setting needs at least one"),
         ("learners: [frozen]", "`name: frozen` and `policy: FILE` go together"),
         ("learners: [{name: adp, label: =1+1}]", "label: should be one line that starts with a letter"),
+        ("arena: {lights: [{x_mm: 1}]}", "lights[1].y_mm: this is missing"),
         ("format: 2", "format: should be 1"),
         ("seed: !!python/object/apply:os.getpid []", "seed: tags such as"),
         ("seed: 1\n\truns: 2", "line 2: not valid YAML"),
