@@ -25,6 +25,8 @@ def khepera_sim(request: pytest.FixtureRequest) -> Iterator[Bench]:
     with our_packages():
         from sim.bench import Bench
 
-    marks = reversed(list(request.node.iter_markers("khepera_sim")))  # the test's own mark wins
+    marks = list(request.node.iter_markers("khepera_sim"))[::-1]  # the test's own mark wins
+    if any(mark.args for mark in marks):
+        raise TypeError("the khepera_sim mark takes its settings by name, as in khepera_sim(baud=9600)")
     with Bench(**{name: value for mark in marks for name, value in mark.kwargs.items()}) as bench:
         yield bench

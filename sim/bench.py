@@ -33,6 +33,10 @@ class Bench:
         gripper: bool = True,
         camera: bool = True,
     ) -> None:
+        for given, kind in (arena or Arena(), Arena), (body or Body.nominal(), Body), (faults, Faults):
+            if not isinstance(given, kind):
+                name = kind.__name__
+                raise TypeError(f"{name.lower()} should be a {kind.__module__}.{name}, not {given!r}")
         world = World(arena, body, seed)
         self.emulator = Emulator(world, baud, faults, gripper, camera)
         self.clock: Clock = VirtualClock()
@@ -72,7 +76,7 @@ class Bench:
         with self.world() as world:
             return world.truth()
 
-    def place_robot(self, x_mm: float, y_mm: float, heading_deg: float) -> None:
+    def place_robot(self, x_mm: float, y_mm: float, heading_deg: float = 0.0) -> None:
         with self.world() as world:
             world.place_robot(x_mm, y_mm, heading_deg)
 

@@ -35,7 +35,8 @@ class Server:
 
     def __init__(self, emulator: Emulator, port: Port, clock: ScaledClock) -> None:
         self.emulator, self.port, self.clock = emulator, port, clock
-        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._lock, self._closing = threading.RLock(), threading.Event()
+        self._paused_ns: int | None = None
         self._failure: Exception | None = None
         self._plugged = True
         port.open()
@@ -48,9 +49,14 @@ class Server:
 
     @contextmanager
     def paused(self) -> Iterator[int]:
-        """The present time, at which the emulator is the caller's alone."""
+        """The present time, at which the emulator is the caller's alone. A pause within one has its time."""
         with self._lock:
-            yield self.clock.now_ns()
+            outer_ns = self._paused_ns
+            self._paused_ns = self.clock.now_ns() if outer_ns is None else outer_ns
+            try:
+                yield self._paused_ns
+            finally:
+                self._paused_ns = outer_ns
 
     def close(self) -> None:
         """Also raises whatever has ended the serving early."""

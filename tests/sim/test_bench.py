@@ -8,7 +8,7 @@ import pytest
 from PIL import ImageColor
 
 from sim import drawing
-from sim.arena import Arena
+from sim.arena import Arena, Light, Obstacle
 from sim.bench import Bench
 from sim.body import Body
 
@@ -69,6 +69,26 @@ def test_a_robot_has_one_line(khepera_sim):
         khepera_sim.serve()
 
 
+def test_a_served_world_that_is_held_still_can_be_asked_for_its_truth(khepera_sim):
+    khepera_sim.serve(speed=100)
+    with khepera_sim.world() as world:
+        before = world.truth()
+        khepera_sim.wait(0.1)
+        assert khepera_sim.truth() == before
+
+
+@pytest.mark.parametrize("name", ["arena", "body", "faults"])
+def test_a_setting_of_the_wrong_kind_is_named(name):
+    with pytest.raises(TypeError, match=f"{name} should be a sim.{name}.{name.title()}, not 'text'"):
+        Bench(**{name: "text"})
+
+
+@pytest.mark.khepera_sim(9600)
+def test_a_mark_without_names_is_refused_rather_than_ignored(request):
+    with pytest.raises(TypeError, match="by name"):
+        request.getfixturevalue("khepera_sim")
+
+
 def test_the_plugin_costs_other_test_suites_no_heavy_import_and_hides_no_module_of_theirs():
     code = "import sys, khepera_lab.pytest_plugin; print(*{'numba', 'pandas', 'sim'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
@@ -86,6 +106,12 @@ def test_the_drawing_has_things_where_they_are_with_y_upwards(khepera_sim):
     for colour, column, row in [(drawing.BALL, 103, 45), (drawing.ROBOT, 277, 161)]:
         rows, columns = np.nonzero((picture == ImageColor.getrgb(colour)).all(axis=2))
         assert (columns.mean(), rows.mean()) == pytest.approx((column, row), abs=2)
+
+
+@pytest.mark.khepera_sim(arena=Arena(balls=0, obstacles=(Obstacle(300, 300),), lights=(Light(300, 300),)))
+def test_a_lamp_above_an_obstacle_is_drawn(khepera_sim):
+    with khepera_sim.world() as world:
+        assert (drawing.draw(world) == ImageColor.getrgb(drawing.LAMP)).all(axis=2).any()
 
 
 @pytest.mark.parametrize("pose", [(475, 100, 0), (250, 250, float("nan"))])
