@@ -1,11 +1,11 @@
-"""What interrupts a session: its operator's keys, a line that fails, and the need of a hand."""
+"""What interrupts a session: its operator's keys, a line that fails, a jam, and the need of a hand."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from khepera import Khepera, KheperaError
 from khepera.clock import NS_PER_S
-from khepera.errors import NoReply, PortError, ProtocolError
+from khepera.errors import NoReply, PortError, ProtocolError, Stalled
 from khepera_lab.operators import ABORT, FAILED, PAUSE, QUIT, SUCCEEDED, Operator, Status
 from khepera_lab.pauses import PausableClock
 from khepera_lab.results import Outcome
@@ -37,11 +37,14 @@ class Interruptions:
 
     @contextmanager
     def ridden_out(self) -> Iterator[None]:
-        """Leave the block with the wheels stopped, if the operator aborts or the line fails for a while."""
+        """Leave the block with the wheels stopped, on an abort, a jam, or a line that fails for a while."""
         try:
             yield
         except _Abort:
             self._stop_patiently()
+        except Stalled as jam:
+            self._stop_patiently()
+            self._operator.say(str(jam))
         except LINE_FAULTS as error:
             self._stop_patiently()
             self._operator.say(f"The robot answers again, after: {error}")

@@ -15,6 +15,7 @@ from khepera_lab import envs
 from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.interruptions import Interruptions
+from khepera_lab.jams import ArmWatch
 from khepera_lab.logbook import Logbook
 from khepera_lab.operators import Operator, Status
 from khepera_lab.pauses import PausableClock
@@ -101,6 +102,7 @@ class _Session:
         self._interruptions = Interruptions(
             robot, clock, operator, self._status, env.halt, logbook.correct_last
         )
+        self._arm = ArmWatch(robot, env.rig) if experiment.task.needs_gripper else None
         self._learners: dict[str, tuple[Run, Learner]] = {}
         self._failures = 0  # in a row
         env.on_tick, env.turns = self._tick, logbook.first_turns
@@ -116,6 +118,7 @@ class _Session:
             run, learner = self._learner(label, run_number)
             status.trial = f"{label}, run {run_number}, trial {number}"
             if (state := self._ready(run.seeds.world + number)) is None:
+                self._logbook.save_turns(self._env.turns)  # the robot may have turned while getting ready
                 return
             self._play(run, learner, Trial(number), state)
             status.done += 1
@@ -134,7 +137,7 @@ class _Session:
         """
         study, status, call = self._experiment.study, self._status, self._interruptions.call
         while not status.quitting:
-            if self._experiment.task.needs_gripper and not self._raised_arm():
+            if self._arm and not self._raised_arm(self._arm):
                 continue
             if self._failures >= study.call_after:
                 call(f"{self._failures} failures in a row. Check the robot, its cable and the balls.")
@@ -151,17 +154,12 @@ class _Session:
             self._failures += 1
         return None
 
-    def _raised_arm(self) -> bool:
-        """An arm that stays down blinds the robot, and one that strains for hours may burn out."""
-        robot, position = self._robot, self._env.rig.calibration.arm_carrying
+    def _raised_arm(self, arm: ArmWatch) -> bool:
         with self._interruptions.ridden_out():
             try:
-                robot.rest_arm_at(position)
-                robot.gripper.set_arm(position, wait=True)
-            except Stalled as error:
-                robot.rest_arm_at(position := robot.gripper.arm())
-                robot.gripper.set_arm(position)
-                self._interruptions.call(f"Not ready: {error}")
+                arm.raise_arm()
+            except Stalled as jam:
+                self._interruptions.call(str(jam))
                 return False
         return True  # or the line failed, which the reset will find too
 
@@ -201,3 +199,5 @@ class _Session:
     def _tick(self, senses: Senses, memory: Any) -> None:
         self._status.senses = senses
         self._interruptions.obey_key()
+        if self._arm:
+            self._arm.look()

@@ -266,11 +266,38 @@ def test_offsets_that_are_not_nominal_need_a_calibration_and_a_stale_one_is_name
 
 def test_a_jammed_arm_calls_the_operator_and_does_not_strain(session, khepera_sim, monkeypatch):
     monkeypatch.setattr(khepera_sim.emulator.world, "arm", lambda: 230)
-    with pytest.raises(OperatorNeeded, match="the arm stopped 50 counts from 180"):
+    with pytest.raises(OperatorNeeded, match="does not rise from 230 to 180"):
         session()
     targets = [each.request for each in khepera_sim.emulator.log if each.request.startswith(b"T,1,E")]
     assert targets[-1].strip() == b"T,1,E,230"
     assert khepera_sim.emulator.world.counters() == (0, 0)
+
+
+@pytest.mark.parametrize(("jams_at", "verb"), [(240, "rise"), (0, "go down")])
+def test_an_arm_that_jams_in_a_trial_aborts_it_unlearnt_and_calls_the_operator(
+    session, khepera_sim, jams_at, verb
+):
+    world, operator, jam, calls = khepera_sim.emulator.world, Scripted(khepera_sim), {}, []
+    arm_per_s = world.state.body.arm_per_s
+
+    def jam_in_a_grasp():
+        status = operator.status
+        if not jam and status.macro == "grasp" and world.arm() > jams_at:
+            world.state.body.arm_per_s = 0
+            jam.update(ns=khepera_sim.clock.now_ns(), decisions=status.decisions)
+        return "a" if calls and status.decisions else ""
+
+    def free_it(message):
+        calls.append(message)
+        assert told_to_stand(khepera_sim) and world.state.gripper.arm_goal == world.arm()
+        assert khepera_sim.clock.now_ns() - jam["ns"] < 15e9
+        world.state.body.arm_per_s = arm_per_s
+        return " "
+
+    operator.key, operator.wait = jam_in_a_grasp, free_it
+    cut, following = session(operator, learners=["handcrafted"], trials=2).history("handcrafted", 1)
+    assert (cut.outcome, cut.decisions, following.decisions) == ("aborted", jam["decisions"], 1)
+    assert [f"does not {verb}" in call for call in calls] == [True]
 
 
 def test_ctrl_c_does_not_leave_the_arm_down(session, khepera_sim):
