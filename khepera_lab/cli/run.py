@@ -80,10 +80,28 @@ def run(
         print(f"khepera: interrupted; the same command resumes the study in {folder}", file=sys.stderr)
         sys.exit(130)
     print(f"The records are in {folder}.", file=sys.stderr)
-    if report:
+    anything_finished = _say_progress(folder) if port else True
+    if report and anything_finished:
         from khepera_lab.report import show, write_report
 
         show(write_report(folder))
+
+
+def _say_progress(folder: Path) -> bool:
+    """An operator may quit at any point. Gives whether there is a finished trial to analyse."""
+    from khepera_lab.records import Records
+
+    records = Records.read(folder)
+    header, *rows = records.rows()
+    total = len(records.learners) * records.study.runs * records.study.trials
+    finished = any(row[header.index("outcome")] != "aborted" for row in rows)
+    if not finished:
+        print("No trial has finished, so there is nothing to report yet.", file=sys.stderr)
+    if len(rows) < total:
+        print(
+            f"{total - len(rows)} of {total} trials are left. The same command carries on.", file=sys.stderr
+        )
+    return finished
 
 
 def _in_simulator(experiment: Experiment, folder: Path, jobs: int | None, scheduler: str | None) -> None:

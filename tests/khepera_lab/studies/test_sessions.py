@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from khepera import KheperaError
 from khepera.calibration import Calibration
 from khepera.traffic import Playback
 from khepera_lab import live
+from khepera_lab import session as sessions
 from khepera_lab.experiment import Experiment
 from khepera_lab.operators import Operator, OperatorNeeded
 from khepera_lab.preflight import WrongRobot
@@ -194,6 +196,19 @@ def test_the_operator_aborts_corrects_and_quits(session, khepera_sim):
     assert trials["outcome"].tolist() == ["timeout", "success", "timeout"]
 
 
+@pytest.mark.parametrize(("tick", "left"), [(0, 3), (1, 2)], ids=["getting ready", "in the first trial"])
+def test_quitting_before_a_trial_has_finished_ends_calmly(khepera, khepera_sim, monkeypatch, tick, left):
+    def in_process(experiment, folder, port, operator, **_):
+        link = VirtualLink(khepera_sim.emulator, khepera_sim.clock)
+        return run_session(experiment, folder, link, operator=operator, clock=khepera_sim.clock)
+
+    operator = Scripted(khepera_sim, {tick: "p"}, answers="q")
+    monkeypatch.setattr(live, "terminal_operator", lambda: nullcontext(operator))
+    monkeypatch.setattr(sessions, "run_session", in_process)
+    said = khepera("run", "--port", "robot", "--learner", "random", "--trials", 3).err
+    assert f"{left} of 3 trials are left. The same command carries on." in said
+
+
 def test_reset_by_the_operator_waits_before_each_trial_and_needs_a_terminal(session, khepera_sim):
     with pytest.raises(ValueError, match="needs a terminal"):
         session(reset="operator")
@@ -282,7 +297,12 @@ def test_an_arm_that_jams_in_a_trial_aborts_it_unlearnt_and_calls_the_operator(
 
     def jam_in_a_grasp():
         status = operator.status
-        if not jam and status.macro == "grasp" and world.arm() > jams_at:
+        if (
+            not jam
+            and status.macro == "grasp"
+            and world.state.gripper.arm_goal > 240
+            and world.arm() > jams_at
+        ):
             world.state.body.arm_per_s = 0
             jam.update(ns=khepera_sim.clock.now_ns(), decisions=status.decisions)
         return "a" if calls and status.decisions else ""
