@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from khepera import protocol, units
 from khepera.clock import NS_PER_MS, NS_PER_S
-from khepera.line import SLOW_LINE_ADVICE
+from khepera.errors import NoReply
+from khepera.line import SLOW_LINE_ADVICE, Line
 from khepera.protocol import Operation
 from khepera.robot import Khepera
 from khepera.timing import BAUDRATES, DEFAULT_BAUDRATE, byte_ns
@@ -57,7 +58,7 @@ def examine(robot: Khepera, *, measure_baudrate: bool = False) -> Checkup:
     faults, reboots = robot.faults, robot.reboots
     proximity = _poll(robot, protocol.PROXIMITY, POLLS)
     ambient, shortest = _poll(robot, protocol.AMBIENT), _poll(robot, protocol.SPEEDS)
-    images = _poll(robot, protocol.IMAGE) if robot.has_camera else []
+    images = _poll_camera(robot) if robot.has_camera else []
     baudrate = _measured_baudrate(shortest, images or proximity) if measure_baudrate else robot.baudrate
     checkup = Checkup(
         model=_model(proximity + ambient),
@@ -79,7 +80,29 @@ def examine(robot: Khepera, *, measure_baudrate: bool = False) -> Checkup:
     return checkup
 
 
-def _poll(robot: Khepera, operation: Operation, count: int = _FEW_POLLS) -> list[_Poll]:
+def true_baudrate(robot: Khepera | Line) -> int:
+    """Roughly, from short replies alone. A bridge or a pseudo-terminal ignores the rate that we set."""
+    return _measured_baudrate(_poll(robot, protocol.SPEEDS), _poll(robot, protocol.PROXIMITY))
+
+
+def _poll_camera(robot: Khepera) -> list[_Poll]:
+    """An image is the one reply so long that it times out if the line is slower than it was opened at."""
+    try:
+        return _poll(robot, protocol.IMAGE)
+    except NoReply:
+        if (baudrate := true_baudrate(robot)) >= robot.baudrate:
+            raise
+    raise NoReply(f"the camera's images come too slowly. {other_rate_advice(baudrate, robot.baudrate)}")
+
+
+def other_rate_advice(measured: int, opened: int) -> str:
+    return (
+        f"Bytes arrive as at {measured} baud, not {opened}. Behind a bridge, give --baud {measured}; "
+        "for `khepera sim`, give the same --baud and --speed as it has."
+    )
+
+
+def _poll(robot: Khepera | Line, operation: Operation, count: int = _FEW_POLLS) -> list[_Poll]:
     polls = []
     for _ in range(count):
         start_ns, values = robot.clock.now_ns(), robot.request(operation)

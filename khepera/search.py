@@ -1,13 +1,14 @@
 """Finding a robot: the ports that it may be on, and its baud rate."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from serial.tools.list_ports import comports
 
 from khepera import protocol
+from khepera.checkup import true_baudrate
 from khepera.clock import RealClock
 from khepera.errors import NoReply, Stalled
 from khepera.guard import GuardedLink
@@ -32,8 +33,22 @@ def is_serial_port(url: str) -> bool:
 
 
 def find_baudrate(url: str) -> int:
-    """The first rate at which a Khepera answers. Nothing is sent that could move one of any model."""
-    return _at_each_rate(url, None, lambda line: line.request(protocol.PROXIMITY))[0]
+    """The rate at which a Khepera answers. Nothing is sent that could move one of any model.
+
+    A port that ignores our rate answers at any. Only at the slowest does that matter, as images time out.
+    """
+    slowest = min(BAUDRATES)
+
+    def is_slowest(line: Line) -> bool:
+        line.request(protocol.PROXIMITY)
+        measurable = line.timeout_s != _SLOW_TIMEOUT_S and not is_serial_port(url)
+        return measurable and true_baudrate(line) == slowest
+
+    rate, seems_slowest = _at_each_rate(url, None, is_slowest)
+    if seems_slowest and rate != slowest:
+        with suppress(NoReply):
+            return _at_each_rate(url, slowest, lambda line: line.request(protocol.PROXIMITY))[0]
+    return rate
 
 
 def stop_robot(url: str, baudrate: int | None = None) -> None:

@@ -2,7 +2,7 @@
 
 from khepera import Khepera, KheperaError
 from khepera.calibration import Calibration
-from khepera.checkup import examine, named_sensors
+from khepera.checkup import examine, named_sensors, other_rate_advice
 
 TOLERANCE = 12  # counts; four times the noise of one reading
 _MOST_SEEING = 6  # even in a corner, two sensors face the open
@@ -17,7 +17,7 @@ def preflight(robot: Khepera, calibration: Calibration, *, measured: bool) -> li
 
     Whatever is near only adds to a reading, so one below its offset proves the offset wrong.
     """
-    checkup = examine(robot)
+    checkup = examine(robot, measure_baudrate=robot.has_camera)  # only an image is long enough to be sure
     if checkup.model != calibration.model:
         taken = "its calibration is of" if measured else "the study takes it for"
         raise WrongRobot(
@@ -27,6 +27,8 @@ def preflight(robot: Khepera, calibration: Calibration, *, measured: bool) -> li
         )
     excess = [now - then for now, then in zip(checkup.proximity, calibration.offsets, strict=True)]
     warnings = checkup.problems
+    if not 0.5 < checkup.baudrate / robot.baudrate < 2:
+        warnings.append(other_rate_advice(checkup.baudrate, robot.baudrate))
     if low := named_sensors([each < -TOLERANCE for each in excess]):
         if not measured:
             raise WrongRobot(

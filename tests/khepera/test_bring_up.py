@@ -12,7 +12,7 @@ import pytest
 from rich.console import Console
 from typer.testing import CliRunner
 
-from khepera import NoReply, Stalled, search
+from khepera import Khepera, NoReply, Stalled, search
 from khepera.calibration import Calibration
 from khepera.checkup import examine
 from khepera.leash_trial import try_leash
@@ -21,6 +21,7 @@ from khepera_lab import driving
 from khepera_lab.cli import app
 from khepera_lab.cli import robot as commands
 from khepera_lab.keyboard import keyboard
+from khepera_lab.preflight import preflight
 from sim.bench import Bench
 from sim.body import Body
 from sim.emulator import VirtualLink
@@ -68,6 +69,21 @@ def test_a_robot_on_a_slow_line_is_found_and_seen_to_stop(khepera_sim, monkeypat
     emulator.world.set_speed(5, -5)
     search.stop_robot(url)
     assert abs(khepera_sim.truth().left_mm_s) < 1
+
+
+@pytest.mark.khepera_sim(baud=9600)
+def test_9600_baud_is_found_or_named_behind_a_port_that_ignores_our_rate(khepera_sim, monkeypatch):
+    link, clock = VirtualLink(khepera_sim.emulator, khepera_sim.clock), khepera_sim.clock
+    monkeypatch.setattr(search, "_line", lambda url, rate: Line(link, clock, rate))
+    assert search.find_baudrate("socket://bridge") == 9600
+    with pytest.raises(NoReply, match="give --baud 9600"):
+        examine(Khepera(link, 38400, clock=clock))
+
+
+def test_a_session_is_warned_of_a_line_that_runs_at_another_pace(robot):
+    robot.baudrate = 9600
+    (warning,) = preflight(robot, Calibration.nominal(), measured=False)
+    assert "as at 38400 baud, not 9600" in warning
 
 
 def test_check_names_bad_sensors(script):
