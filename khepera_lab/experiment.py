@@ -52,7 +52,7 @@ class Experiment:
             self.task = self._task()
             self.table = _tabulate(self.task)
             self.masks = [tuple(mask) for mask in self.table.masks]
-            self.problem = problem_of(self.table, study.discount)
+            self.problem = problem_of(self.table, study)
             for index, entry in enumerate(study.learners):
                 self._enter(entry, index)
             self.identity = self._identity()  # this imports what their functions will
@@ -172,7 +172,7 @@ class Experiment:
             self.learners[label] = Entrant(label, entry.algorithm, learner.family, settings, entry.swept)
             self._makers[label] = maker
             if entry.prior:
-                self._priors[label] = learning.load_policy(entry.prior, self.problem).action_values()
+                self._priors[label] = learning.load_prior(entry.prior, self.problem)
 
     def _maker(self, entry: Entry, key: Key) -> Maker:
         if entry.file:
@@ -239,15 +239,16 @@ def _tabulate(task: Task) -> TaskTable:
     )
 
 
-def problem_of(table: TaskTable, discount: float) -> learning.Problem:
+def problem_of(table: TaskTable, study: Study) -> learning.Problem:
     bits = np.arange(len(table.masks))[:, None] >> np.arange(len(table.features)) & 1
     return learning.Problem(
         len(table.masks),
         len(table.macros),
-        discount,
+        study.discount,
         bits,
         action_names=tuple(table.macros),
         feature_names=tuple(table.features),
+        cost_unit=study.cost,
     )
 
 

@@ -67,7 +67,7 @@ def from_twins(study: Study, robots: int) -> learning.FixedPolicy:
 
 def from_records(records: Records) -> learning.FixedPolicy:
     """One model of every learner's decisions. It runs none of the study's code."""
-    problem = problem_of(records.task, records.study.discount)
+    problem = problem_of(records.task, records.study)
     learner, masks = learning.make("artdp", problem), [tuple(mask) for mask in records.task.masks]
     successes = []
     for label, run in records.runs():

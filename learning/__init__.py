@@ -6,7 +6,7 @@ from learning.kernels import Rule
 from learning.learner import Explorer, Learner
 from learning.mdp import MDP
 from learning.planning import Criterion, solve
-from learning.policy_file import load_policy, save_policy
+from learning.policy_file import load_policy, load_prior, save_policy
 from learning.problem import Problem, Transition
 from learning.sampling import learn_on_model
 from learning.training import learn_offline, learn_on_env, problem_of
@@ -26,6 +26,7 @@ __all__ = [
     "learn_on_env",
     "learn_on_model",
     "load_policy",
+    "load_prior",
     "make",
     "problem_of",
     "save_policy",

@@ -227,6 +227,10 @@ class InformedADP(ADP):
         self.table("values")[:] = np.where(values < np.inf, values, self.table("values"))
         self.end_trial()
 
+    def policy_values(self) -> np.ndarray:
+        """In a state where it has yet to act, it keeps to its prior."""
+        return np.where(self.table("visits")[:, None] > 0, super().policy_values(), self.table("prior"))
+
     def rule(self) -> Rule:
         backup = self.backup()
         learn = backups.model_update(backups.by_counts, backup, nothing)

@@ -25,7 +25,7 @@ def save_policy(learner: Learner, path: str | Path) -> None:
     """Write `freeze(learner)`. An older file is replaced only by a complete one."""
     problem, path = learner.problem, Path(path)
     lines = [f"{key}: {_flow(value)}" for key, value in _header(problem).items()]
-    lines.append("policy:")
+    lines += [f"cost: {_flow(problem.cost_unit)}"] * bool(problem.cost_unit) + ["policy:"]
     actions = _actions(problem)
     for state, values in enumerate(freeze(learner).action_values().tolist()):
         costs = {actions[a]: values[a] for a in np.argsort(values, kind="stable") if values[a] < math.inf}
@@ -38,11 +38,26 @@ def save_policy(learner: Learner, path: str | Path) -> None:
 
 def load_policy(path: str | Path, problem: Problem, seed: int = 0) -> FixedPolicy:
     """Read a policy, refusing one that was saved for other states, features or actions."""
+    return FixedPolicy.from_values(problem, _read(path, problem)[0], seed)
+
+
+def load_prior(path: str | Path, problem: Problem) -> np.ndarray:
+    """A policy's action values, to learn on from. They must also be in the problem's unit of cost."""
+    values, unit = _read(path, problem)
+    if unit and problem.cost_unit and unit != problem.cost_unit:
+        raise ValueError(
+            f"{path}: its costs are in {unit}, but here they are in {problem.cost_unit}; "
+            f"make the prior from a study with `cost: {problem.cost_unit}`"
+        )
+    return values
+
+
+def _read(path: str | Path, problem: Problem) -> tuple[np.ndarray, str]:
     try:
         if Path(path).stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"a policy file may have at most {MAX_FILE_BYTES:,} bytes")
         content = yaml.load(Path(path).read_bytes(), _Loader)
-        return FixedPolicy.from_values(problem, _values(content, problem), seed)
+        return _values(content, problem), content.get("cost", "")
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -92,7 +107,7 @@ def _values(content: Any, problem: Problem) -> np.ndarray:
         raise ValueError("this is not a policy file: it needs the keys format and policy")
     if content["format"] != str(FORMAT):
         raise ValueError(f"this version reads policies of format {FORMAT} only")
-    for key in sorted(content.keys() - {*_header(problem), "policy"}):
+    for key in sorted(content.keys() - {*_header(problem), "cost", "policy"}):
         raise ValueError(f"unknown key {key!r}; states go under policy, indented")
     for key, ours in _header(problem).items():
         if content.get(key, []) != ([str(each) for each in ours] if isinstance(ours, list) else str(ours)):

@@ -29,6 +29,7 @@ class Problem:
     over_actions: OverActions = MINIMUM
     action_names: Sequence[str] = ()
     feature_names: Sequence[str] = ()
+    cost_unit: str = ""
 
     def __post_init__(self) -> None:
         for name, count in ("states", self.states), ("actions", self.actions):

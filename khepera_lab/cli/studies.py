@@ -84,7 +84,7 @@ def prior(
     study: Annotated[Path | None, Argument(help="For its task, arena, robot and cost.")] = None,
     calibration: Annotated[Path | None, Option(help="Train on twins of this robot.")] = None,
     records: Annotated[Path | None, Option(help="Learn from this study folder's decisions instead.")] = None,
-    robots: Annotated[int, Option(min=1, max=1000, help="How many plausible robots to train on.")] = 40,
+    robots: Annotated[int | None, Option(min=1, max=1000, help="To train on.  [default: 40]")] = None,
     seed: Annotated[int | None, Option(help="For every random draw.  [default: 1]")] = None,
 ) -> None:
     """Train in the simulator, or on earlier records, for a session to start from."""
@@ -93,8 +93,8 @@ def prior(
     from khepera_lab.records import Records
     from khepera_lab.study import Study
 
-    if records and (study or calibration or seed is not None):
-        raise ValueError("--records takes no study file, --calibration or --seed")
+    if records and (study or calibration or robots or seed is not None):
+        raise ValueError("--records takes no study file, --calibration, --robots or --seed")
     if file.exists():
         raise FileExistsError(f"{file} exists already")
     if not file.absolute().parent.is_dir():
@@ -102,6 +102,6 @@ def prior(
     if records:
         learnt = priors.from_records(Records.read(records))
     else:
-        learnt = priors.from_twins(Study.load(study, calibration=calibration, seed=seed), robots)
+        learnt = priors.from_twins(Study.load(study, calibration=calibration, seed=seed), robots or 40)
     learning.save_policy(learnt, file)
     print(f"Wrote {file}. Use it with: khepera run --learner default --prior {file}", file=sys.stderr)

@@ -37,6 +37,15 @@ def test_another_prior_makes_another_study(tmp_path):
     assert len({*digests, Experiment(study).digest}) == 3
 
 
+def test_a_policy_for_another_cost_can_be_run_but_is_no_prior(tmp_path):
+    path = tmp_path / "policy.yaml"
+    learning.save_policy(Experiment(Study(learners=["handcrafted"])).learner("handcrafted", 0), path)
+    frozen = Experiment(Study(cost="seconds", learners=[{"name": "frozen", "policy": str(path)}]))
+    assert frozen.run("frozen", trials=1).trials[0].outcome == "success"
+    with pytest.raises(ValueError, match="in decisions, but here they are in seconds"):
+        Experiment(Study(cost="seconds", learners=["default"]).with_prior(path))
+
+
 def test_twins_that_never_succeed_give_no_prior():
     with pytest.raises(ValueError, match="no trial of the simulated robots succeeded"):
         priors.from_twins(Study(max_decisions=1), robots=1)

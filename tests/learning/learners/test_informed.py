@@ -51,6 +51,13 @@ def test_experience_overrules_a_wrong_prior(problem):
     assert taken[0] == 0 and (taken[-100:] == BEST).all()
 
 
+def test_freezing_keeps_the_prior_for_states_not_yet_met(problem, show):
+    learner = learning.make("default", problem(discount=0.99))
+    learner.adopt(prior(learner.problem, BEST))
+    show(learner, 0, BEST, 1.0, 5, ended=True)
+    assert learning.freeze(learner).action_values()[1].tolist() == [3, 3, 2, 3]
+
+
 def test_a_prior_of_another_shape_is_refused(problem):
     with pytest.raises(ValueError, match="a prior must be"):
         learning.make("default", problem()).adopt(np.zeros((2, 2)))
