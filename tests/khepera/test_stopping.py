@@ -8,6 +8,8 @@ from contextlib import suppress
 
 import pytest
 
+from khepera import NoReply, relay
+
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or fork")
 
 # No `with`, no handlers and no __main__ guard.
@@ -87,6 +89,17 @@ def test_a_killed_host_leaves_the_arm_at_rest(host, khepera_sim, eventually):
     eventually(lambda: khepera_sim.truth().arm > 230)
     process.kill()
     eventually(lambda: khepera_sim.truth().arm == pytest.approx(170, abs=1))
+
+
+def test_the_guard_rests_the_arm_even_if_it_hears_no_reply_in_time(monkeypatch):
+    def unheard(line):
+        raise NoReply
+
+    monkeypatch.setattr(relay, "stop_surely", unheard)
+    guard = relay._Relay("loop://", 38400)
+    guard._obey(relay.PARTING + b"T,1,E,170\n")
+    guard._stop_wheels(leaving=True)
+    assert guard._port.read_all() == b"T,1,E,170\n"
 
 
 def test_the_wheels_stop_behind_a_network_bridge(host, wheels):
