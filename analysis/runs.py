@@ -126,10 +126,11 @@ class Runs:
         table["complete"] = (table["trials"] >= self.horizon) & table["final"].notna()
         if len(short := table[~table["complete"]]):
             names = (
-                f"{self._name(unit)} ({count} trials)" for unit, count in short["trials"].head(NAMED).items()
+                f"{self._name(unit)} ({f'{count} trials' if count < self.horizon else 'its end was aborted'})"
+                for unit, count in short["trials"].head(NAMED).items()
             )
             self.notes.append(
-                f"Runs short of {self.horizon} trials enter no test: {listing(names, len(short))}."
+                f"Runs that did not reach trial {self.horizon} enter no test: {listing(names, len(short))}."
             )
         self.table = table[table["decisions"].notna()]
 

@@ -14,7 +14,7 @@ from khepera_lab.preflight import preflight
 from khepera_lab.rigs import EmulatedRig, FastRig
 from macros import BALL_AND_STICK, Task, TaskEnv
 from macros.env import Reset
-from macros.rig import LineRig, OnTick
+from macros.rig import LineRig
 from sim.arena import Arena
 from sim.assistant import calibrated
 from sim.body import Body
@@ -68,13 +68,10 @@ def on_robot(
     *,
     calibration: Calibration | None = None,
     reset: Reset = "carry-on",
-    on_tick: OnTick | None = None,
     **options: Any,
 ) -> TaskEnv:
     """On a robot that the caller has opened, and will close."""
-    env = TaskEnv(LineRig(task, calibration or Calibration.nominal(), robot), reset, **options)
-    env.on_tick = on_tick
-    return env
+    return TaskEnv(LineRig(task, calibration or Calibration.nominal(), robot), reset, **options)
 
 
 def on_port(
