@@ -21,14 +21,14 @@ EXPLORING = [
     {"epsilon": 0.02},
     {"epsilon": 0.2, "epsilon_decay": 0.5},
     {"epsilon": 0.5, "epsilon_decay": 1.0},
-    {"exploration": "boltzmann", "temperature": 0.1},
+    *({"exploration": "boltzmann", "temperature": each} for each in (0.03, 0.1, 0.3)),
     {"exploration": "boltzmann", "temperature": 1.0, "cooling": 0.97},
 ]
 STEPS = [
     {"step_size": size, "step_decay": decay}
-    for size, decay in ((1, 0.3), (1, 0.5), (1, 0.7), (0.5, 0.25), (0.2, 0))
+    for size, decay in ((1, 0.15), (1, 0.3), (1, 0.5), (1, 0.7), (0.5, 0.25), (0.2, 0))
 ]
-STARTS = [{"initial": value} for value in (0, 3, 6, 9, 12)]
+STARTS = [{"initial": value} for value in (0, 3, 6, 7.5, 9, 12)]
 GRIDS = {"q-learning": (STEPS,), "sarsa": (STEPS,), "adp": (), "artdp": ()}
 
 

@@ -9,16 +9,10 @@ from typing import Any
 from learning.exploration import EXPLORATIONS
 
 TUNED: dict[str, dict[str, Any]] = {
-    "q-learning": {"initial": 9.0, "step_decay": 0.3, "epsilon": 0.0},
-    "sarsa": {
-        "initial": 9.0,
-        "step_decay": 0.3,
-        "exploration": "boltzmann",
-        "temperature": 1.0,
-        "cooling": 0.97,
-    },
+    "q-learning": {"initial": 12.0, "step_decay": 0.15, "exploration": "boltzmann", "temperature": 0.1},
+    "sarsa": {"initial": 7.5, "step_decay": 0.3, "epsilon": 0.0},
     "adp": {"initial": 6.0, "exploration": "boltzmann", "temperature": 0.1},
-    "artdp": {"initial": 3.0, "exploration": "boltzmann", "temperature": 0.1},
+    "artdp": {"initial": 6.0, "exploration": "boltzmann", "temperature": 1.0, "cooling": 0.97},
 }
 _EXPLORING = {"exploration", "sensitive", *(name for _, names in EXPLORATIONS.values() for name in names)}
 
