@@ -1,6 +1,6 @@
 """What learning wastes: decisions and robot minutes in the first 100 trials, beyond handcrafted's.
 
-    python benchmarks/waste.py [PICTURE.png]          # about four minutes on two cores
+    python benchmarks/waste.py [PICTURE.png]          # about ten minutes on two cores
 
 The arenas, robots and seeds here played no part in tuning. Intervals are 95%, by resampling runs.
 """
@@ -9,6 +9,8 @@ import functools
 import itertools
 import multiprocessing
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import gymnasium
 import numpy as np
@@ -20,6 +22,8 @@ from khepera_lab.results import Trial
 from khepera_lab.study import Study
 from khepera_lab.trials import play
 from sim.arena import Arena
+from sim.assistant import calibrated
+from sim.body import Body
 
 ARENAS = {
     "600 × 600, 4 balls, Khepera II": (Arena(600, 600, 4), "khepera2"),
@@ -27,9 +31,9 @@ ARENAS = {
     "700 × 500, 6 balls, Khepera I": (Arena(700, 500, 6), "khepera1"),
 }
 MODEL_FREE, MODEL_BASED = ("q-learning", "sarsa"), ("adp", "artdp")
-RUNS = {"handcrafted": 300, "default + prior": 200, "default": 200, "default + wrong prior": 50}
-RUNS |= dict.fromkeys(MODEL_BASED + MODEL_FREE, 100)
-ROBOTS, TRIALS, SEED = 10, 100, 90_000
+RUNS = {"handcrafted": 1000, "default + prior": 500, "default": 500, "default + wrong prior": 100}
+RUNS |= dict.fromkeys(("default without specificity", *MODEL_BASED, *MODEL_FREE), 200)
+ROBOTS, TRIALS, SEED = 10, 100, 190_000
 DECISIONS, MINUTES, SENSED, TRUE = range(4)
 TOYS = {"Taxi": 300, "CliffWalking": 100, "FrozenLake": 500}  # and their trials
 TASK = Experiment(Study())
@@ -40,10 +44,13 @@ def robot(arena, number):
     return envs.simulated(arena=ARENAS[arena][0], model=ARENAS[arena][1], robot_seed=SEED + number)
 
 
-def prior(arena):
-    """From robots drawn by other seeds: less like the one that it is tried on than its twins would be."""
-    study = Study(seed=SEED, arena=ARENAS[arena][0], robot={"model": ARENAS[arena][1]})
-    return priors.from_twins(study, robots=20).action_values()
+def prior(job):
+    """As `khepera prior --calibration` makes it. The twins share with the robot only what that measured."""
+    (arena, model), number = ARENAS[job[0]], job[1]
+    with TemporaryDirectory() as folder:
+        calibrated(Body.drawn(model, SEED + number), arena).save(file := Path(folder, "robot.yaml"))
+        study = Study(seed=SEED + number, arena=arena, robot={"calibration": str(file)})
+        return priors.from_twins(study).action_values()
 
 
 def reversed_choices(values):
@@ -56,6 +63,8 @@ def run(job):
     arena, name, number, values = job
     seed = SEED + 1000 * list(RUNS).index(name) + number
     learner = TASK.learner(name.partition(" ")[0], seed)
+    if "specificity" in name:
+        learner = learning.make("default", TASK.problem, seed, specificity=0)
     if "prior" in name:
         learner.adopt(reversed_choices(values) if "wrong" in name else values)
     env, rows = robot(arena, number % ROBOTS), []
@@ -147,7 +156,7 @@ def toys(pool):
     ]
     for toy, trials in TOYS.items():
         scores = pool.map(toy_rewards, [(toy, "q-learning", each, range(4)) for each in grid])
-        best, fresh = grid[np.mean(scores, axis=1).argmax()], range(SEED, SEED + 50)
+        best, fresh = grid[np.mean(scores, axis=1).argmax()], range(SEED, SEED + 100)
         ours, theirs = pool.map(toy_rewards, [(toy, "default", {}, fresh), (toy, "q-learning", best, fresh)])
         print(f"{toy}, reward in {trials} trials: default {interval(resampled(ours))},", end=" ")
         print(f"q-learning {interval(resampled(theirs))} at {best}", flush=True)
@@ -156,10 +165,11 @@ def toys(pool):
 def main(picture=None):
     TASK.warm_up()
     with multiprocessing.Pool() as pool:
-        twins = dict(zip(ARENAS, pool.map(prior, ARENAS, 1), strict=True))
+        robots = list(itertools.product(ARENAS, range(ROBOTS)))
+        twins = dict(zip(robots, pool.map(prior, robots, 1), strict=True))
         results = {
             (arena, name): np.array(
-                pool.map(run, [(arena, name, n, twins[arena]) for n in range(runs)]), float
+                pool.map(run, [(arena, name, n, twins[arena, n % ROBOTS]) for n in range(runs)]), float
             )
             for arena in ARENAS
             for name, runs in RUNS.items()

@@ -13,9 +13,10 @@ from khepera_lab.study import Entry, Study
 from khepera_lab.trials import play, relive
 from macros import TaskEnv
 
+TWINS = 40
 LEARNING_TRIALS, CHECKING_TRIALS = 100, 400  # on each robot
 CLOSE = 0.25  # choices within this share of a state's value are put to a direct test
-RIVAL_CHANCE = 0.15  # of each, against 1 for the model's own choice
+RIVAL_CHANCE = 0.15  # against 1 for the model's own choice, in a state met once a trial; more in a rarer one
 MARGIN = 0.05  # the winner leads by this share at least, so that a session does not lightly drop it
 _FEWEST_VISITS = 30
 
@@ -35,7 +36,7 @@ class Comparison(NamedTuple):
         return np.where(gains.max(axis=1) > 1, gains.argmax(axis=1), policy)
 
 
-def from_twins(study: Study, robots: int) -> learning.FixedPolicy:
+def from_twins(study: Study, robots: int | None = None) -> learning.FixedPolicy:
     """Learn one model of many plausible robots, then test its close calls directly.
 
     The state is only roughly Markov, so a model can be sure of a choice that does worse when kept to.
@@ -43,7 +44,7 @@ def from_twins(study: Study, robots: int) -> learning.FixedPolicy:
     varied = {"robot": study.robot.model_copy(update={"vary": True}), "learners": [Entry(name="random")]}
     reset = "carry-on" if study.reset == "operator" else study.reset  # the simulator has no operator
     experiment = Experiment(study.model_copy(update={**varied, "reset": reset}))
-    seeds = [experiment.seeds("prior", number) for number in range(robots)]
+    seeds = [experiment.seeds("prior", number) for number in range(robots or TWINS)]
     learner = learning.make("adp", experiment.problem, study.seed, imagined=0.3, epsilon=0.1)
     envs = [experiment.simulator(each) for each in seeds]
     trials = []
@@ -57,7 +58,8 @@ def from_twins(study: Study, robots: int) -> learning.FixedPolicy:
         values = learner.policy_values()
         best, policy = values.min(axis=1, keepdims=True), values.argmin(axis=1)
         rivals = np.isfinite(values) & (values <= best * (1 + CLOSE))
-        chances = np.eye(values.shape[1])[policy] + RIVAL_CHANCE * rivals
+        rarity = len(trials) / learner.table("visits").clip(1)[:, None]
+        chances = np.maximum(np.eye(values.shape[1])[policy], rivals * (RIVAL_CHANCE * rarity).clip(max=1))
         chances = np.where(np.isfinite(best), chances, experiment.masks)
         policy = compare(envs, chances, CHECKING_TRIALS, study.seed).improved(policy)
     values = np.maximum(values, best * (1 + MARGIN))

@@ -10,9 +10,8 @@ from khepera_lab.study import Study
 
 def first_trials(study):
     experiment = Experiment(study)
-    return np.mean(
-        [[trial.decisions for trial in experiment.run("default", run).trials] for run in range(40)]
-    )
+    runs = [experiment.run(*experiment.learners, run) for run in range(100)]
+    return np.mean([trial.decisions for run in runs for trial in run.trials])
 
 
 @pytest.mark.parametrize("source", ["twins", "records"])
@@ -24,7 +23,8 @@ def test_a_prior_saves_decisions_from_the_first_trial(source, tmp_path):
         learnt = priors.from_records(run_study(earlier, tmp_path / "earlier", jobs=1))
     learning.save_policy(learnt, tmp_path / "prior.yaml")
     study = Study(learners=["default"], trials=3)
-    assert first_trials(study.with_prior(tmp_path / "prior.yaml")) < 0.7 * first_trials(study)
+    best = first_trials(Study(learners=["handcrafted"], trials=3))
+    assert first_trials(study.with_prior(tmp_path / "prior.yaml")) - best < 0.5 * (first_trials(study) - best)
 
 
 def test_another_prior_makes_another_study(tmp_path):

@@ -41,7 +41,7 @@ def test_a_right_prior_is_followed_from_the_start(problem):
     learner.adopt(prior(learner.problem, BEST))
     helped, unhelped = trials(learner, 40) != BEST, trials(alone, 40) != BEST
     assert not helped[:8].any() and helped.sum() < unhelped.sum()
-    assert learner.table("trust") > 0.5
+    assert learner.table("trust").min() > 0.5
 
 
 def test_experience_overrules_a_wrong_prior(problem):
@@ -68,4 +68,27 @@ def test_a_prior_of_zeros_loses_its_trust(problem):
     learner = learning.make("default", problem(discount=0.99))
     learner.adopt([[0, np.inf, np.inf, np.inf]] * learner.problem.states)
     taken = trials(learner, 40)
-    assert learner.table("trust") == 0 and (taken[-20:] == BEST).all()
+    assert learner.table("trust").max() == 0 and (taken[-20:] == BEST).all()
+
+
+def test_a_prior_that_is_wrong_in_one_state_is_still_trusted_in_another(problem, show):
+    learner = learning.make("default", problem(discount=0.99))
+    learner.adopt(np.full(learner.q.shape, 2.0))
+    for state, cost, times in (0, 2.0, 2000), (1, 3.0, 10):
+        for _ in range(times):
+            show(learner, state, 0, cost, 5, ended=True)
+    assert learner.table("trust")[0] > 0.9 and learner.table("trust")[1] < 0.1
+
+
+@pytest.mark.parametrize("rare_is_best", [True, False])
+def test_a_seldom_allowed_action_is_tried_first_and_kept_only_if_it_is_best(problem, rare_is_best):
+    """State 0 allows only action 0, and leads to state 1, which also allows action 1."""
+    learner, taken = learning.make("default", problem(discount=0.99)), []
+    narrow, wide = (True, False, False, False), (True, True, False, False)
+    for _ in range(200):
+        learner.observe(learning.Transition(0, narrow, 0, 1.0, 1, wide, False))
+        taken.append(learner.act(1, wide))
+        cost = 1.0 if taken[-1] == rare_is_best else 3.0
+        learner.observe(learning.Transition(1, wide, taken[-1], cost, 5, wide, True))
+        learner.end_trial()
+    assert taken[0] == 1 and set(taken[-100:]) == {rare_is_best}
