@@ -1,6 +1,6 @@
 """What learning wastes: decisions and robot minutes in the first 100 trials, beyond handcrafted's.
 
-    python benchmarks/waste.py [PICTURE.png]          # about ten minutes on two cores
+    python benchmarks/waste.py [PICTURE.png]          # about twenty minutes on two cores
 
 The arenas, robots and seeds here played no part in tuning. Intervals are 95%, by resampling runs.
 """

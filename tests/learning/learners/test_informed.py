@@ -74,9 +74,9 @@ def test_a_prior_of_zeros_loses_its_trust(problem):
 def test_a_prior_that_is_wrong_in_one_state_is_still_trusted_in_another(problem, show):
     learner = learning.make("default", problem(discount=0.99))
     learner.adopt(np.full(learner.q.shape, 2.0))
-    for state, cost, times in (0, 2.0, 2000), (1, 3.0, 10):
+    for state, cost, times in (0, 2.0, 1000), (1, 3.0, 10):
         for _ in range(times):
-            show(learner, state, 0, cost, 5, ended=True)
+            show(learner, state, 0, cost, 5, ended=True, mask=(1, 0, 0, 0))
     assert learner.table("trust")[0] > 0.9 and learner.table("trust")[1] < 0.1
 
 
