@@ -83,8 +83,8 @@ def test_the_decisions_alone_rebuild_a_learner_exactly(cost):
 
 
 def test_spelling_out_a_default_or_adding_runs_leaves_it_the_same_study():
-    epsilon = experiment().learners["q-learning"].settings["epsilon"]
-    same = experiment(runs=50, reset="scatter", learners=[{"name": "q-learning", "epsilon": epsilon}])
+    decay = experiment().learners["q-learning"].settings["step_decay"]
+    same = experiment(runs=50, reset="scatter", learners=[{"name": "q-learning", "step_decay": decay}])
     assert same.digest == experiment().digest
     assert Experiment(Study(trials=5, learners=["q-learning"]), simulated=False).digest != same.digest
 
