@@ -32,4 +32,4 @@ jobs:
         with:
           python-version: "3.13"
       - run: python -m pip install -e ".[test]"
-      - run: python -m pytest -n 2
+      - run: python -m pytest -n 2 -m "slow or not slow"

@@ -225,6 +225,7 @@ def test_a_label_with_a_control_character_is_refused_and_makes_no_new_learner(kh
 
 
 @pytest.mark.parametrize("scenario", ["skewed", "margin"])
+@pytest.mark.slow
 def test_tests_and_intervals_hold_their_levels_in_a_short_calibration(scenario):
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/false_alarms.py"))
     counts = pd.DataFrame(script["errors"](script["SCENARIOS"][scenario], seed) for seed in range(30)).sum()

@@ -141,6 +141,7 @@ task = Task("spinning", State, perceive, [Macro(spin)])
 """
 
 
+@pytest.mark.slow
 def test_editing_a_macro_or_a_helper_that_it_calls_changes_the_next_run(tmp_path):
     def load(name, source, **scope):
         path = tmp_path / f"{name}.py"

@@ -7,6 +7,8 @@ from khepera_lab.experiment import Experiment
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study
 
+pytestmark = pytest.mark.slow
+
 
 def first_trials(study):
     experiment = Experiment(study)

@@ -21,7 +21,7 @@ FLAGS += (
     "--disable-component-update --disable-sync --window-size=800,600 --virtual-time-budget=5000 --dump-dom"
 )
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")]
 
 VISITOR = """<script>
 const errors = [];

@@ -10,6 +10,8 @@ from khepera_lab.experiment import Experiment
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study
 
+pytestmark = pytest.mark.slow
+
 distributed = pytest.importorskip("distributed")
 
 

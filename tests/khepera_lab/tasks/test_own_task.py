@@ -20,6 +20,8 @@ from macros import BALL_AND_STICK, Macro, TaskEnv
 from sim.emulator import Emulator
 from sim.world import World
 
+pytestmark = pytest.mark.slow
+
 
 def light(examples, **options):
     return Experiment(Study.load(examples / "light.yaml", **options))

@@ -8,6 +8,8 @@ from khepera_lab.attempts import attempts
 from khepera_lab.vetting import vet
 from macros import BALL_AND_STICK as TASK
 
+pytestmark = pytest.mark.slow
+
 # One compiled task serves for every fault, which a threshold selects.
 FAULTY = """
 from dataclasses import dataclass

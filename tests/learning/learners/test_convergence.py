@@ -16,7 +16,7 @@ TURNS = np.arange(16) % 3 == 0
 CAUTION = np.arange(64).reshape(16, 4) % 3 / 2
 FIRST_STATES = np.append(np.arange(1, 16) % 4 + 1.0, 0)
 
-pytestmark = pytest.mark.parametrize("seed", [1, 2])
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("seed", [1, 2])]
 
 
 def expected(p, returns):
