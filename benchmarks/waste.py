@@ -2,7 +2,7 @@
 
     python benchmarks/waste.py [PICTURE.png]          # about twenty minutes on two cores
 
-The arenas, robots and seeds here played no part in tuning. Intervals are 95%, by resampling runs.
+No setting was tuned on the arenas, robots or seeds here. Intervals are 95%, by resampling runs.
 """
 
 import functools

@@ -106,4 +106,5 @@ def _errors(m: Memory, state: int, action: int) -> tuple[float, float]:
 def _trust(squares: float, count: float, size: float, misfit: float) -> float:
     if squares <= 0:
         return 1.0
-    return 1 / (1 + (squares * count / (misfit * size) ** 2) ** 5) if size > 0 else 0.0
+    allowed = (misfit * size) ** 2
+    return 1 / (1 + (squares * count / allowed) ** 5) if allowed > 0 else 0.0

@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 50_000_000
 
 _HEADING = """\
 # In each state the allowed action of least cost is taken. Actions that are not listed come last,
-# and ties break at random. A state may also give just the name of one action.
+# and ties break at random. A state may also give just the name of one action, except in a prior.
 """
 
 
@@ -43,7 +43,11 @@ def load_policy(path: str | Path, problem: Problem, seed: int = 0) -> FixedPolic
 
 def load_prior(path: str | Path, problem: Problem) -> np.ndarray:
     """A policy's action values, to learn on from. They must also be in the problem's unit of cost."""
-    values, unit = _read(path, problem)
+    values, content = _read(path, problem)
+    for state, entry in (content["policy"] or {}).items():
+        if not isinstance(entry, dict):
+            raise ValueError(f"{path}: state {state}: a prior needs each action's cost, as in {{{entry}: 5}}")
+    unit = content.get("cost")
     if unit and problem.cost_unit and unit != problem.cost_unit:
         raise ValueError(
             f"{path}: its costs are in {unit}, but here they are in {problem.cost_unit}; "
@@ -52,12 +56,12 @@ def load_prior(path: str | Path, problem: Problem) -> np.ndarray:
     return values
 
 
-def _read(path: str | Path, problem: Problem) -> tuple[np.ndarray, str]:
+def _read(path: str | Path, problem: Problem) -> tuple[np.ndarray, dict[str, Any]]:
     try:
         if Path(path).stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"a policy file may have at most {MAX_FILE_BYTES:,} bytes")
         content = yaml.load(Path(path).read_bytes(), _Loader)
-        return _values(content, problem), content.get("cost", "")
+        return _values(content, problem), content
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise ValueError(f"{path}: {error}") from None
 

@@ -8,6 +8,8 @@ import pytest
 import learning
 from learning.settings import settings_of
 
+pytestmark = pytest.mark.slow
+
 LEARNING = [name for name in learning.LEARNERS if name != "random"]
 ONLY_FIRST, ONLY_LAST = (1, 0, 0, 0), (0, 0, 0, 1)
 

@@ -63,10 +63,17 @@ def test_a_prior_of_another_shape_is_refused(problem):
         learning.make("default", problem()).adopt(np.zeros((2, 2)))
 
 
-def test_a_prior_of_zeros_loses_its_trust(problem):
-    """A policy file that gives only the names of actions has such values."""
+def test_a_prior_that_only_names_an_action_is_refused(problem, tmp_path):
+    learning.save_policy(learning.make("random", problem()), path := tmp_path / "prior.yaml")
+    path.write_text(path.read_text() + "  3: right\n")
+    with pytest.raises(ValueError, match="state 3: a prior needs each action's cost"):
+        learning.load_prior(path, problem())
+
+
+@pytest.mark.parametrize("value", [0, 1e-200])
+def test_a_prior_of_zeros_loses_its_trust(problem, value):
     learner = learning.make("default", problem(discount=0.99))
-    learner.adopt([[0, np.inf, np.inf, np.inf]] * learner.problem.states)
+    learner.adopt([[value, np.inf, np.inf, np.inf]] * learner.problem.states)
     taken = trials(learner, 40)
     assert learner.table("trust").max() == 0 and (taken[-20:] == BEST).all()
 

@@ -11,6 +11,8 @@ from gymnasium import spaces
 
 import learning
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", [name for name in learning.LEARNERS if name not in ("random", "q-hat")])
 def test_learns_a_shortest_way_over_the_frozen_lake(name):

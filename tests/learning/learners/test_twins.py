@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 
 from khepera_lab import priors
 from khepera_lab.study import Study
+
+pytestmark = pytest.mark.slow
 
 
 def test_twins_are_reset_as_the_study_says(monkeypatch):

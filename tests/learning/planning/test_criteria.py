@@ -8,6 +8,8 @@ from scipy.special import logsumexp
 from learning import MDP, Criterion, planning, solve, summaries
 from learning.planning import Operator
 
+pytestmark = pytest.mark.slow
+
 CAUTION = np.random.default_rng(0).integers(2, size=(12, 3))
 RANKS = np.array([0.6, 0.3, 0.1])
 
