@@ -62,9 +62,10 @@ def reversed_choices(values):
 def run(job):
     arena, name, number, values = job
     seed = SEED + 1000 * list(RUNS).index(name) + number
-    learner = TASK.learner(name.partition(" ")[0], seed)
     if "specificity" in name:
         learner = learning.make("default", TASK.problem, seed, specificity=0)
+    else:
+        learner = TASK.learner(name.partition(" ")[0], seed)
     if "prior" in name:
         learner.adopt(reversed_choices(values) if "wrong" in name else values)
     env, rows = robot(arena, number % ROBOTS), []

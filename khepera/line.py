@@ -60,9 +60,7 @@ class Line:
         self._time_left_ns = 0
         self._last_stray = b""
         self._probed_ns: dict[Operation, int] = {}  # when each probe was last sent, during this request
-        self.probe_delay_ns: int | None = (
-            None  # the slowest answer to one took at least this; None if none came
-        )
+        self.probe_delay_ns: int | None = None  # the slowest answer to one took at least this, if any came
 
     def request(self, operation: Operation, *arguments: int, attempts: int = ATTEMPTS) -> tuple[int, ...]:
         """The values of the robot's reply to this very request, or a KheperaError."""

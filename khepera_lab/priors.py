@@ -36,7 +36,7 @@ class Comparison(NamedTuple):
         return np.where(gains.max(axis=1) > 1, gains.argmax(axis=1), policy)
 
 
-def from_twins(study: Study, robots: int | None = None) -> learning.FixedPolicy:
+def from_twins(study: Study, robots: int = TWINS) -> learning.FixedPolicy:
     """Learn one model of many plausible robots, then test its close calls directly.
 
     The state is only roughly Markov, so a model can be sure of a choice that does worse when kept to.
@@ -44,7 +44,7 @@ def from_twins(study: Study, robots: int | None = None) -> learning.FixedPolicy:
     varied = {"robot": study.robot.model_copy(update={"vary": True}), "learners": [Entry(name="random")]}
     reset = "carry-on" if study.reset == "operator" else study.reset  # the simulator has no operator
     experiment = Experiment(study.model_copy(update={**varied, "reset": reset}))
-    seeds = [experiment.seeds("prior", number) for number in range(robots or TWINS)]
+    seeds = [experiment.seeds("prior", number) for number in range(robots)]
     learner = learning.make("adp", experiment.problem, study.seed, imagined=0.3, epsilon=0.1)
     envs = [experiment.simulator(each) for each in seeds]
     trials = []

@@ -25,7 +25,9 @@ def save_policy(learner: Learner, path: str | Path) -> None:
     """Write `freeze(learner)`. An older file is replaced only by a complete one."""
     problem, path = learner.problem, Path(path)
     lines = [f"{key}: {_flow(value)}" for key, value in _header(problem).items()]
-    lines += [f"cost: {_flow(problem.cost_unit)}"] * bool(problem.cost_unit) + ["policy:"]
+    if problem.cost_unit:
+        lines.append(f"cost: {_flow(problem.cost_unit)}")
+    lines.append("policy:")
     actions = _actions(problem)
     for state, values in enumerate(freeze(learner).action_values().tolist()):
         costs = {actions[a]: values[a] for a in np.argsort(values, kind="stable") if values[a] < math.inf}

@@ -102,6 +102,7 @@ def prior(
     if records:
         learnt = priors.from_records(Records.read(records))
     else:
-        learnt = priors.from_twins(Study.load(study, calibration=calibration, seed=seed), robots)
+        settings = Study.load(study, calibration=calibration, seed=seed)
+        learnt = priors.from_twins(settings, robots or priors.TWINS)
     learning.save_policy(learnt, file)
     print(f"Wrote {file}. Use it with: khepera run --learner default --prior {file}", file=sys.stderr)

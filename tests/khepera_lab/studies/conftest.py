@@ -3,6 +3,10 @@ import sys
 import pytest
 
 from khepera_lab import cli
+from khepera_lab.experiment import Experiment
+from khepera_lab.session import run_session
+from khepera_lab.study import Study
+from sim.emulator import VirtualLink
 
 LEARNER = """
 from dataclasses import dataclass
@@ -57,3 +61,22 @@ def khepera(monkeypatch, tmp_path, capsys):
         return capsys.readouterr()
 
     return khepera
+
+
+@pytest.fixture
+def on_port():
+    def on_port(**settings):
+        usual = {"runs": 1, "trials": 3, "max_decisions": 6, "learners": ["q-learning"]}
+        return Experiment(Study(**usual | settings), simulated=False)
+
+    return on_port
+
+
+@pytest.fixture
+def session(on_port, khepera_sim, tmp_path):
+    def session(operator=None, traffic=None, **settings):
+        link, clock = VirtualLink(khepera_sim.emulator, khepera_sim.clock), khepera_sim.clock
+        folder = tmp_path / "out"
+        return run_session(on_port(**settings), folder, link, clock=clock, operator=operator, traffic=traffic)
+
+    return session

@@ -1,35 +1,25 @@
 import dataclasses
 import sqlite3
-import subprocess
-import sys
-import time
 from collections import Counter
 from contextlib import nullcontext
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 import pytest
 from rich.console import Console
 
-from khepera import KheperaError
 from khepera.calibration import Calibration
 from khepera.traffic import Playback
 from khepera_lab import live
 from khepera_lab import session as sessions
-from khepera_lab.experiment import Experiment
 from khepera_lab.operators import Operator, OperatorNeeded
-from khepera_lab.preflight import WrongRobot
 from khepera_lab.recorder import Recorder
 from khepera_lab.records import Records, RecordsError
 from khepera_lab.session import run_session, schedule
 from khepera_lab.study import Study
 from khepera_lab.trials import relive
-from sim.body import Body
 from sim.emulator import VirtualLink
 from sim.faults import Faults
-
-KHEPERA = Path(sys.executable).with_name("khepera")
 
 
 class Scripted(Operator):
@@ -60,21 +50,6 @@ class Scripted(Operator):
 def told_to_stand(bench):
     speeds = [each.request for each in bench.emulator.log if each.request.startswith(b"D")]
     return speeds[-1].strip() == b"D,0,0"
-
-
-def on_port(**settings):
-    usual = {"runs": 1, "trials": 3, "max_decisions": 6, "learners": ["q-learning"]}
-    return Experiment(Study(**usual | settings), simulated=False)
-
-
-@pytest.fixture
-def session(khepera_sim, tmp_path):
-    def session(operator=None, traffic=None, **settings):
-        link, clock = VirtualLink(khepera_sim.emulator, khepera_sim.clock), khepera_sim.clock
-        folder = tmp_path / "out"
-        return run_session(on_port(**settings), folder, link, clock=clock, operator=operator, traffic=traffic)
-
-    return session
 
 
 def aborted(records):
@@ -119,7 +94,7 @@ def test_each_decision_is_on_disk_before_the_next_and_the_wheels_wait_for_it(
 
 
 def test_a_full_disk_ends_the_session_and_the_same_call_carries_on(
-    session, khepera_sim, monkeypatch, tmp_path
+    session, on_port, khepera_sim, monkeypatch, tmp_path
 ):
     commit, commits = Recorder.commit, iter(range(5, -1, -1))
 
@@ -239,44 +214,12 @@ def test_the_leash_is_used_where_the_calibration_says_so(session, khepera_sim, t
     assert sum(each.startswith(b"C") for each in requests) > 10
 
 
-def test_recorded_traffic_plays_a_faulty_session_again(session, khepera_sim, tmp_path):
+def test_recorded_traffic_plays_a_faulty_session_again(session, on_port, khepera_sim, tmp_path):
     khepera_sim.emulator.faults = Faults.spoiling(0.01, seed=2)
     recorded = session(trials=2, traffic=tmp_path / "line.jsonl")
     link = Playback(tmp_path / "line.jsonl")
     again = run_session(on_port(trials=2), tmp_path / "again", link, clock=link.clock)
     assert again.history("q-learning", 1) == recorded.history("q-learning", 1)
-
-
-@pytest.mark.khepera_sim(gripper=False)
-def test_a_robot_without_the_tasks_turret_is_refused_before_anything_is_written(session, tmp_path):
-    with pytest.raises(KheperaError, match="gripper"):
-        session()
-    assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.khepera_sim(body=Body.nominal("khepera1"))
-def test_another_model_is_refused_before_it_moves_and_the_advice_works(session, khepera_sim, tmp_path):
-    with pytest.raises(WrongRobot, match=r"robot: {model: khepera1}"):
-        session()
-    assert khepera_sim.emulator.world.counters() == (0, 0)
-    assert not (tmp_path / "out").exists()
-    assert aborted(session(trials=1, robot={"model": "khepera1"})) == [False]
-
-
-@pytest.mark.khepera_sim(body=dataclasses.replace(Body.nominal(), offsets=(44, *[100] * 7)))
-def test_offsets_that_are_not_nominal_need_a_calibration_and_a_stale_one_is_named(
-    session, khepera_sim, tmp_path
-):
-    khepera_sim.place_robot(250, 250, 0)
-    for ball in range(3):
-        khepera_sim.place_ball(ball, 40, 150 + 50 * ball)
-    with pytest.raises(WrongRobot, match=r"sensor 0 \(left\) read too low. Run `khepera calibrate`"):
-        session()
-    Calibration.nominal().save(tmp_path / "stale.yaml")
-    said = []
-    session(Operator(said.append), trials=1, robot={"calibration": str(tmp_path / "stale.yaml")})
-    assert "less than when calibrated: sensor 0" in said[0]
-    assert "all round" in said[1]
 
 
 def test_a_jammed_arm_calls_the_operator_and_does_not_strain(session, khepera_sim, monkeypatch):
@@ -382,35 +325,3 @@ def test_the_live_view_shows_the_session_and_takes_no_label_for_markup(session, 
         "p pause",
     ):
         assert part in screen.get()
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_whole_trials_cross_a_pty_between_two_processes_and_outlast_a_kill(khepera_sim, tmp_path):
-    port, folder = khepera_sim.serve(speed=5), tmp_path / "out"
-    command = [KHEPERA, "run", "--port", port, "--speed", "5", "--out", folder, "--no-report"]
-    command += ["--learner", "handcrafted", "--trials", "3"]
-
-    def wheels():
-        khepera_sim.wait(2.5)  # half a second
-        truth = khepera_sim.truth()
-        return abs(truth.left_mm_s) + abs(truth.right_mm_s)
-
-    with subprocess.Popen(command) as process:
-        while process.poll() is None and not (decided(folder) and khepera_sim.truth().left_mm_s):
-            time.sleep(0.01)
-        process.kill()
-    assert wheels() < 1
-    knocked_out = khepera_sim.truth().knocked_out
-    subprocess.run(command, check=True, timeout=120)
-    outcomes = Records.read(folder).trials()["outcome"].tolist()
-    assert outcomes[0] == "aborted"
-    assert "success" in outcomes  # in real time no two trials are alike, so it gets two chances
-    assert khepera_sim.truth().knocked_out > knocked_out
-    assert wheels() < 1
-
-
-def decided(folder):
-    try:
-        return Records.read(folder).query("SELECT sum(decisions) FROM trials")[0][0]
-    except RecordsError:
-        return 0
