@@ -1,11 +1,11 @@
 """Statistics and plots over tables of trials, with the run as the unit. Every result is a DataFrame."""
 
-from .csv_file import read_table
-from .linear import DesignError
-from .study import Analysis, analyze
-from .trials import Columns, read_trials
-from .variance import anova, assumptions, mixed_anova, tukey, welch_anova
-from .wording import verdict
+from analysis.reading.csv_file import read_table
+from analysis.reading.trials import Columns, read_trials
+from analysis.statistics.linear import DesignError
+from analysis.statistics.variance import anova, assumptions, mixed_anova, tukey, welch_anova
+from analysis.study import Analysis, analyze
+from analysis.verdicts import verdict
 
 __all__ = [
     "Analysis",

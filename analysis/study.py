@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, fields
 
 import pandas as pd
 
-from . import permutation
-from .comparisons import Comparisons
-from .describe import curve_table, learner_table
-from .linear import DesignError, LinearModel
-from .runs import Runs, listing
-from .trials import SETTING
-from .variance import anova, assumptions, mixed_anova, welch_anova
+from analysis.reading.runs import Runs, listing
+from analysis.reading.trials import SETTING
+from analysis.statistics import permutation
+from analysis.statistics.comparisons import Comparisons
+from analysis.statistics.describe import curve_table, learner_table
+from analysis.statistics.linear import DesignError, LinearModel
+from analysis.statistics.variance import anova, assumptions, mixed_anova, welch_anova
 
 CONTROL = "handcrafted"
 MARGIN = 0.1

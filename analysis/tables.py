@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .study import Analysis
-from .wording import format_p, verdict
+from analysis.study import Analysis
+from analysis.verdicts import format_p, verdict
 
 SHARES = {"success", "true_success"}
 COUNTS = {"runs", "trials", "timeouts", "more_runs", "trials_to_level", "wasted_decisions", "count"}

@@ -25,9 +25,9 @@ from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study
-from sim import camera, infrared, motion
 from sim.arena import Arena, Obstacle
-from sim.state import State
+from sim.planar import camera, infrared, motion
+from sim.planar.state import State
 from sim.world import World
 
 TARGET = 2.0

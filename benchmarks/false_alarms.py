@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.stats import binom
 
 from analysis import Analysis, analyze
-from analysis.markov import count_histories, markov_test
+from analysis.statistics.markov import count_histories, markov_test
 
 ALPHA, MARGIN, LEVEL, TRIALS = 0.05, 0.1, 20.0, 20
 LEARNERS = [("handcrafted", "fixed", ""), *itertools.product(["adp"], ["model-based"], ["0.1", "1"])]

@@ -12,7 +12,8 @@ from random import Random
 
 from khepera import Khepera, KheperaError
 from khepera.clock import NS_PER_S, VirtualClock
-from sim.emulator import Emulator, Faults, VirtualLink
+from sim.emulator import Emulator, VirtualLink
+from sim.faults import Faults
 
 HANG_S = 3
 

@@ -20,7 +20,7 @@ from khepera_lab.experiment import Experiment
 from khepera_lab.records import FILE_NAME, Records
 from khepera_lab.session import run_session
 from khepera_lab.study import Study
-from khepera_lab.trials import relive
+from khepera_lab.trial_loop import replay_decisions
 from sim.bench import Bench
 from sim.emulator import VirtualLink
 
@@ -99,7 +99,7 @@ def main(kills: int) -> bool:
             before, log = log, b"".join(trial.log for trial in history)
             changed += not log.startswith(before) or records.query("PRAGMA integrity_check") != [("ok",)]
     rebuilt = Witness(made.learner(LEARNER, made.seeds(LEARNER, 1).learner))
-    relive(history, rebuilt, made.masks)  # type: ignore[arg-type]
+    replay_decisions(history, rebuilt, made.masks)  # type: ignore[arg-type]
     knew = rebuilt.knew | {rebuilt.seen: rebuilt.knowledge()}
     unlike = sum(knew.get(seen) != knowledge for seen, knowledge in testimony)
     aborted = sum(trial.outcome == "aborted" for trial in history)

@@ -1,6 +1,6 @@
 """How near plain polling comes to the baud rate's limit, and how soon the wheels stop.
 
-Polling runs on a virtual clock, and in real time across a pseudo-terminal: through the guard process, and
+Polling runs on a virtual clock, and in real time across a pseudo-terminal: through the watchdog process, and
 beside it with bare pyserial. The limit counts only the bytes' own time, so the emulated firmware's 0.5 ms
 of turnaround counts against us. A stop is timed from the blow until the simulated wheels are still.
 """
@@ -14,7 +14,7 @@ import time
 import serial
 
 from khepera.clock import NS_PER_S
-from khepera.timing import byte_ns
+from khepera.transport.timing import byte_ns
 from sim.bench import Bench
 
 POLLING_TARGET = 0.9

@@ -6,7 +6,7 @@ import time
 import serial
 
 from khepera.clock import NS_PER_MS, NS_PER_S
-from khepera.timing import byte_ns
+from khepera.transport.timing import byte_ns
 from sim.bench import Bench
 from sim.emulator import TURNAROUND_NS
 

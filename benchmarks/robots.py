@@ -82,7 +82,7 @@ def slow_lines():
 
 def loop_rate():
     env = envs.emulated()
-    rows, robot = trials(env, 10, 0).sum(axis=0), env.rig.robot
+    rows, robot = trials(env, 10, 0).sum(axis=0), env.backend.robot
     grip, start_ns = robot.gripper, robot.clock.now_ns()
     everything = robot.proximity, robot.ambient, robot.counters, robot.camera.image
     for read in (*everything, grip.presence, grip.resistivity, grip.arm, grip.jaws) * 100:

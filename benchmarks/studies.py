@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import psutil
 
 from khepera_lab.experiment import Experiment
-from khepera_lab.recorder import recording
-from khepera_lab.results import Trial
+from khepera_lab.records.contents import Trial
+from khepera_lab.records.writer import recording
 from khepera_lab.study import Study
-from khepera_lab.trials import play
+from khepera_lab.trial_loop import play
 
 
 class Usage(NamedTuple):

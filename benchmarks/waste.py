@@ -18,12 +18,12 @@ import numpy as np
 import learning
 from khepera_lab import envs, priors
 from khepera_lab.experiment import Experiment
-from khepera_lab.results import Trial
+from khepera_lab.records.contents import Trial
 from khepera_lab.study import Study
-from khepera_lab.trials import play
+from khepera_lab.trial_loop import play
 from sim.arena import Arena
-from sim.assistant import calibrated
 from sim.body import Body
+from sim.operator import calibrated
 
 ARENAS = {
     "600 × 600, 4 balls, Khepera II": (Arena(600, 600, 4), "khepera2"),

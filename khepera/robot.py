@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Self
 
 from khepera import protocol, units
 from khepera.clock import Clock, RealClock
-from khepera.crashes import stop_on_crash
 from khepera.errors import KheperaError, NoReply, OutOfRange, Unsupported
-from khepera.guard import GuardedLink
-from khepera.line import TIMEOUT_S, Line
 from khepera.link import Link
 from khepera.protocol import Operation
-from khepera.timing import DEFAULT_BAUDRATE
-from khepera.traffic import Playback, Recorder
+from khepera.safety.client import WatchedLink
+from khepera.safety.hooks import stop_on_crash
+from khepera.transport.line import TIMEOUT_S, Line
+from khepera.transport.timing import DEFAULT_BAUDRATE
+from khepera.transport.traffic import Playback, Recorder
 from khepera.turrets import Camera, Gripper
 from khepera.waiting import stop_surely
 from khepera.wheels import Wheels
@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 class Khepera(Wheels):
     """A Khepera I or II on a serial port, a pyserial URL or any Link.
 
-    Connecting stops the wheels and finds the turrets. On a port or URL, a guard process stops the wheels
+    Connecting stops the wheels and finds the turrets. On a port or URL, a watchdog process stops the wheels
     however this one ends. `record` names a new file for the raw traffic, which `Khepera.playback` replays.
     """
 
@@ -54,8 +54,8 @@ class Khepera(Wheels):
             raise OutOfRange(f"timeout_s must be above 0 and at most {_LONGEST_TIMEOUT_S}, not {timeout_s!r}")
         self.baudrate = baudrate
         self.clock = clock or RealClock()
-        link = GuardedLink(os.fspath(port), baudrate) if isinstance(port, str | os.PathLike) else port
-        self._guard = link if isinstance(link, GuardedLink) else None
+        link = WatchedLink(os.fspath(port), baudrate) if isinstance(port, str | os.PathLike) else port
+        self._watchdog = link if isinstance(link, WatchedLink) else None
         self._control_loops = 0
         self._arm_rest: int | None = None
         try:
@@ -70,7 +70,7 @@ class Khepera(Wheels):
         except BaseException:
             link.close()
             raise
-        if self._guard:
+        if self._watchdog:
             stop_on_crash(self._line)
 
     @classmethod
@@ -171,8 +171,8 @@ class Khepera(Wheels):
         """Where the arm is sent however this program ends, so that it is not left pressing on something."""
         request = protocol.encode_request(protocol.SET_ARM, position)
         self._arm_rest = position
-        if self._guard:
-            self._guard.part_with(request)
+        if self._watchdog:
+            self._watchdog.part_with(request)
 
     @contextmanager
     def control_loop(self) -> Iterator[None]:
@@ -186,8 +186,8 @@ class Khepera(Wheels):
 
     def _count_control_loops(self, change: int) -> None:
         self._control_loops += change
-        if self._guard:
-            self._guard.watch(self._control_loops > 0)
+        if self._watchdog:
+            self._watchdog.watch(self._control_loops > 0)
 
     def close(self) -> None:
         """Stop the wheels and release the port. Raises if the robot may be left moving unannounced."""

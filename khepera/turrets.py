@@ -5,8 +5,8 @@ from dataclasses import replace
 from khepera import protocol, units
 from khepera.clock import NS_PER_MS
 from khepera.errors import OutOfRange, Stalled
-from khepera.line import Line
 from khepera.protocol import Operation
+from khepera.transport.line import Line
 from khepera.waiting import approach
 
 _ARM_ARRIVED = 3
@@ -63,7 +63,7 @@ class Gripper:
     def _set_jaws(self, closed: int, wait: bool) -> None:
         self._line.request(protocol.SET_JAWS, closed)
         if wait:
-            for _ in range(6):  # in short naps with a request after each, or the guard takes us for frozen
+            for _ in range(6):  # in short naps with a request after each, or the watchdog takes us for frozen
                 self._line.clock.sleep_ns(_JAWS_TRAVEL_NS // 6)
                 self.jaws()
 

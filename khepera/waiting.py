@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from khepera import protocol
 from khepera.clock import NS_PER_MS, NS_PER_S, Clock
-from khepera.line import Line
+from khepera.transport.line import Line
 
 _POLL_NS = 20 * NS_PER_MS
 _STALL_NS = NS_PER_S

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from khepera import protocol, units
 from khepera.clock import NS_PER_S
 from khepera.errors import KheperaError, NoReply, OutOfRange, Stalled
-from khepera.line import Line
 from khepera.odometry import Pose
 from khepera.protocol import Operation
+from khepera.transport.line import Line
 from khepera.waiting import approach, stop_surely
 
 Pair = tuple[int, int]

@@ -18,16 +18,16 @@ from khepera_jit import fingerprint
 from khepera_lab import envs
 from khepera_lab.errors import StudyError
 from khepera_lab.records import Records
-from khepera_lab.results import Entrant, Run, Seeds, TaskTable, Trial
+from khepera_lab.records.contents import Entrant, Run, Seeds, TaskTable, Trial
 from khepera_lab.study import Entry, Study
-from khepera_lab.trials import play
-from khepera_lab.tuned import with_tuned
-from khepera_lab.user_code import UserCode
-from learning.informed import InformedADP
+from khepera_lab.study.tuned import with_tuned
+from khepera_lab.study.user_code import UserCode
+from khepera_lab.trial_loop import play
+from learning.agents.informed import InformedADP
 from learning.settings import settings_of
 from macros import BALL_AND_STICK, Task, TaskEnv, loop
 from sim.body import Body
-from sim.exchange import exchange
+from sim.planar.exchange import exchange
 from sim.world import World
 
 Maker = Callable[..., learning.Learner]  # of a problem, a seed and settings

@@ -8,9 +8,9 @@ import numpy as np
 import learning
 from khepera_lab.experiment import Experiment, problem_of
 from khepera_lab.records import Records
-from khepera_lab.results import Trial
+from khepera_lab.records.contents import Trial
 from khepera_lab.study import Entry, Study
-from khepera_lab.trials import play, relive
+from khepera_lab.trial_loop import play, replay_decisions
 from macros import TaskEnv
 
 TWINS = 40
@@ -73,7 +73,7 @@ def from_records(records: Records) -> learning.FixedPolicy:
     learner, masks = learning.make("artdp", problem), [tuple(mask) for mask in records.task.masks]
     successes = []
     for label, run in records.runs():
-        relive(trials := records.history(label, run), learner, masks)
+        replay_decisions(trials := records.history(label, run), learner, masks)
         successes += [trial for trial in trials if trial.outcome == "success"][:1]
     _require_success(successes, str(records.folder))
     return learning.freeze(learner)

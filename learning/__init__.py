@@ -1,11 +1,11 @@
 """Tabular models, planners and learners. Costs are minimised."""
 
+from learning.agents.fixed import FixedPolicy, freeze
 from learning.catalogue import LEARNERS, make
-from learning.fixed import FixedPolicy, freeze
 from learning.kernels import Rule
 from learning.learner import Explorer, Learner
-from learning.mdp import MDP
 from learning.planning import Criterion, solve
+from learning.planning.mdp import MDP
 from learning.policy_file import load_policy, load_prior, save_policy
 from learning.problem import Problem, Transition
 from learning.sampling import learn_on_model

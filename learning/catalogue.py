@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from learning.fixed import RandomPolicy
-from learning.informed import InformedADP
-from learning.learner import Learner
-from learning.model_based import (
+from learning.agents.fixed import RandomPolicy
+from learning.agents.informed import InformedADP
+from learning.agents.model_based import (
     ADP,
     AdaptiveRTDP,
     DynaQ,
@@ -13,11 +12,12 @@ from learning.model_based import (
     PrioritizedSweeping,
     RMax,
 )
-from learning.model_free import DoubleQ, QHat, QLearning, Sarsa, SensitiveQ
+from learning.agents.model_free import DoubleQ, QHat, QLearning, Sarsa, SensitiveQ
+from learning.agents.spreading import AggregatedQ, SpreadingQ
+from learning.agents.traces import QLambda, SarsaLambda
+from learning.learner import Learner
 from learning.problem import Problem
 from learning.settings import settings_of
-from learning.spreading import AggregatedQ, SpreadingQ
-from learning.traces import QLambda, SarsaLambda
 
 LEARNERS: dict[str, type[Learner]] = {
     "random": RandomPolicy,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from learning.fixed import FixedPolicy, freeze
+from learning.agents.fixed import FixedPolicy, freeze
 from learning.learner import Learner
 from learning.problem import Problem
 

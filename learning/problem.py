@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from learning.mdp import MDP
+from learning.planning.mdp import MDP
 from learning.summaries import EXPECTED, MINIMUM, OverActions, OverOutcomes
 
 Mask: TypeAlias = Sequence[bool] | Sequence[int] | np.ndarray

@@ -12,7 +12,7 @@ from learning import draws
 from learning.draws import SPAN, whole
 from learning.kernels import Finish, Memory, acting, allocate, entry, observing
 from learning.learner import Learner
-from learning.mdp import MDP
+from learning.planning.mdp import MDP
 from learning.problem import Transition
 from learning.training import check_size
 

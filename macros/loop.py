@@ -1,7 +1,7 @@
 """The control loop that runs one macro until a decision falls due.
 
-It is written once. Given `khepera.exchange` it drives a robot from Python; given `sim.exchange` numba
-compiles it into one piece with the physics.
+It is written once. Given `khepera.control.exchange` it drives a robot from Python; given
+`sim.planar.exchange` numba compiles it into one piece with the physics.
 """
 
 import math
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from khepera.schedule import Schedule, absorb, plan, plan_speed
+from khepera.control.schedule import Schedule, absorb, plan, plan_speed
 from khepera.tick import DONE, GRIPPER, HALT, KEEP, OPEN, RAISE, Command, Senses, grip
 from macros.parts import elapsed_s, enter, has_turned, turn_to_goal
 from macros.task import Control, Macro, Memory, Task

@@ -9,13 +9,13 @@ from typing import Any, Self
 
 from khepera import Khepera, protocol
 from khepera.clock import NS_PER_S, Clock, VirtualClock
-from khepera.timing import DEFAULT_BAUDRATE
+from khepera.transport.timing import DEFAULT_BAUDRATE
 from sim.arena import Arena
 from sim.body import Body
 from sim.emulator import Emulator, VirtualLink
+from sim.emulator.firmware import Firmware
+from sim.emulator.ports import Port, PtyPort, TcpPort
 from sim.faults import NO_FAULTS, Faults
-from sim.firmware import Firmware
-from sim.ports import Port, PtyPort, TcpPort
 from sim.server import ScaledClock, Server
 from sim.world import Truth, World
 

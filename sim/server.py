@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from khepera.clock import NS_PER_MS, NS_PER_S, RealClock
 from sim.emulator import Emulator
-from sim.ports import Port
+from sim.emulator.ports import Port
 
 MIN_SPEED, MAX_SPEED = 0.01, 100
 IDLE_S = 0.02

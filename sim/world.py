@@ -10,10 +10,10 @@ import numpy as np
 
 from khepera import units
 from khepera_jit import Compiled, compiled, fields_of, record_of
-from sim import camera, contacts, gripper, infrared, motion
 from sim.arena import Arena
 from sim.body import Body
-from sim.state import NOTHING, State, Wheel, initial_state, set_pose
+from sim.planar import camera, contacts, gripper, infrared, motion
+from sim.planar.state import NOTHING, State, Wheel, initial_state, set_pose
 
 R = TypeVar("R")
 

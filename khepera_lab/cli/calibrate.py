@@ -12,7 +12,7 @@ from khepera_lab.cli.robot import Baud, Port, connect, required
 
 if TYPE_CHECKING:
     from khepera import Khepera
-    from sim.assistant import Hand
+    from sim.operator import SimulatedOperator
 
 
 def calibrate(
@@ -25,9 +25,9 @@ def calibrate(
     seed: Annotated[int, Option(min=0, help="Which robot to rehearse on.")] = 1,
 ) -> None:
     """Measure a robot's sensors, wheels and arm, and your ball and stick. Needs a ruler."""
-    from khepera import calibrating
     from khepera.calibration import RANGES, Calibration
-    from khepera_lab.prompts import Person, ask_length_mm, say
+    from khepera.calibration import procedure as calibrating
+    from khepera_lab.terminal.prompts import Person, ask_length_mm, say
 
     if rehearse and port:
         raise ValueError("--rehearse uses a simulated robot, so it takes no --port")
@@ -66,11 +66,11 @@ def _require_writable(file: Path) -> None:
         raise OSError(f"cannot write {file}: {error.strerror}") from None
 
 
-def _simulated(seed: int, ball_mm: float) -> tuple["Khepera", "Hand"]:
+def _simulated(seed: int, ball_mm: float) -> tuple["Khepera", "SimulatedOperator"]:
     from sim.arena import Arena
-    from sim.assistant import Hand
     from sim.bench import Bench
     from sim.body import Body
+    from sim.operator import SimulatedOperator
 
     bench = Bench(Arena(balls=1, ball_diameter_mm=ball_mm), Body.drawn("khepera2", seed))
-    return bench.connect(), Hand(bench.emulator.world)
+    return bench.connect(), SimulatedOperator(bench.emulator.world)

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 if TYPE_CHECKING:
-    from khepera_lab.attempts import Attempt
     from khepera_lab.experiment import Experiment
     from khepera_lab.vetting import Verdict
+    from khepera_lab.vetting.attempts import Attempt
     from macros import Task, TaskEnv
 
 StudyFile = Annotated[Path | None, Argument(help="A study file, or a task's .py file.  [default: built in]")]
@@ -40,7 +40,7 @@ def try_macro(
     """Repeat one macro, and show its traces and success rate. Other macros get it to where it can start."""
     if port == "" or (speed is not None and not port):
         raise ValueError("--port is empty" if port == "" else "--speed needs --port")
-    from khepera_lab.attempts import attempts
+    from khepera_lab.vetting.attempts import attempts
 
     experiment = _experiment(study, not port, seed=seed, baud=baud, calibration=calibration)
     task, outcomes = experiment.task, []

@@ -18,9 +18,9 @@ def replay(
     speed: Annotated[float, Option(help="Times real time. A long trial plays faster.")] = 2,
 ) -> None:
     """Make an animation of a simulated trial: path, sensors, camera line, state and macro."""
-    from khepera_lab.animation import animate
     from khepera_lab.records import Records
     from khepera_lab.replay import trace
+    from khepera_lab.replay.animation import animate
 
     if out and out.suffix.lower() != ".gif":
         raise ValueError(f"the animation is a GIF, so --out should end in .gif, not be {out}")

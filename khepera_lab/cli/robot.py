@@ -11,8 +11,8 @@ from typer import Exit, Option
 if TYPE_CHECKING:
     from khepera import Khepera
     from khepera.calibration import Calibration
-    from khepera.checkup import Checkup
-    from khepera.leash_trial import LeashTrial
+    from khepera.diagnostics.checkup import Checkup
+    from khepera.diagnostics.leash_trial import LeashTrial
 
 Port = Annotated[str | None, Option(help="The robot's serial port, or a pyserial URL.")]
 Baud = Annotated[int | None, Option(min=1, help="The line's speed.  [default: try each]")]
@@ -29,9 +29,9 @@ def check(
 ) -> None:
     """List the serial ports, or examine the robot on one. Exits with 1 if something is wrong."""
     from khepera.calibration import Calibration
-    from khepera.checkup import examine
-    from khepera.leash_trial import try_leash
-    from khepera.search import is_serial_port, serial_ports
+    from khepera.diagnostics.checkup import examine
+    from khepera.diagnostics.leash_trial import try_leash
+    from khepera.transport.discovery import is_serial_port, serial_ports
 
     if not (port or baud or move or calibration):
         print(json.dumps({"ports": serial_ports()}) if as_json else _port_list())
@@ -60,7 +60,7 @@ def check(
 
 def stop(port: Port = None, baud: Baud = None) -> None:
     """Stop a robot that something else left running."""
-    from khepera.search import stop_robot
+    from khepera.transport.discovery import stop_robot
 
     stop_robot(required(port), baud)
     print("The wheels are still.", file=sys.stderr)
@@ -75,8 +75,8 @@ def drive(
     from rich.live import Live
 
     from khepera.calibration import Calibration
-    from khepera_lab import driving
-    from khepera_lab.keyboard import keyboard
+    from khepera_lab.terminal import driving
+    from khepera_lab.terminal.keyboard import keyboard
 
     url, settings = required(port), Calibration.load(calibration) if calibration else Calibration.nominal()
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
@@ -94,13 +94,13 @@ def required(port: str | None) -> str:
 
 def connect(port: str, baud: int | None, calibration: "Calibration | None" = None) -> "Khepera":
     from khepera import Khepera
-    from khepera.search import find_baudrate
+    from khepera.transport.discovery import find_baudrate
 
     return Khepera(port, baud or find_baudrate(port), calibration=calibration)
 
 
 def _port_list() -> str:
-    from khepera.search import serial_ports
+    from khepera.transport.discovery import serial_ports
 
     ports = [f"  {name}  {description}" for name, description in serial_ports().items()]
     if not ports:

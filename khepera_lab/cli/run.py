@@ -64,7 +64,7 @@ def run(
     experiment = Experiment(settings, simulated=not port)
     folder = out or Path("results", f"{study.stem if study else 'study'}-{experiment.digest[:8]}")
     if dry_run:
-        from khepera_lab.forecast import forecast
+        from khepera_lab.study.forecast import forecast
 
         print(f"{forecast(experiment)}\nIts folder is {folder}.")
         return
@@ -128,8 +128,8 @@ def _in_simulator(experiment: Experiment, folder: Path, jobs: int | None, schedu
 
 
 def _on_robot(experiment: Experiment, folder: Path, port: str, speed: float | None, traffic: bool) -> None:
-    from khepera_lab.live import terminal_operator
     from khepera_lab.session import run_session
+    from khepera_lab.terminal.live import terminal_operator
     from sim.server import ScaledClock
 
     clock = None if speed is None else ScaledClock(speed)

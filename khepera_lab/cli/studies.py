@@ -19,7 +19,7 @@ class Outcome(StrEnum):
 
 def init(file: Annotated[Path, Argument(help="It must not exist yet.")] = Path("study.yaml")) -> None:
     """Write a commented study file to start from."""
-    from khepera_lab.starter import starter
+    from khepera_lab.study.starter import starter
 
     text = starter()
     with file.open("x", encoding="utf-8") as output:
@@ -29,7 +29,7 @@ def init(file: Annotated[Path, Argument(help="It must not exist yet.")] = Path("
 
 def schema() -> None:
     """Print the JSON Schema of study files, for an editor."""
-    from khepera_lab import starter
+    from khepera_lab.study import starter
 
     print(starter.schema())
 
@@ -44,8 +44,8 @@ def correct(
     note: Annotated[str, Option(help="Why, for the records.")] = "",
 ) -> None:
     """Correct a wrongly sensed outcome, and renew the report. The original is kept."""
-    from khepera_lab.recorder import recording
     from khepera_lab.records import REPORT_HTML, Records
+    from khepera_lab.records.writer import recording
 
     with recording(Records.read(folder).folder) as recorder:
         recorder.correct(learner, run, trial, outcome.value, decisions, note)
@@ -66,7 +66,7 @@ def policy(
     import learning
     from khepera_lab.experiment import Experiment
     from khepera_lab.records import Records
-    from khepera_lab.trials import relive
+    from khepera_lab.trial_loop import replay_decisions
 
     if file.exists():
         raise FileExistsError(f"{file} exists already")
@@ -74,7 +74,7 @@ def policy(
     seed = records.seeds(learner, run).learner
     experiment = Experiment.of(records, simulating=False)
     rebuilt = experiment.learner(learner, seed)
-    relive(records.history(learner, run), rebuilt, experiment.masks)
+    replay_decisions(records.history(learner, run), rebuilt, experiment.masks)
     learning.save_policy(rebuilt, file)
     print(f"Wrote {file}. In a study's learners: {{name: frozen, policy: {file}}}", file=sys.stderr)
 

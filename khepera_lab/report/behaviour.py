@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.markov import count_histories, markov_test
-from analysis.runs import listing
-from analysis.variance import ALPHA
+from analysis.reading.runs import listing
+from analysis.statistics.markov import count_histories, markov_test
+from analysis.statistics.variance import ALPHA
 from khepera_lab.records import Records
 
 MAX_SITUATIONS = 20  # of a policy: the most frequent

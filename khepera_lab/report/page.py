@@ -11,8 +11,8 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from analysis import Analysis, verdict
+from analysis.statistics.variance import ALPHA
 from analysis.tables import as_csv, as_latex, as_text, numeric_columns
-from analysis.variance import ALPHA
 from khepera_lab.records import FILE_NAME, REPORT_HTML, Records
 from khepera_lab.report.behaviour import Behaviour
 from khepera_lab.report.player import playable

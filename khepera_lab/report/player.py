@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis import Analysis
 from khepera_lab.records import Records
-from khepera_lab.results import Trial
+from khepera_lab.records.contents import Trial
 
 MAX_POSES = 1500  # a longer trial is thinned, which bounds the size of the page
 

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from analysis import Analysis, Columns, analyze, read_trials
+from analysis.reading.trials import combined
 from analysis.study import MARGIN
-from analysis.trials import combined
 from khepera_lab.records import FILE_NAME, Records
 
 CHUNK = 50_000  # trials

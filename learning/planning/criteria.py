@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from learning import summaries
-from learning.mdp import MDP
 from learning.planning import backups, goals
+from learning.planning.mdp import MDP
 from learning.planning.operators import Estimate, Operator
 from learning.planning.rows import EPSILON, rows_of
 from learning.summaries import EXPECTED, MINIMUM, OverActions, OverOutcomes

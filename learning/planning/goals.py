@@ -3,7 +3,7 @@
 import numpy as np
 
 from khepera_jit import compiled
-from learning.mdp import MDP
+from learning.planning.mdp import MDP
 from learning.planning.rows import incoming
 
 

@@ -7,7 +7,7 @@ so the policy's own rows are kept side by side, and the others are fetched only 
 
 import numpy as np
 
-from learning.mdp import MDP
+from learning.planning.mdp import MDP
 from learning.planning.rows import EPSILON, Rows, dot, empty_rows, rows_of, unchecked
 
 NOISE = 1e-3  # a change this small that has stopped shrinking is single precision's rounding

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 
 from learning import summaries
 from learning.matrix_games import value_limits
-from learning.mdp import ROW_SUM_TOLERANCE
 from learning.planning import backups
+from learning.planning.mdp import ROW_SUM_TOLERANCE
 from learning.planning.rows import EPSILON
 from learning.summaries import MINIMUM, OverActions
 

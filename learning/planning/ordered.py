@@ -6,8 +6,8 @@ all the way, and neighbours lie close in memory whatever order the user gave the
 
 import numpy as np
 
-from learning.mdp import MDP
 from learning.planning.krylov import Evaluator
+from learning.planning.mdp import MDP
 from learning.planning.rows import EPSILON, Rows, dot, empty_rows, incoming, rows_of, unchecked
 
 GAIN = 30  # by which an evaluation shrinks its residual; more is wasted on a policy that is about to change

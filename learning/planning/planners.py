@@ -7,9 +7,9 @@ from typing import TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
-from learning.mdp import MDP
 from learning.planning import goals
 from learning.planning.criteria import Criterion
+from learning.planning.mdp import MDP
 from learning.planning.operators import Estimate, Operator
 from learning.planning.ordered import refine
 from learning.planning.results import ConvergenceError, Schedule, Solution, solution

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from khepera_jit import compiled
-from learning.mdp import MDP
+from learning.planning.mdp import MDP
 
 EPSILON = float(np.finfo(float).eps)
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from khepera_lab.experiment import Experiment
-from khepera_lab.recorder import recording
-from khepera_lab.results import DECISION, Run, Seeds, Trial
+from khepera_lab.records.contents import DECISION, Run, Seeds, Trial
+from khepera_lab.records.writer import recording
 from khepera_lab.study import Study
 
 SEARCH, GRASP = 0, 1

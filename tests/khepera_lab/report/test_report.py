@@ -8,8 +8,8 @@ import pytest
 from pytest import approx
 
 from analysis import Columns
-from khepera_lab.recorder import recording
 from khepera_lab.records import Records
+from khepera_lab.records.writer import recording
 from khepera_lab.report import show, summarise, write_files, write_page, write_report
 from khepera_lab.report.behaviour import Behaviour
 from khepera_lab.study import Study

@@ -1,0 +1,178 @@
+"""From trials to runs, the unit of analysis: a run's trials share its luck, and are not independent."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from analysis.reading.trials import SETTING
+
+MAX_LEARNERS = 200
+LAST_SHARE = 0.2  # of the trials, over which a learner's final level is measured
+NAMED = 8  # a note names this many runs or trials, and counts the rest
+MEASURED = ("trial", "decisions", "ticks", "seconds", "outcome", "true_success")
+TELLING_TRIALS = 10  # two varying runs that agree on this many trials are no coincidence
+
+
+def listing(names: Iterable[str], total: int | None = None) -> str:
+    """`a, b and c`, or the first few and how many more."""
+    names = list(names)
+    if more := (total or len(names)) - len(names[:NAMED]):
+        names = [*names[:NAMED], f"{more} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+class Runs:
+    """`table` has a row for each run, and `trials` the trials that count, with their `unit` and `position`.
+
+    All runs are measured over the same first `horizon` trials, since a shorter run has a higher mean just for
+    having learnt less. `notes` says what was left out.
+    """
+
+    def __init__(
+        self,
+        trials: pd.DataFrame,
+        blocks: Sequence[str] = (),
+        horizon: int | None = None,
+        last: int | None = None,
+    ) -> None:
+        self.notes: list[str] = []
+        trials = _labelled(trials, blocks)
+        by_run = trials.groupby(["source", "learner", "run"], observed=True, sort=False)
+        trials = trials.assign(
+            unit=by_run.ngroup(), position=by_run["trial"].rank(method="dense").astype(int)
+        )
+        labels = ["source", "learner", "run", "algorithm", "family", *blocks, *_settings(trials)]
+        first = trials.sort_values("position", kind="stable").drop_duplicates("unit").set_index("unit")
+        self.table = first[list(dict.fromkeys(labels))].sort_index().astype(str)
+        self.table["trials"] = trials.groupby("unit")["position"].max()
+        self.settings = _settings(trials)
+        self.trials = self._without_copies(self._without_aborted(trials))
+        self.horizon = self._choose_horizon(horizon)
+        self.last = max(round(LAST_SHARE * self.horizon), 1) if last is None else last
+        if not 1 <= self.last <= self.horizon:
+            raise ValueError(f"last must be from 1 to the {self.horizon} trials analysed, not {last}")
+        self.trials = self.trials[self.trials["position"] <= self.horizon]
+        self._measure()
+
+    def binned(self, bins: int) -> pd.Series:
+        """Each run's mean decisions in blocks of consecutive trials, by `unit` and the middle `trial`."""
+        positions = np.arange(1, self.horizon + 1)
+        block = (positions - 1) * min(bins, self.horizon) // self.horizon
+        middles = (np.bincount(block, positions) / np.bincount(block))[block]
+        keys = [self.trials["unit"], middles[self.trials["position"] - 1]]
+        return self.trials["decisions"].groupby(keys).mean().rename_axis(["unit", "trial"])
+
+    def _name(self, unit: int) -> str:
+        run = self.table.loc[unit]
+        return f"{run.learner} run {run.run}" + (f" of {run.source}" if self._several_sources else "")
+
+    @property
+    def _several_sources(self) -> bool:
+        return self.table["source"].nunique() > 1
+
+    def _without_aborted(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """An aborted trial was cut short from outside, and would pass for a quick one."""
+        aborted = trials[trials["outcome"] == "aborted"]
+        if len(aborted):
+            names = (f"{self._name(t.unit)} trial {t.trial:g}" for t in aborted.head(NAMED).itertuples())
+            self.notes.append(f"Aborted trials are left out: {listing(names, len(aborted))}.")
+        trials = trials.drop(aborted.index)
+        if trials.empty:
+            raise ValueError("there is no finished trial to analyse")
+        for twice in trials[trials.duplicated(["unit", "position"])].head(1).itertuples():
+            raise ValueError(
+                f"{self._name(twice.unit)} has trial {twice.trial:g} more than once; give each run a "
+                "number of its own, or name the column that tells them apart as a factor"
+            )
+        return trials
+
+    def _without_copies(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """Two studies with one seed hold the very same runs, which are no new evidence."""
+        if not self._several_sources:
+            return trials
+        hashes = pd.util.hash_pandas_object(trials[["position", "decisions", "seconds"]], index=False)
+        by_run = trials.assign(digest=hashes).groupby("unit")
+        telling = (by_run.size() >= TELLING_TRIALS) & (by_run["decisions"].nunique() > 3)
+        runs = self.table[["learner", "run"]].join(by_run["digest"].sum()[telling], how="inner")
+        if len(copies := runs.index[runs.duplicated()]):
+            names = listing(map(self._name, copies[:NAMED]), len(copies))
+            self.notes.append(f"Runs that repeat another source's, trial for trial, count once: {names}.")
+        self.table = self.table.drop(copies)
+        return trials[~trials["unit"].isin(copies)]
+
+    def _choose_horizon(self, horizon: int | None) -> int:
+        lengths = self.table["trials"]
+        if horizon is None:
+            finished = self.trials.groupby("unit")["position"].max()
+            horizon = int(finished.groupby(self.table["source"]).quantile(0.5, interpolation="higher").min())
+        if not 1 <= horizon <= lengths.max():
+            raise ValueError(f"trials must be from 1 to {lengths.max()}, the longest run's, not {horizon}")
+        if self.trials["position"].max() > horizon:
+            self.notes.append(
+                f"Only the first {horizon} trials of a run count, though some have {lengths.max()}."
+            )
+        return horizon
+
+    def _measure(self) -> None:
+        trials, table = self.trials, self.table
+        success = (trials["outcome"] == "success").where(trials["outcome"].notna()).astype(float)
+        measures = ["decisions", "seconds", "success", "true_success"]
+        table[measures] = trials.assign(success=success).groupby("unit")[measures].mean()
+        table["timeouts"] = (trials["outcome"] == "timeout").groupby(trials["unit"]).sum()
+        table["final"] = (
+            trials[trials["position"] > self.horizon - self.last].groupby("unit")["decisions"].mean()
+        )
+        table["complete"] = (table["trials"] >= self.horizon) & table["final"].notna()
+        if len(short := table[~table["complete"]]):
+            names = (
+                f"{self._name(unit)} ({f'{count} trials' if count < self.horizon else 'its end was aborted'})"
+                for unit, count in short["trials"].head(NAMED).items()
+            )
+            self.notes.append(
+                f"Runs that did not reach trial {self.horizon} enter no test: {listing(names, len(short))}."
+            )
+        self.table = table[table["decisions"].notna()]
+
+
+def _settings(trials: pd.DataFrame) -> list[str]:
+    return [name for name in trials if name.startswith(SETTING)]
+
+
+def _labelled(trials: pd.DataFrame, blocks: Sequence[str]) -> pd.DataFrame:
+    """The trials with every optional column, and with one learner's name for each combination of settings."""
+    if measured := [name for name in blocks if name in MEASURED]:
+        raise ValueError(
+            f"cannot block by {measured[0]}: a block is a condition of a whole run, such as a day"
+        )
+    required = ["learner", "run", "trial", "decisions", *(name for name in blocks if name != "source")]
+    if absent := [name for name in required if name not in trials]:
+        raise ValueError(f"the trials have no column {listing(absent)}")
+    defaults = {"source": "", "algorithm": "", "family": "", "outcome": None}
+    defaults |= dict.fromkeys(["seconds", "true_success"], np.nan)  # type: ignore[arg-type]
+    trials = trials.assign(**{name: value for name, value in defaults.items() if name not in trials})
+    trials = trials.reset_index(drop=True).astype(
+        dict.fromkeys(["decisions", "seconds", "true_success"], float)
+    )
+    unknown = trials[required[:3]].isna().any(axis=1) | ~np.isfinite(trials["decisions"])
+    if (unknown := unknown & (trials["outcome"] != "aborted")).any():
+        raise ValueError(f"row {unknown.idxmax()} of the trials lacks its learner, run, trial or decisions")
+    for name in ["source", "learner", "algorithm", "family", *blocks, *_settings(trials)]:
+        codes, labels = pd.factorize(trials[name])
+        merged, texts = pd.factorize(np.array([*map(str, labels), ""], dtype=object))
+        trials[name] = pd.Categorical.from_codes(merged[codes], texts)
+    return _with_full_names(trials)
+
+
+def _with_full_names(trials: pd.DataFrame) -> pd.DataFrame:
+    keys = ["learner", *_settings(trials)]
+    kinds = trials.drop_duplicates(keys)[[*keys, "algorithm"]].astype(str)
+    if len(kinds) > MAX_LEARNERS:
+        raise ValueError(f"{len(kinds)} learners are more than the limit of {MAX_LEARNERS}")
+    names = kinds["learner"]
+    for setting in keys[1:]:
+        varies = (kinds.groupby("learner")[setting].transform("nunique") > 1) & (kinds[setting] != "")
+        names = names.mask(varies, names + f" {setting.removeprefix(SETTING)}=" + kinds[setting])
+    algorithms = kinds["algorithm"].mask(kinds["algorithm"] == "", kinds["learner"])
+    kind = trials.groupby(keys, observed=True, sort=False).ngroup()
+    return trials.assign(learner=pd.Categorical(names)[kind], algorithm=pd.Categorical(algorithms)[kind])

@@ -1,0 +1,1 @@
+"""Estimates and tests, with the run as the unit. Start with `comparisons`."""

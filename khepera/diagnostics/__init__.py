@@ -1,0 +1,1 @@
+"""What `khepera check` does. Start with `checkup`."""

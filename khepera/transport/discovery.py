@@ -1,0 +1,98 @@
+"""Finding a robot: the ports that it may be on, and its baud rate."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from serial.tools.list_ports import comports
+
+from khepera import protocol
+from khepera.clock import RealClock
+from khepera.diagnostics.checkup import true_baudrate
+from khepera.errors import NoReply, Stalled
+from khepera.safety.client import WatchedLink
+from khepera.transport.line import Line
+from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
+from khepera.waiting import stop_surely
+
+T = TypeVar("T")
+
+_SEARCH_S = 0.8  # at each rate: room for three probes, of which the first may only clear junk
+_SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S = 2.5, 10.0  # for a robot that has been heard, but too late
+
+
+def serial_ports() -> dict[str, str]:
+    """The description of each of this computer's serial ports, by name. None of them is opened."""
+    return {port.device: port.description for port in sorted(comports())}
+
+
+def is_serial_port(url: str) -> bool:
+    """Whether it is hardware, on which our baud rate counts. A bridge or a pseudo-terminal ignores it."""
+    return Path(url).resolve() in {Path(name).resolve() for name in serial_ports()}
+
+
+def find_baudrate(url: str) -> int:
+    """The rate at which a Khepera answers. Nothing is sent that could move one of any model.
+
+    A port that ignores our rate answers at any. Only at the slowest does that matter, as images time out.
+    """
+    slowest = min(BAUDRATES)
+
+    def is_slowest(line: Line) -> bool:
+        line.request(protocol.PROXIMITY)
+        measurable = line.timeout_s != _SLOW_TIMEOUT_S and not is_serial_port(url)
+        return measurable and true_baudrate(line) == slowest
+
+    rate, seems_slowest = _at_each_rate(url, None, is_slowest)
+    if seems_slowest and rate != slowest:
+        with suppress(NoReply):
+            return _at_each_rate(url, slowest, lambda line: line.request(protocol.PROXIMITY))[0]
+    return rate
+
+
+def stop_robot(url: str, baudrate: int | None = None) -> None:
+    """Stop the wheels with the very first bytes, at this rate or else at each in turn, and see them still."""
+    if not _at_each_rate(url, baudrate, stop_surely)[1]:
+        raise Stalled("the robot acknowledged the stop, but still reports turning wheels. Switch it off.")
+
+
+def _at_each_rate(url: str, baudrate: int | None, action: Callable[[Line], T]) -> tuple[int, T]:
+    if baudrate or url.startswith("socket://"):  # a plain bridge ignores our rate, and drops late replies
+        with closing(_line(url, baudrate or DEFAULT_BAUDRATE)) as line:
+            return line.baudrate, _however_slowly(line, action)
+    heard = False
+    for rate in BAUDRATES:
+        with closing(_line(url, rate)) as line:
+            line.give_up_s = _SEARCH_S
+            try:
+                return rate, _however_slowly(line, action)
+            except NoReply:
+                if line.timeout_s == _SLOW_TIMEOUT_S:  # the robot was heard, so no other rate will do better
+                    raise
+            heard = heard or bool(line.last_noise)
+    advice = (
+        "Something sends bytes, but not the protocol's. Check that this is the robot's port, and that the "
+        "robot is in a serial protocol mode (mode 3 is 38400 baud), then reset it."
+        if heard
+        else "Nothing came back. Check the robot's power and battery, the cable (straight, not null-modem), "
+        "and that the robot is in a serial protocol mode (mode 3 is 38400 baud)."
+    )
+    raise NoReply(
+        f"no Khepera answers on {url} at any of {', '.join(map(str, sorted(BAUDRATES)))} baud. {advice}"
+    )
+
+
+def _however_slowly(line: Line, action: Callable[[Line], T]) -> T:
+    """Nothing here sets the wheels going, so it is safe to wait far longer than the driver does."""
+    try:
+        return action(line)
+    except NoReply:
+        if line.probe_delay_ns is None:
+            raise
+    line.timeout_s, line.give_up_s = _SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S
+    return action(line)
+
+
+def _line(url: str, baudrate: int) -> Line:
+    return Line(WatchedLink(url, baudrate), RealClock(), baudrate)

@@ -1,0 +1,131 @@
+"""Two ways to run a task on a simulated robot: compiled with the physics, or in bytes through the driver."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+
+from khepera import Khepera
+from khepera.calibration import Calibration
+from khepera.clock import NS_PER_MS, NS_PER_S, VirtualClock
+from khepera.control.schedule import SCAN_PERIOD_MS
+from khepera.transport.timing import byte_ns
+from khepera_jit import CompileError, compiled, fields_of, record_of
+from macros import BALL_AND_STICK, Task, loop
+from macros.backend import Backend, LineBackend
+from macros.interpreter import interpreted
+from macros.loop import Outcome
+from sim.emulator import Emulator, VirtualLink
+from sim.planar import exchange
+from sim.world import World
+
+_log = logging.getLogger(__name__)
+_exchange = compiled(exchange.exchange, boundscheck=False, records=3)
+
+
+class _Simulated(Backend):
+    world: World
+
+    def _restart_world(self, seed: int, time_ns: int = 0) -> None:
+        self.world.restart(seed, time_ns)
+        self.world.set_scan_period(SCAN_PERIOD_MS)
+
+    def scatter(self, band_mm: float) -> None:
+        self.world.scatter(band_mm)
+
+    def hit_within(self, seconds: float) -> bool | None:
+        if self.task.features[-1] != BALL_AND_STICK.features[-1]:
+            return None
+        state = self.world.state
+        return (
+            state.gripper.knocked_out > 0 and state.time_ns - state.gripper.knocked_ns <= seconds * NS_PER_S
+        )
+
+    def picture(self) -> np.ndarray:
+        from sim.drawing import draw
+
+        return draw(self.world)
+
+
+class FastBackend(_Simulated):
+    """Python is entered once a decision, unless somebody watches each tick or the task does not compile."""
+
+    def __init__(
+        self, task: Task, calibration: Calibration, world: World, baud: int, latency_ms: float
+    ) -> None:
+        super().__init__(task, calibration)
+        self.world, self._wire = world, (byte_ns(baud), round(latency_ms * NS_PER_MS))
+        self._blank = record_of(self._new_cycle())
+        self._record = self._blank.copy()
+        self.cycle = fields_of(self._record)
+        self._interpreted = interpreted(task, self._exchange, self._tell)
+        self._compiled = _compile(task, world.record, self._record)
+        self._built_in = task.perceive is BALL_AND_STICK.perceive and (task.macros, task.tidy) == (
+            BALL_AND_STICK.macros,
+            BALL_AND_STICK.tidy,
+        )
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._compiled is not None
+
+    def perform(self, index: int) -> Outcome:
+        if self.on_tick or not self._compiled:
+            return self._interpreted(None, self.cycle, index)
+        records = self.world.record, self._record
+        if self._built_in:
+            return self._compiled(*records, index)
+        before = [record.tobytes() for record in records]
+        try:
+            return self._compiled(*records, index)
+        except Exception as error:
+            # Machine code does not know its lines, so make the same decision fail again in Python.
+            for record, saved in zip(records, before, strict=True):
+                record.view(np.uint8)[:] = np.frombuffer(saved, np.uint8)
+            self._interpreted(None, self.cycle, index)
+            raise ValueError(f"the task '{self.task.name}' fails only when compiled: {error}") from error
+
+    def clear_memory(self) -> None:
+        self._record["memory"] = self._blank["memory"]
+
+    def restart(self, seed: int) -> None:
+        self._restart_world(seed)
+        self.world.state.wire.byte_ns, self.world.state.wire.latency_ns = self._wire
+        self._record[:] = self._blank
+
+    def halt(self) -> None:
+        """Time stands still between decisions."""
+
+    def _exchange(self, _port: None, _schedule: object, _senses: object, requests: int) -> None:
+        _exchange(self.world.record, self._record["schedule"], self._record["senses"], requests)
+
+
+class EmulatedBackend(_Simulated, LineBackend):
+    """The driver talks to the emulator in this process, on a virtual clock."""
+
+    def __init__(self, task: Task, calibration: Calibration, emulator: Emulator) -> None:
+        self.emulator, self.world, clock = emulator, emulator.world, VirtualClock()
+        robot = Khepera(VirtualLink(emulator, clock), emulator.baud, clock=clock, calibration=calibration)
+        super().__init__(task, calibration, robot)
+
+    def restart(self, seed: int) -> None:
+        self._restart_world(seed, self.robot.clock.now_ns())
+        self.cycle = self._new_cycle()
+
+
+_loops: dict[tuple[object, ...], Callable[..., Outcome] | None] = {}
+
+
+def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., Outcome] | None:
+    """The task's compiled loop, or None, with a warning given once, if numba cannot compile it."""
+    perform = compiled(loop.build(task, _exchange), inline=True, records=2)
+    key = perform.dispatcher, cycle.dtype
+    if key not in _loops:
+        try:
+            _loops[key] = perform.prepared(world, cycle, 0)
+        except CompileError as error:
+            _log.warning(
+                "The task runs in Python, about 100 times more slowly, as numba cannot compile %s", error
+            )
+            _loops[key] = None
+    return _loops[key]

@@ -1,0 +1,111 @@
+"""A task as a Gymnasium environment: on the fast simulator, on the emulator, or on a robot."""
+
+import dataclasses
+import logging
+from pathlib import Path
+from typing import Any
+
+from khepera import Khepera
+from khepera.calibration import Calibration
+from khepera.clock import Clock
+from khepera.models import ModelName
+from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
+from khepera_lab.envs.backends import EmulatedBackend, FastBackend
+from khepera_lab.envs.preflight import preflight
+from macros import BALL_AND_STICK, Task, TaskEnv
+from macros.backend import LineBackend
+from macros.env import Reset
+from sim.arena import Arena
+from sim.body import Body
+from sim.emulator import Emulator
+from sim.faults import NO_FAULTS, Faults
+from sim.operator import calibrated
+from sim.world import World
+
+
+def simulated(
+    task: Task = BALL_AND_STICK,
+    *,
+    arena: Arena | None = None,
+    model: ModelName = "khepera2",
+    robot_seed: int | None = None,
+    calibration: Calibration | None = None,
+    baud: int = DEFAULT_BAUDRATE,
+    latency_ms: float = 0,
+    faults: Faults | None = None,
+    **options: Any,
+) -> TaskEnv:
+    """In the compiled loop; or, given `faults`, in bytes through the driver and the emulator.
+
+    The robot is the nominal one of its model, or a twin of `calibration`. A `robot_seed` draws whatever that
+    leaves open from the spread of real robots. `options` are those of `TaskEnv`.
+    """
+    if baud not in BAUDRATES:
+        raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
+    arena = arena or Arena()
+    if task.perceive is BALL_AND_STICK.perceive and not (arena.balls and arena.stick):
+        raise ValueError(f"the task '{task.name}' needs an arena with a stick and at least one ball")
+    if calibration:
+        body = Body.twin(calibration, robot_seed)
+    else:
+        body = Body.nominal(model) if robot_seed is None else Body.drawn(model, robot_seed)
+        calibration = calibrated(body, arena, task.needs_gripper or task.needs_camera)
+    world = World(arena, body)
+    if faults is None:
+        return TaskEnv(FastBackend(task, calibration, world, baud, latency_ms), **options)
+    faults = dataclasses.replace(faults, latency_ms=faults.latency_ms + latency_ms)
+    return TaskEnv(EmulatedBackend(task, calibration, Emulator(world, baud, faults)), **options)
+
+
+def emulated(task: Task = BALL_AND_STICK, *, faults: Faults = NO_FAULTS, **options: Any) -> TaskEnv:
+    """Like `simulated`, and with the same records, but always in bytes, on a virtual clock."""
+    return simulated(task, faults=faults, **options)
+
+
+def on_robot(
+    robot: Khepera,
+    task: Task = BALL_AND_STICK,
+    *,
+    calibration: Calibration | None = None,
+    reset: Reset = "carry-on",
+    **options: Any,
+) -> TaskEnv:
+    """On a robot that the caller has opened, and will close."""
+    return TaskEnv(LineBackend(task, calibration or Calibration.nominal(), robot), reset, **options)
+
+
+def on_port(
+    port: str | Path,
+    task: Task = BALL_AND_STICK,
+    *,
+    model: ModelName = "khepera2",
+    calibration: Calibration | None = None,
+    baud: int = DEFAULT_BAUDRATE,
+    clock: Clock | None = None,
+    reset: Reset = "carry-on",
+    **options: Any,
+) -> TaskEnv:
+    """On the robot at a serial port or URL. Closing the environment releases the port."""
+    measured, calibration = calibration is not None, calibration or Calibration.nominal(model)
+    robot = Khepera(port, baud, clock=clock, calibration=calibration)
+    try:
+        for warning in preflight(robot, calibration, measured=measured):
+            logging.getLogger(__name__).warning(warning)
+        if task.needs_gripper and robot.has_gripper:
+            robot.rest_arm_at(calibration.arm_carrying)
+        robot.leash = calibration.leash
+        return TaskEnv(LineBackend(task, calibration, robot, owns_robot=True), reset, **options)
+    except BaseException:
+        robot.close()
+        raise
+
+
+def make(
+    port: str | Path | None = None, calibration: Calibration | str | Path | None = None, **options: Any
+) -> TaskEnv:
+    """What `gymnasium.make("khepera_lab:BallAndStick-v0")` calls."""
+    if isinstance(calibration, str | Path):
+        calibration = Calibration.load(calibration)
+    if port is None:
+        return simulated(calibration=calibration, **options)
+    return on_port(port, calibration=calibration, **options)

@@ -1,0 +1,203 @@
+"""Runs a study on a robot. Each decision is on disk before the next begins, and the wheels wait for it."""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from khepera import Khepera
+from khepera.calibration import Calibration
+from khepera.clock import NS_PER_S, Clock, RealClock
+from khepera.errors import Stalled
+from khepera.link import Link
+from khepera.tick import Senses
+from khepera_lab import envs
+from khepera_lab.envs.preflight import preflight
+from khepera_lab.errors import StudyError
+from khepera_lab.experiment import Experiment
+from khepera_lab.records import Records
+from khepera_lab.records.contents import Run, Trial
+from khepera_lab.records.writer import now, recording
+from khepera_lab.session.interruptions import Interruptions
+from khepera_lab.session.jams import ArmWatch
+from khepera_lab.session.logbook import Logbook
+from khepera_lab.session.operators import Operator, Status
+from khepera_lab.session.pauses import PausableClock
+from khepera_lab.study import Study
+from khepera_lab.trial_loop import play
+from learning import Learner
+from macros import TaskEnv
+
+
+def schedule(study: Study, labels: list[str]) -> Iterator[tuple[str, int, int]]:
+    """The learner, run and number of each trial in turn: every learner has a turn in every block."""
+    for run in range(1, study.runs + 1):
+        for first in range(1, study.trials + 1, study.block):
+            # Unlike shuffle(), random() is promised not to change between versions of Python.
+            draw = random.Random(f"{study.seed} {run} {first}").random
+            for label in sorted(sorted(labels), key=lambda _: draw()):
+                for number in range(first, min(first + study.block, study.trials + 1)):
+                    yield label, run, number
+
+
+def run_session(
+    experiment: Experiment,
+    folder: str | Path,
+    port: str | Link,
+    *,
+    operator: Operator | None = None,
+    clock: Clock | None = None,
+    traffic: Path | None = None,
+) -> Records:
+    """Do the trials that `folder` lacks, or as many as come before the operator quits."""
+    operator, study = operator or Operator(), experiment.study
+    if experiment.simulated:
+        raise StudyError("a session needs Experiment(study, simulated=False)")
+    if study.reset == "operator" and not operator.present:
+        raise StudyError("reset: operator needs a terminal")
+    if traffic:
+        traffic.parent.mkdir(parents=True, exist_ok=True)
+    paused_clock = PausableClock(clock or RealClock())
+    calibration = experiment.calibration or Calibration.nominal(study.robot.model)
+    with Khepera(
+        port, study.robot.baud, clock=paused_clock, calibration=calibration, record=traffic
+    ) as robot:
+        env = _environment(experiment, robot, calibration)
+        for warning in preflight(robot, calibration, measured=experiment.calibration is not None):
+            operator.say(warning)
+        with recording(Path(folder), experiment) as recorder, experiment.code.blamed():
+            name = port if isinstance(port, str) else type(port).__name__
+            logbook = Logbook(recorder, experiment, calibration, name, robot.baudrate)
+            _Session(experiment, robot, env, logbook, paused_clock, operator).run()
+    return Records.read(folder)
+
+
+def _environment(experiment: Experiment, robot: Khepera, calibration: Calibration) -> TaskEnv:
+    study, robot.leash = experiment.study, calibration.leash
+    return envs.on_robot(
+        robot,
+        experiment.task,
+        calibration=calibration,
+        reset="operator" if study.reset == "operator" else "carry-on",
+        cost=study.cost,
+        max_decisions=study.max_decisions,
+    )
+
+
+class _Session:
+    """Plays the trials that are due, and keeps the operator's view of them up to date."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        robot: Khepera,
+        env: TaskEnv,
+        logbook: Logbook,
+        clock: PausableClock,
+        operator: Operator,
+    ) -> None:
+        self._experiment, self._robot, self._env = experiment, robot, env
+        self._logbook, self._operator = logbook, operator
+        self._status = Status(len(experiment.learners) * experiment.study.runs * experiment.study.trials)
+        self._interruptions = Interruptions(
+            robot, clock, operator, self._status, env.halt, logbook.correct_last
+        )
+        self._arm = ArmWatch(robot, env.backend) if experiment.task.needs_gripper else None
+        self._learners: dict[str, tuple[Run, Learner]] = {}
+        self._failures = 0  # in a row
+        env.on_tick, env.turns = self._tick, logbook.first_turns
+
+    def run(self) -> None:
+        experiment, status, clock = self._experiment, self._status, self._robot.clock
+        begun = self._logbook.begun()
+        due = [each for each in schedule(experiment.study, list(experiment.learners)) if each not in begun]
+        status.done, status.turns = status.total - len(due), self._env.turns
+        self._operator.watch(status)
+        start_ns = clock.now_ns()
+        for count, (label, run_number, number) in enumerate(due, 1):
+            run, learner = self._learner(label, run_number)
+            status.trial = f"{label}, run {run_number}, trial {number}"
+            if (state := self._ready(run.seeds.world + number)) is None:
+                self._logbook.save_turns(self._env.turns)  # the robot may have turned while getting ready
+                return
+            self._play(run, learner, Trial(number), state)
+            status.done += 1
+            status.left_s = (clock.now_ns() - start_ns) / NS_PER_S / count * (len(due) - count)
+
+    def _learner(self, label: str, number: int) -> tuple[Run, Learner]:
+        if label not in self._learners or self._learners[label][0].number != number:
+            run, _ = self._learners[label] = self._logbook.resume(label, number)
+            self._status.curves[label] = [each.decisions for each in run.trials if each.outcome != "aborted"]
+        return self._learners[label]
+
+    def _ready(self, seed: int) -> int | None:
+        """Get the robot to the start of a trial, and give its state; or None if the operator quits.
+
+        The seed makes it replayable.
+        """
+        study, status, call = self._experiment.study, self._status, self._interruptions.call
+        while not status.quitting:
+            if self._arm and not self._raised_arm(self._arm):
+                continue
+            if self._failures >= study.call_after:
+                call(f"{self._failures} failures in a row. Check the robot, its cable and the balls.")
+                self._failures = 0
+            elif study.reset == "operator":
+                call(f"Set the arena for {status.trial}.")
+            if status.quitting:
+                break
+            status.macro, status.decisions = "getting ready", 0
+            with self._interruptions.ridden_out():
+                state, _ = self._env.reset(seed=seed)
+                status.state = self._experiment.table.descriptions[state]
+                return state
+            self._failures += 1
+        return None
+
+    def _raised_arm(self, arm: ArmWatch) -> bool:
+        with self._interruptions.ridden_out():
+            try:
+                arm.raise_arm()
+            except Stalled as jam:
+                self._interruptions.call(str(jam))
+                return False
+        return True  # or the line failed, which the reset will find too
+
+    def _play(self, run: Run, learner: Learner, trial: Trial, state: int) -> None:
+        status, started = self._status, now()
+
+        def save() -> None:
+            run.action_values = learner.action_values()
+            self._logbook.save(run, trial, started, self._env.turns)
+            status.decisions, status.turns, status.faults = (
+                trial.decisions,
+                self._env.turns,
+                self._robot.faults,
+            )
+
+        save()
+        with self._interruptions.ridden_out():
+            play(trial, state, self._step, learner, self._experiment.masks, save)
+        save()
+        self._logbook.close_trial(run, trial)
+        self._failures = 0 if trial.outcome == "success" else self._failures + 1
+        if trial.outcome != "aborted":
+            status.curves[run.learner].append(trial.decisions)
+        self._operator.say(
+            f"{status.trial}: {trial.outcome} after {trial.decisions} decisions, {trial.seconds:.0f} s"
+        )
+
+    def _step(self, action: int) -> Any:
+        """The wheels are still when a step returns, so the learner and the disk may take their time."""
+        table, status = self._experiment.table, self._status
+        status.macro = table.macros[action]
+        result = state, *_, info = self._env.step(action)
+        status.state = table.descriptions[state]
+        status.ticks_per_s = info["ticks"] / info["seconds"] if info["seconds"] else 0.0
+        return result
+
+    def _tick(self, senses: Senses, memory: Any) -> None:
+        self._status.senses = senses
+        self._interruptions.obey_key()
+        if self._arm:
+            self._arm.look()

@@ -1,0 +1,78 @@
+"""Guides a person through a calibration. No answer, however it is typed, costs the steps already done."""
+
+import re
+import sys
+from typing import TYPE_CHECKING
+
+from khepera.calibration.procedure import WALL_GAPS_MM, Scene
+from khepera_lab.terminal.keyboard import keyboard
+
+if TYPE_CHECKING:
+    from sim.operator import SimulatedOperator
+
+_MM = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, '"': 25.4}
+_LENGTH = re.compile(rf"(\d+[.,]?\d*|[.,]\d+)\s*({'|'.join(_MM)})\.?")
+_NEXT = {
+    Scene.OPEN: "It will read its sensors, and sweep its arm if it has one.",
+    Scene.WALL: "It will back away for you to measure, then return and spin twice. Have a ruler ready.",
+    Scene.BALL: "It will back away, return and grasp the ball.",
+    Scene.STICK: "It will back away, raise the ball and put it down.",
+}
+
+
+class Person:
+    """An assistant at the terminal. In a rehearsal, a simulated `hand` does what the person is asked to."""
+
+    def __init__(self, steps: int, hand: "SimulatedOperator | None" = None) -> None:
+        self._steps, self._hand = steps, hand
+
+    def arrange(self, scene: Scene) -> None:
+        say(f"\nStep {list(Scene).index(scene) + 1} of {self._steps}. {scene.value}\n{_NEXT[scene]}")
+        _ask("Press Enter when your hands are clear: ")
+        if self._hand:
+            self._hand.arrange(scene)
+        say("Measuring...")
+
+    def measure_wall_gap_mm(self) -> float:
+        shown_mm = self._hand.measure_wall_gap_mm() if self._hand else None
+        question = "Without moving the robot, measure from the wall to the front of its body"
+        return ask_length_mm(question, *WALL_GAPS_MM, default_mm=shown_mm)
+
+    def will_retry(self, problem: Exception) -> bool:
+        say(f"That step failed: {problem}")
+        while (answer := _ask("Repeat it? The earlier steps are kept. [Y/n]: ").lower()) not in _YES | _NO:
+            say("Type y or n.")
+        return answer in _YES
+
+
+_YES, _NO = {"", "y", "yes"}, {"n", "no"}
+
+
+def ask_length_mm(question: str, low_mm: float, high_mm: float, default_mm: float | None = None) -> float:
+    default = f" [{default_mm:g}]" if default_mm else ""
+    while True:
+        answer = _ask(f"{question}, in mm{default}: ")
+        length_mm = parse_length_mm(answer) if answer else default_mm
+        if length_mm is None:
+            say(f"Type one length, such as {high_mm:g} or {high_mm / 10:g} cm.")
+        elif low_mm <= length_mm <= high_mm:
+            return length_mm
+        else:
+            hint = f" If you meant {length_mm:g} cm, add the cm." * (low_mm <= 10 * length_mm <= high_mm)
+            say(f"That is {length_mm:g} mm, but it should be from {low_mm:g} to {high_mm:g} mm.{hint}")
+
+
+def parse_length_mm(text: str) -> float | None:
+    match = _LENGTH.fullmatch(text.strip().lower())
+    return round(float(match[1].replace(",", ".")) * _MM[match[2]], 2) if match else None
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _ask(question: str) -> str:
+    with keyboard() as keys:
+        keys()  # an Enter pressed early must not start the next step
+    print(question, end="", file=sys.stderr, flush=True)
+    return input().strip()

@@ -1,0 +1,160 @@
+"""Learners that keep a model of what they have seen, and plan on it."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from learning.agents import backups
+from learning.agents.experience import model_tables, most_outcomes, recall, record
+from learning.agents.model_free import QLearning
+from learning.kernels import Memory, Rule, Update, entry, nothing
+from learning.learner import Explorer
+from learning.problem import Step
+from learning.settings import Amount, Count, Fraction, Positive, Value
+from learning.summaries import EXPECTED, OverActions, OverOutcomes, exponential_utility, mixed
+
+
+@dataclass(eq=False, kw_only=True)
+class ModelLearner(Explorer):
+    """Learns under any pair of summaries: the problem's, or those that these settings choose.
+
+    `imagined` is the weight, in tries, of an ending worth `initial` that is added to every pair.
+    """
+
+    family = "model-based"
+    outcome_rules = None
+    action_rules = None
+
+    imagined: Amount = 0.0
+    caution: Fraction = 0.0
+    risk: Value = 0.0
+    sensitive: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.table("values")[:] = self.initial
+
+    def check(self) -> None:
+        super().check()
+        if bool(self.caution) + bool(self.risk) + (self.problem.over_outcomes is not EXPECTED) > 1:
+            raise ValueError("give only one of caution, risk and the problem's summary over outcomes")
+
+    def tables(self) -> dict[str, Any]:
+        states, actions = self.problem.states, self.problem.actions
+        return {
+            "known": 0,  # settings of some subclasses: learners whose memories are alike share compiled code
+            "backups": 0,
+            **super().tables(),
+            "hopeful": self.imagined > 0,
+            "outcome_setting": self.over_outcomes().table(states, actions),
+            "doubt": (float, (states, actions)),
+            "excess": (float, (states, actions)),
+            "values": (float, (states,)),
+            "priority": (float, (states,)),
+            "chances": (float, (most_outcomes(self.problem),)),
+            "returns": (float, (most_outcomes(self.problem),)),
+            **model_tables(self.problem),
+        }
+
+    def over_outcomes(self) -> OverOutcomes:
+        if self.caution:
+            return mixed(self.caution)
+        return exponential_utility(self.risk) if self.risk else self.problem.over_outcomes
+
+    def over_actions(self) -> OverActions:
+        return self.exploring_summary() if self.sensitive else super().over_actions()
+
+    def backup(self) -> backups.Backup:
+        return backups.backing_up(self.over_outcomes().rule, self.over_actions().rule)
+
+    def policy_values(self) -> np.ndarray:
+        """The solution of the counts alone. Frozen, optimism would repeat a useless action for ever."""
+        memory, tried = self.memory.copy(), self.table("tries") > 0
+        memory["imagined"], memory["mask"] = 0.0, tried
+        solve = backups.rethinking(backups.by_counts, backups.until_settled(self.backup()))
+        entry(solve, memory.dtype)(memory)
+        return np.where(tried, memory["q"][0], np.inf)
+
+
+@dataclass(eq=False, kw_only=True)
+class AdaptiveRTDP(ModelLearner):
+    """Adaptive real-time dynamic programming: backs up only the states that it passes through."""
+
+    def rule(self) -> Rule:
+        return Rule(backups.model_update(backups.by_counts, self.backup(), nothing))
+
+
+@dataclass(eq=False, kw_only=True)
+class ADP(ModelLearner):
+    """Adaptive dynamic programming: solves its model again after every decision."""
+
+    def rule(self) -> Rule:
+        backup = self.backup()
+        return Rule(backups.model_update(backups.by_counts, backup, backups.until_settled(backup)))
+
+
+@dataclass(eq=False, kw_only=True)
+class PrioritizedSweeping(ModelLearner):
+    """After each decision, backs up the `backups` states that most need it."""
+
+    backups: Count = 10
+
+    def rule(self) -> Rule:
+        backup = self.backup()
+        return Rule(backups.model_update(backups.by_counts, backup, backups.most_urgent(backup)))
+
+
+@dataclass(eq=False, kw_only=True)
+class RMax(ModelLearner):
+    """Seeks out every pair until it has tried it `known` times, and goes on counting after that."""
+
+    known: Count = 5
+    epsilon: Fraction = 0.0
+
+    def tables(self) -> dict[str, Any]:
+        return {**super().tables(), "hopeful": True}
+
+    def rule(self) -> Rule:
+        backup = self.backup()
+        return Rule(backups.model_update(backups.once_known, backup, backups.until_settled(backup)))
+
+
+@dataclass(eq=False, kw_only=True)
+class PosteriorSampling(ModelLearner):
+    """Acts on a model drawn from its posterior: all of it after a trial, and a pair whenever it is tried."""
+
+    imagined: Positive = 0.3
+    epsilon: Fraction = 0.0
+
+    def rule(self) -> Rule:
+        plan = backups.until_settled(self.backup())
+        update = backups.model_update(backups.by_sampling, self.backup(), plan)
+        return Rule(update, backups.rethinking(backups.by_sampling, plan))
+
+
+@functools.cache
+def _rehearsing(learn: Update) -> Update:
+    def update(m: Memory, step: Step) -> None:
+        record(m, step)
+        learn(m, step)
+        for _ in range(m.backups):
+            learn(m, recall(m))
+
+    return update
+
+
+@dataclass(eq=False, kw_only=True)
+class DynaQ(QLearning):
+    """Q-learning on each decision, and on `backups` more that it draws from its model (Sutton's Dyna)."""
+
+    family = "model-based"
+
+    backups: Count = 10
+
+    def tables(self) -> dict[str, Any]:
+        return {**super().tables(), **model_tables(self.problem)}
+
+    def rule(self) -> Rule:
+        return Rule(_rehearsing(super().rule().update))

@@ -1,0 +1,1 @@
+"""Carry a ball to the stick, and knock it out of the jaws. Start with `task`."""

@@ -1,0 +1,122 @@
+"""Macros that move the robot about, with the arm up."""
+
+import math
+
+from khepera.tick import (
+    DONE,
+    GRIPPER,
+    HALT,
+    LEFT,
+    OPEN,
+    RAISE,
+    REAR_LEFT,
+    REAR_RIGHT,
+    RIGHT,
+    Command,
+    Senses,
+    drive,
+    grip,
+)
+from macros.parts import (
+    between,
+    closing_rate,
+    cruising_mm_s,
+    elapsed_s,
+    enter,
+    gap_ahead_mm,
+    has_moved,
+    has_turned,
+    limited,
+    move_to_goal,
+    open_side,
+    travelled_mm,
+    turn_to_goal,
+    turned_deg,
+)
+from macros.tasks.ball_and_stick.features import Tracker, stick_bearing_deg, stick_distance_mm
+
+START, LOOK_ROUND, TURN, DRIVE, BACK_OFF = range(5)
+_BESIDE_MM = 35.0  # leaving walls at an angle meets more balls than running along them does
+
+
+def search(senses: Senses, memory: Tracker) -> Command:
+    """Wander, turning away from what is in front. With a ball, look round for the stick first."""
+    if memory.phase == START:
+        look = memory.ball_held.on and not memory.stick_seen.on
+        enter(memory, senses, LOOK_ROUND if look else DRIVE, open_side(senses))
+    if memory.phase == LOOK_ROUND:
+        if abs(turned_deg(memory, senses)) < 370 and elapsed_s(memory, senses) < 10:
+            return _look_round(senses, memory, memory.goal)
+        enter(memory, senses, TURN, between(memory, -180, 180))
+    if memory.phase == DRIVE and travelled_mm(memory, senses) > (200 if memory.ball_held.on else 600):
+        return DONE
+    return _wander(senses, memory)
+
+
+def approach(senses: Senses, memory: Tracker) -> Command:
+    """Steer to the stick by camera, and stop short of it."""
+    bearing_deg = stick_bearing_deg(senses, memory)
+    remaining_mm = stick_distance_mm(senses, memory) - 0.8 * memory.thresholds.stick_near_mm
+    if memory.stick_near.on and remaining_mm < 5:
+        return DONE
+    speed = min(max(closing_rate(senses) * remaining_mm / 2, 15.0), cruising_mm_s(senses))
+    return drive(speed if abs(bearing_deg) < 12 else 0.0, closing_rate(senses) / 2 * bearing_deg)
+
+
+def escape(senses: Senses, memory: Tracker) -> Command:
+    """Back off from what holds the robot, turn away, and drive clear."""
+    if memory.phase == START:
+        behind_mm = min(senses.gaps_mm[REAR_LEFT], senses.gaps_mm[REAR_RIGHT])
+        enter(memory, senses, BACK_OFF, 30.0 if behind_mm < gap_ahead_mm(senses) else -30.0)
+        memory.committed = True
+    if memory.phase == BACK_OFF:
+        if not has_moved(memory, senses):
+            return move_to_goal(memory, senses)
+        enter(memory, senses, TURN, open_side(senses) * between(memory, 50, 130))
+    far_enough = travelled_mm(memory, senses) > 60 or elapsed_s(memory, senses) > 2 or memory.object_near.on
+    return DONE if memory.phase == DRIVE and far_enough else _wander(senses, memory)
+
+
+def tidy(senses: Senses, memory: Tracker) -> Command:
+    """Between unattended trials: empty the jaws, turn away from the stick, and wander off."""
+    if memory.phase == START:
+        if not senses.arm_up or senses.jaws_closing or senses.jaws_still_s < 0.3:
+            return grip(RAISE, OPEN)
+        enter(memory, senses, LOOK_ROUND, open_side(senses))
+    if memory.phase == LOOK_ROUND:
+        if not memory.stick_seen.on and abs(turned_deg(memory, senses)) < 370:
+            return _look_round(senses, memory, memory.goal)
+        memory.reads = GRIPPER
+        memory.farthest_mm = senses.travel_mm + between(memory, 150, 450)
+        enter(memory, senses, TURN, -math.copysign(between(memory, 135, 225), senses.heading_deg))
+    if memory.phase == DRIVE and senses.travel_mm > memory.farthest_mm:
+        enter(memory, senses, BACK_OFF, between(memory, -180, 180))
+    if memory.phase == BACK_OFF:
+        return DONE if has_turned(memory, senses) else turn_to_goal(memory, senses)
+    return _wander(senses, memory)
+
+
+def _look_round(senses: Senses, memory: Tracker, side: float) -> Command:
+    """Turn by a little over half the camera's view from one image to the next, and pause on a glimpse."""
+    if memory.stick_glimpsed and not memory.stick_seen.on:
+        return drive(0, closing_rate(senses) * stick_bearing_deg(senses, memory))
+    return drive(0, side * 20 / max(senses.frame_s, 0.15))
+
+
+def _wander(senses: Senses, memory: Tracker) -> Command:
+    """TURN and DRIVE: go straight, edging away from what is beside, until something is in front."""
+    blocked = gap_ahead_mm(senses) < memory.thresholds.object_near_mm
+    if memory.phase == TURN:
+        if not has_turned(memory, senses):
+            return turn_to_goal(memory, senses)
+        if blocked and memory.object_near.on:
+            enter(memory, senses, TURN, math.copysign(30, memory.goal))
+            return turn_to_goal(memory, senses)
+        enter(memory, senses, DRIVE, 0.0)
+    if blocked or memory.stuck:
+        if memory.object_near.on or memory.stuck:
+            enter(memory, senses, TURN, open_side(senses) * between(memory, 60, 160))
+            return turn_to_goal(memory, senses)
+        return HALT
+    crowding = max(_BESIDE_MM - senses.gaps_mm[RIGHT], 0.0) - max(_BESIDE_MM - senses.gaps_mm[LEFT], 0.0)
+    return drive(cruising_mm_s(senses), limited(6 * crowding, 45.0))

@@ -1,0 +1,147 @@
+"""Time passing: motors, the robot's motion and its collisions, in steps of 10 ms."""
+
+import math
+
+from khepera import units
+from khepera.models import FINGERS_MM
+from sim.arena import START_GAP_MM
+from sim.geometry import clip
+from sim.planar.balls import roll_balls, shove
+from sim.planar.camera import scan
+from sim.planar.contacts import TUCKED_LIFT, ball_gap, lift, robot_gap
+from sim.planar.gripper import knock, move_gripper
+from sim.planar.state import (
+    HELD_BALL,
+    NOTHING,
+    SHELL,
+    STEP_NS,
+    STEP_S,
+    State,
+    Wheel,
+    noise_index,
+    set_pose,
+    uniform,
+)
+
+TOP_SPEED = float(units.MAX_SPEED * units.PULSES_PER_S_PER_SPEED)
+_LONGEST_MOVE_MM = 1.9  # less than a finger's radius, so that nothing can pass through anything
+_POSITION_GAIN_PER_S = 6.0
+_SLIDING_SINE = 0.5  # the robot slides along what it meets at under 30°; head on, its tyres hold it
+_SCATTER_TRIES = 100_000
+
+
+def advance(world: State, time_ns: int) -> None:
+    while world.time_ns + STEP_NS <= time_ns:
+        world.time_ns += STEP_NS
+        _step(world)
+        if world.time_ns >= world.camera.scanned_ns + world.camera.period_ns:
+            scan(world)
+
+
+def set_speed(world: State, left: int, right: int) -> None:
+    world.left.wanted, world.left.positioning = float(left * units.PULSES_PER_S_PER_SPEED), False
+    world.right.wanted, world.right.positioning = float(right * units.PULSES_PER_S_PER_SPEED), False
+
+
+def counter(wheel: Wheel) -> int:
+    return units.wrapped(math.floor(wheel.count + 0.5))
+
+
+def scatter(world: State, band_mm: float) -> bool:
+    """Put the robot anywhere, and each ball within `band_mm` of an outer wall. Whether there was room."""
+    world.gripper.held, world.room, world.rolling = NOTHING, 0.0, 0.0
+    for index in range(world.ball_count):
+        ball = world.discs[index]
+        ball.x, ball.y, ball.vx, ball.vy = -1000.0 * (index + 1), 0.0, 0.0, 0.0
+    placed = -1  # the robot, then the balls
+    for _ in range(_SCATTER_TRIES):
+        x, y = world.width * uniform(world), world.height * uniform(world)
+        if placed < 0:
+            set_pose(world.pose, x, y, 2 * math.pi * uniform(world))
+            placed += robot_gap(world) > START_GAP_MM
+        elif _wall_gap(world, x, y) < band_mm and ball_gap(world, placed, x, y, True) > 0:
+            world.discs[placed].x, world.discs[placed].y = x, y
+            placed += 1
+        if placed == world.ball_count:
+            return True
+    return False
+
+
+def _wall_gap(world: State, x: float, y: float) -> float:
+    return min(x, y, world.width - x, world.height - y) - world.discs[0].radius
+
+
+def _step(world: State) -> None:
+    body, left, right = world.body, world.left, world.right
+    move_gripper(world)
+    _run_motor(left, body.motor_lag_s)
+    _run_motor(right, body.motor_lag_s)
+    if left.speed == 0 and right.speed == 0 and world.rolling == 0:
+        left.measured = right.measured = 0.0
+        return
+    at = noise_index(world)
+    left_mm_s = left.speed * body.mm_per_pulse * (1 - body.wheel_mismatch + body.slip * world.noise[at])
+    right_mm_s = right.speed * body.mm_per_pulse * (1 + body.wheel_mismatch + body.slip * world.noise[at + 1])
+    speed, turn = (left_mm_s + right_mm_s) / 2, (right_mm_s - left_mm_s) / body.wheel_base_mm
+    fastest = abs(speed)
+    if lift(world) < TUCKED_LIFT:
+        fastest += abs(turn) * (body.infrared.radius_mm + 2 * FINGERS_MM)
+    parts = 1 + int(max(fastest, world.rolling) * (STEP_S / _LONGEST_MOVE_MM))
+    seconds, free = STEP_S / parts, 0
+    for _ in range(parts):
+        world.room -= fastest * seconds
+        free += _drive(world, speed, turn, seconds)
+        if world.rolling > 0:
+            roll_balls(world, seconds)
+    turning = 1.0 if free == parts else body.blocked_spin + (1 - body.blocked_spin) * free / parts
+    for wheel in (left, right):
+        wheel.measured = wheel.speed * turning
+        wheel.count += wheel.measured * STEP_S
+
+
+def _run_motor(wheel: Wheel, lag_s: float) -> None:
+    if wheel.positioning:
+        _follow_profile(wheel)
+    wheel.speed += (wheel.wanted - wheel.speed) * (STEP_S / (lag_s + STEP_S / 2))
+    if wheel.wanted == 0 and abs(wheel.speed) < 10:
+        wheel.speed = 0.0
+
+
+def _follow_profile(wheel: Wheel) -> None:
+    """Speed up, cruise and brake along a trapezium, with the wheel pulled after the plan."""
+    remaining, change = wheel.goal - wheel.planned, wheel.acceleration * STEP_S
+    braking = math.sqrt(2 * wheel.acceleration * abs(remaining) + change**2 / 4) - change / 2
+    best = math.copysign(min(wheel.top_speed, braking, abs(remaining) / STEP_S), remaining)
+    wheel.planned_speed = clip(best, wheel.planned_speed - change, wheel.planned_speed + change)
+    error = wheel.planned - wheel.count
+    pull = clip(_POSITION_GAIN_PER_S * error, -wheel.top_speed, wheel.top_speed) if abs(error) > 0.4 else 0.0
+    wheel.wanted = clip(wheel.planned_speed + pull, -TOP_SPEED, TOP_SPEED)
+    wheel.planned += wheel.planned_speed * STEP_S
+
+
+def _drive(world: State, speed: float, turn: float, seconds: float) -> bool:
+    """Move the robot if it can move. Whether it did."""
+    pose, contact = world.pose, world.contact
+    x, y, heading, half = pose.x, pose.y, pose.heading, turn * seconds / 2
+    vx, vy = speed * (pose.cos - half * pose.sin), speed * (pose.sin + half * pose.cos)
+    set_pose(pose, x + vx * seconds, y + vy * seconds, heading + 2 * half)
+    if world.room > 0:
+        return True
+    world.room = robot_gap(world)
+    if world.room >= 0:
+        return True
+    closing = vx * contact.nx + vy * contact.ny
+    on_ball = 0 <= contact.thing < world.ball_count
+    if contact.part == SHELL and not on_ball and closing < _SLIDING_SINE * abs(speed):
+        push = contact.gap - 1e-9
+        pose.x, pose.y = pose.x + push * contact.nx, pose.y + push * contact.ny
+        if robot_gap(world) >= 0:
+            return True
+        set_pose(pose, x, y, heading)
+        return False
+    set_pose(pose, x, y, heading + 2 * half if lift(world) >= TUCKED_LIFT else heading)
+    if on_ball:
+        shove(world, contact.thing, closing)
+    elif contact.part == HELD_BALL:
+        knock(world, closing)
+    return False
