@@ -1,6 +1,7 @@
 """Statistics and plots over tables of trials, with the run as the unit. Every result is a DataFrame."""
 
 from analysis.reading.csv_file import read_table
+from analysis.reading.measure import Measure
 from analysis.reading.trials import Columns, read_trials
 from analysis.statistics.linear import DesignError
 from analysis.statistics.variance import anova, assumptions, mixed_anova, tukey, welch_anova
@@ -11,6 +12,7 @@ __all__ = [
     "Analysis",
     "Columns",
     "DesignError",
+    "Measure",
     "analyze",
     "anova",
     "assumptions",

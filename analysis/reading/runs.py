@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from analysis.reading.measure import DECISIONS, VALUE, Measure
 from analysis.reading.trials import SETTING
 
 MAX_LEARNERS = 200
 LAST_SHARE = 0.2  # of the trials, over which a learner's final level is measured
 NAMED = 8  # a note names this many runs or trials, and counts the rest
-MEASURED = ("trial", "decisions", "ticks", "seconds", "outcome", "true_success")
+MEASURED = ("trial", "decisions", "reward", "ticks", "seconds", "outcome", "true_success")
 TELLING_TRIALS = 10  # two varying runs that agree on this many trials are no coincidence
 
 
@@ -26,7 +27,7 @@ class Runs:
     """`table` has a row for each run, and `trials` the trials that count, with their `unit` and `position`.
 
     All runs are measured over the same first `horizon` trials, since a shorter run has a higher mean just for
-    having learnt less. `notes` says what was left out.
+    having learnt less. `notes` says what was left out. In both tables the `measure` is the column `value`.
     """
 
     def __init__(
@@ -35,9 +36,11 @@ class Runs:
         blocks: Sequence[str] = (),
         horizon: int | None = None,
         last: int | None = None,
+        measure: Measure = DECISIONS,
     ) -> None:
+        self.measure = measure
         self.notes: list[str] = []
-        trials = _labelled(trials, blocks)
+        trials = _labelled(trials, blocks, measure)
         by_run = trials.groupby(["source", "learner", "run"], observed=True, sort=False)
         trials = trials.assign(
             unit=by_run.ngroup(), position=by_run["trial"].rank(method="dense").astype(int)
@@ -56,12 +59,12 @@ class Runs:
         self._measure()
 
     def binned(self, bins: int) -> pd.Series:
-        """Each run's mean decisions in blocks of consecutive trials, by `unit` and the middle `trial`."""
+        """Each run's mean value in blocks of consecutive trials, by `unit` and the middle `trial`."""
         positions = np.arange(1, self.horizon + 1)
         block = (positions - 1) * min(bins, self.horizon) // self.horizon
         middles = (np.bincount(block, positions) / np.bincount(block))[block]
         keys = [self.trials["unit"], middles[self.trials["position"] - 1]]
-        return self.trials["decisions"].groupby(keys).mean().rename_axis(["unit", "trial"])
+        return self.trials[VALUE].groupby(keys).mean().rename_axis(["unit", "trial"])
 
     def _name(self, unit: int) -> str:
         run = self.table.loc[unit]
@@ -91,9 +94,9 @@ class Runs:
         """Two studies with one seed hold the very same runs, which are no new evidence."""
         if not self._several_sources:
             return trials
-        hashes = pd.util.hash_pandas_object(trials[["position", "decisions", "seconds"]], index=False)
+        hashes = pd.util.hash_pandas_object(trials[["position", VALUE, "seconds"]], index=False)
         by_run = trials.assign(digest=hashes).groupby("unit")
-        telling = (by_run.size() >= TELLING_TRIALS) & (by_run["decisions"].nunique() > 3)
+        telling = (by_run.size() >= TELLING_TRIALS) & (by_run[VALUE].nunique() > 3)
         runs = self.table[["learner", "run"]].join(by_run["digest"].sum()[telling], how="inner")
         if len(copies := runs.index[runs.duplicated()]):
             names = listing(map(self._name, copies[:NAMED]), len(copies))
@@ -115,14 +118,15 @@ class Runs:
         return horizon
 
     def _measure(self) -> None:
-        trials, table = self.trials, self.table
-        success = (trials["outcome"] == "success").where(trials["outcome"].notna()).astype(float)
-        measures = ["decisions", "seconds", "success", "true_success"]
-        table[measures] = trials.assign(success=success).groupby("unit")[measures].mean()
-        table["timeouts"] = (trials["outcome"] == "timeout").groupby(trials["unit"]).sum()
-        table["final"] = (
-            trials[trials["position"] > self.horizon - self.last].groupby("unit")["decisions"].mean()
-        )
+        table, trials = self.table, self.trials
+        outcome, late = trials["outcome"], trials["position"] > self.horizon - self.last
+        means = [VALUE, "seconds", "success", "true_success"]
+        success = (outcome == "success").astype(float).where(outcome.notna())
+        table[means] = trials.assign(success=success).groupby("unit")[means].mean()
+        table["decisions"] = table[VALUE]
+        counted = {"finished": True, "timeouts": outcome == "timeout", "failures": outcome == "failure"}
+        table[list(counted)] = pd.DataFrame(counted).groupby(trials["unit"]).sum()
+        table["final"] = trials[late].groupby("unit")[VALUE].mean()
         table["complete"] = (table["trials"] >= self.horizon) & table["final"].notna()
         if len(short := table[~table["complete"]]):
             names = (
@@ -132,31 +136,32 @@ class Runs:
             self.notes.append(
                 f"Runs that did not reach trial {self.horizon} enter no test: {listing(names, len(short))}."
             )
-        self.table = table[table["decisions"].notna()]
+        self.table = table[table[VALUE].notna()]
 
 
 def _settings(trials: pd.DataFrame) -> list[str]:
     return [name for name in trials if name.startswith(SETTING)]
 
 
-def _labelled(trials: pd.DataFrame, blocks: Sequence[str]) -> pd.DataFrame:
+def _labelled(trials: pd.DataFrame, blocks: Sequence[str], measure: Measure) -> pd.DataFrame:
     """The trials with every optional column, and with one learner's name for each combination of settings."""
-    if measured := [name for name in blocks if name in MEASURED]:
+    if measured := [name for name in blocks if name in (*MEASURED, measure.name)]:
         raise ValueError(
             f"cannot block by {measured[0]}: a block is a condition of a whole run, such as a day"
         )
-    required = ["learner", "run", "trial", "decisions", *(name for name in blocks if name != "source")]
+    required = ["learner", "run", "trial", measure.name, *(name for name in blocks if name != "source")]
     if absent := [name for name in required if name not in trials]:
         raise ValueError(f"the trials have no column {listing(absent)}")
     defaults = {"source": "", "algorithm": "", "family": "", "outcome": None}
     defaults |= dict.fromkeys(["seconds", "true_success"], np.nan)  # type: ignore[arg-type]
     trials = trials.assign(**{name: value for name, value in defaults.items() if name not in trials})
-    trials = trials.reset_index(drop=True).astype(
-        dict.fromkeys(["decisions", "seconds", "true_success"], float)
-    )
-    unknown = trials[required[:3]].isna().any(axis=1) | ~np.isfinite(trials["decisions"])
+    trials = trials.assign(**{VALUE: trials[measure.name]}).reset_index(drop=True)
+    trials = trials.astype(dict.fromkeys([VALUE, "seconds", "true_success"], float))
+    unknown = trials[required[:3]].isna().any(axis=1) | ~np.isfinite(trials[VALUE])
     if (unknown := unknown & (trials["outcome"] != "aborted")).any():
-        raise ValueError(f"row {unknown.idxmax()} of the trials lacks its learner, run, trial or decisions")
+        raise ValueError(
+            f"row {unknown.idxmax()} of the trials lacks its learner, run, trial or {measure.name}"
+        )
     for name in ["source", "learner", "algorithm", "family", *blocks, *_settings(trials)]:
         codes, labels = pd.factorize(trials[name])
         merged, texts = pd.factorize(np.array([*map(str, labels), ""], dtype=object))

@@ -17,7 +17,7 @@ TRUTHS = dict.fromkeys(["true", "yes", "y", "1", "1.0"], 1.0) | dict.fromkeys(
 OUTCOMES = {word: "success" if truth else "timeout" for word, truth in TRUTHS.items()} | {
     **dict.fromkeys(["success", "succeeded", "goal", "ok"], "success"),
     **dict.fromkeys(["timeout", "time-out", "time out", "timed out", "truncated"], "timeout"),
-    **dict.fromkeys(["fail", "failed", "failure"], "timeout"),
+    **dict.fromkeys(["fail", "failed", "failure"], "failure"),
     **dict.fromkeys(["aborted", "abort"], "aborted"),
 }
 
