@@ -64,7 +64,7 @@ class Runs:
         block = (positions - 1) * min(bins, self.horizon) // self.horizon
         middles = (np.bincount(block, positions) / np.bincount(block))[block]
         keys = [self.trials["unit"], middles[self.trials["position"] - 1]]
-        return self.trials[VALUE].groupby(keys).mean().rename_axis(["unit", "trial"])
+        return self.trials[VALUE].rename("decisions").groupby(keys).mean().rename_axis(["unit", "trial"])
 
     def _name(self, unit: int) -> str:
         run = self.table.loc[unit]
