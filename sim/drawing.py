@@ -19,7 +19,7 @@ OVERSAMPLING = 3  # Pillow does not smooth edges
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 FLOOR, WALL, INK, WHITE = "#f7f5f0", "#c3c0b8", "#26282b", "#ffffff"
 ROBOT, PATH, BALL, LAMP = "#0072b2", "#8fc1e3", "#e69f00", "#f0e442"
-BEAM, VIEW = "#d55e00", "#e4efe6"
+BEAM, VIEW, ZONE = "#d55e00", "#e4efe6", "#009e73"
 BEAM_MM = 45.0  # the length of a saturated sensor's mark
 ARROW = (0.55, 0), (-0.6, 0.32), (-0.35, 0), (-0.6, -0.32)  # on the robot, in radii
 
@@ -56,6 +56,7 @@ class Painter:
     ) -> Image.Image:
         self._image.paste(FLOOR, (0, 0, *self._image.size))
         self._field_of_view(truth)
+        self._zones()
         if path:  # some versions of Pillow refuse an empty line
             self._line(path, 3, PATH)
         self._beams(truth, proximity)
@@ -65,12 +66,21 @@ class Painter:
             self._disc(ball, self._arena.ball_diameter_mm / 2, BALL)
         return self._image.reduce(OVERSAMPLING)
 
+    def _zones(self) -> None:
+        for zone in self._arena.zones:
+            (left, right), (low, high) = sorted((zone.x1_mm, zone.x2_mm)), sorted((zone.y1_mm, zone.y2_mm))
+            corners = self._pixel((left, high)), self._pixel((right, low))
+            self._pen.rectangle(corners, outline=ZONE, width=OVERSAMPLING)
+            self._pen.text(self._pixel((left + 6, high - 4)), zone.name, ZONE, font_size=11 * OVERSAMPLING)
+
     def _fixtures(self) -> None:
         arena = self._arena
         frame = (0, 0, *self._image.size)
         self._pen.rectangle(frame, outline=WALL, width=round(self._border_mm * self._scale))
         for wall in arena.walls:
             self._line([(wall.x1_mm, wall.y1_mm), (wall.x2_mm, wall.y2_mm)], 4, WALL)
+        for solid in arena.solids:
+            self._pen.polygon([self._pixel(corner) for corner in solid.corners_mm], WALL)
         discs = [(12.0, (at.x_mm, at.y_mm), LAMP) for at in arena.lights if arena.holds(at.x_mm, at.y_mm)]
         for post in arena.posts:
             grey = round(25 + 170 * post.brightness)

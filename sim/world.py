@@ -12,6 +12,7 @@ from khepera import units
 from khepera_jit import Compiled, compiled, fields_of, record_of
 from sim.arena import Arena
 from sim.body import Body
+from sim.placement import layout
 from sim.planar import camera, contacts, gripper, infrared, motion
 from sim.planar.state import NOTHING, State, Wheel, initial_state, set_pose
 
@@ -27,7 +28,6 @@ def _kernel(function: Callable[..., R]) -> Compiled[R]:
 
 # The compiled loop calls these too, so both ways of running a task get the same numbers.
 advance = _kernel(motion.advance)
-scatter = _kernel(motion.scatter)
 robot_gap = _kernel(contacts.robot_gap)
 ball_gap = _kernel(contacts.ball_gap)
 read_proximity = _kernel(infrared.read_proximity)
@@ -70,7 +70,7 @@ class World:
 
     def restart(self, seed: int, time_ns: int = 0) -> None:
         """Begin afresh, with the world's own time counted from `time_ns`."""
-        self._epoch_ns = time_ns
+        self._epoch_ns, self._random = time_ns, np.random.default_rng([seed, 1])
         self.record = record_of(initial_state(self.arena, self.body, seed))
         self.state: State = fields_of(self.record)
         self.scatter()
@@ -175,11 +175,14 @@ class World:
     # The truth
 
     def scatter(self, band_mm: float = math.inf) -> None:
-        """As an operator would. `band_mm` keeps the balls that near the outer walls."""
-        if not scatter(self.record, float(band_mm)):
-            raise ValueError(
-                "the arena has no room for the robot and the balls between its walls and obstacles"
-            )
+        """Put the robot at a start, and the balls within its reach and within `band_mm` of a wall."""
+        state = self.state
+        reach_mm = contacts.finger_end(state) + contacts.FINGER_RADIUS_MM
+        (x_mm, y_mm, heading_deg), places = layout(self.arena, self._random, band_mm, reach_mm)
+        set_pose(state.pose, x_mm, y_mm, math.radians(heading_deg))
+        state.gripper.held, state.rolling = NOTHING, 0.0
+        for ball, place in zip(state.discs, places, strict=False):
+            ball.x, ball.y, ball.vx, ball.vy = *place, 0.0, 0.0
         self._rescan()
 
     def place_robot(self, x_mm: float, y_mm: float, heading_deg: float = 0.0) -> None:
@@ -244,11 +247,9 @@ class World:
         return True
 
     def _move_aside(self, index: int) -> None:
-        random = np.random.default_rng(self.state.random)
-        places = random.uniform(0, (self.arena.width_mm, self.arena.height_mm), (1000, 2))
+        places = (layout(self.arena, self._random).balls[index] for _ in range(200))
         if not any(self._put(index, *place) for place in places):
             raise ValueError(f"ball {index} is in the way, and there is no room for it elsewhere")
-        self.state.random[0] += 1
 
     def _rescan(self) -> None:
         self.state.room, self.state.proximity.refreshed = 0, -1

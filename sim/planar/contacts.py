@@ -6,7 +6,7 @@ Nothing ever moves into an overlap: a move is tried, and undone if the gap found
 import math
 
 from khepera.models import FINGERS_MM
-from sim.geometry import clip, to_segment
+from sim.geometry import clip, crosses, to_segment
 from sim.planar.state import FINGER, HELD_BALL, NOTHING, ROBOT, SHELL, WALL, Contact, State, ahead, seen_from
 
 FINGER_RADIUS_MM = 2.0  # KiKS
@@ -71,10 +71,7 @@ def behind_wall(world: State, x: float, y: float) -> bool:
     dx, dy = x - world.pose.x, y - world.pose.y
     for index in range(world.wall_count):
         wall = world.walls[index]
-        ax, ay = wall.x1_mm - world.pose.x, wall.y1_mm - world.pose.y
-        bx, by = wall.x2_mm - world.pose.x, wall.y2_mm - world.pose.y
-        straddles = (dx * ay - dy * ax) * (dx * by - dy * bx) <= 0
-        if straddles and (ax * by - ay * bx) * ((ax - dx) * (by - dy) - (ay - dy) * (bx - dx)) <= 0:
+        if crosses(world.pose.x, world.pose.y, dx, dy, wall.x1_mm, wall.y1_mm, wall.x2_mm, wall.y2_mm):
             return True
     return False
 

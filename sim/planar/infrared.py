@@ -8,7 +8,7 @@ import math
 
 from khepera.models import RANGE_MM, RAYS_DEG, echo
 from khepera.units import SENSORS
-from sim.geometry import clip, to_segment
+from sim.geometry import clip, crosses, to_segment
 from sim.planar.contacts import lift
 from sim.planar.state import RAYS, Proximity, State, ahead, noise_index, seen_from
 
@@ -16,7 +16,8 @@ REFRESH_NS = 20_000_000  # KiKS, citing the manual
 BALL_RETURN = 0.7  # a ball also curves away above and below the ray
 ARM_GAP_MM = 8.0  # what the six forward sensors see of a lowered arm
 DARK, BRIGHT = 475.0, 50.0  # ambient readings: K-Team's manual has 450 for darkness, others 500
-LAMP_HEIGHT_MM = 150.0
+LAMP_FALLOFF_MM = 150.0  # a lamp gives half its light this far off, along the floor
+SENSOR_HEIGHT_MM = 14.5  # Webots
 _BEAM = len(RAYS_DEG)
 
 
@@ -55,7 +56,7 @@ def measure_proximity(world: State) -> None:
 
 
 def measure_ambient(world: State) -> None:
-    """Lamps hang above the walls, so nothing casts a shadow."""
+    """Each sensor gets light from the lamps that it faces, unless it is in their shadow."""
     rays, model, at = world.proximity, world.body.infrared, noise_index(world)
     for sensor in range(SENSORS):
         x, y = ahead(world.pose, rays.x[sensor], rays.y[sensor])
@@ -65,9 +66,26 @@ def measure_ambient(world: State) -> None:
             lamp = world.lights[index]
             dx, dy = lamp.x_mm - x, lamp.y_mm - y
             facing = max(dx * math.cos(heading) + dy * math.sin(heading), 0.0) / (math.hypot(dx, dy) + 1e-9)
-            light += lamp.power * facing / (1 + (dx * dx + dy * dy) / LAMP_HEIGHT_MM**2)
+            if facing > 0 and not _shaded(world, x, y, dx, dy, lamp.height_mm - SENSOR_HEIGHT_MM):
+                light += lamp.power * facing / (1 + (dx * dx + dy * dy) / LAMP_FALLOFF_MM**2)
         reading = BRIGHT + (DARK - BRIGHT) * math.exp(-3 * light) + model.noise * world.noise[at + sensor]
         rays.ambient[sensor] = int(reading / model.step + 0.5) * model.step
+
+
+def _shaded(world: State, x: float, y: float, dx: float, dy: float, rise: float) -> bool:
+    """Whether a wall or a post cuts the ray from a sensor to a lamp, before it has risen above their top."""
+    below = min((world.wall_height - SENSOR_HEIGHT_MM) / rise, 1.0)
+    for index in range(world.wall_count):
+        wall = world.walls[index]
+        if crosses(x, y, below * dx, below * dy, wall.x1_mm, wall.y1_mm, wall.x2_mm, wall.y2_mm):
+            return True
+    for index in range(world.ball_count, world.disc_count):
+        post = world.discs[index]
+        below = min((post.height - SENSOR_HEIGHT_MM) / rise, 1.0)
+        to_x, to_y = to_segment(post.x, post.y, x, y, x + below * dx, y + below * dy)
+        if to_x * to_x + to_y * to_y < post.radius**2:
+            return True
+    return False
 
 
 def _cast(world: State) -> None:

@@ -4,15 +4,13 @@ import math
 
 from khepera import units
 from khepera.models import FINGERS_MM
-from sim.arena import START_GAP_MM
 from sim.geometry import clip
 from sim.planar.balls import roll_balls, shove
 from sim.planar.camera import scan
-from sim.planar.contacts import TUCKED_LIFT, ball_gap, lift, robot_gap
+from sim.planar.contacts import TUCKED_LIFT, lift, robot_gap
 from sim.planar.gripper import knock, move_gripper
 from sim.planar.state import (
     HELD_BALL,
-    NOTHING,
     SHELL,
     STEP_NS,
     STEP_S,
@@ -20,14 +18,12 @@ from sim.planar.state import (
     Wheel,
     noise_index,
     set_pose,
-    uniform,
 )
 
 TOP_SPEED = float(units.MAX_SPEED * units.PULSES_PER_S_PER_SPEED)
 _LONGEST_MOVE_MM = 1.9  # less than a finger's radius, so that nothing can pass through anything
 _POSITION_GAIN_PER_S = 6.0
 _SLIDING_SINE = 0.5  # the robot slides along what it meets at under 30°; head on, its tyres hold it
-_SCATTER_TRIES = 100_000
 
 
 def advance(world: State, time_ns: int) -> None:
@@ -45,30 +41,6 @@ def set_speed(world: State, left: int, right: int) -> None:
 
 def counter(wheel: Wheel) -> int:
     return units.wrapped(math.floor(wheel.count + 0.5))
-
-
-def scatter(world: State, band_mm: float) -> bool:
-    """Put the robot anywhere, and each ball within `band_mm` of an outer wall. Whether there was room."""
-    world.gripper.held, world.room, world.rolling = NOTHING, 0.0, 0.0
-    for index in range(world.ball_count):
-        ball = world.discs[index]
-        ball.x, ball.y, ball.vx, ball.vy = -1000.0 * (index + 1), 0.0, 0.0, 0.0
-    placed = -1  # the robot, then the balls
-    for _ in range(_SCATTER_TRIES):
-        x, y = world.width * uniform(world), world.height * uniform(world)
-        if placed < 0:
-            set_pose(world.pose, x, y, 2 * math.pi * uniform(world))
-            placed += robot_gap(world) > START_GAP_MM
-        elif _wall_gap(world, x, y) < band_mm and ball_gap(world, placed, x, y, True) > 0:
-            world.discs[placed].x, world.discs[placed].y = x, y
-            placed += 1
-        if placed == world.ball_count:
-            return True
-    return False
-
-
-def _wall_gap(world: State, x: float, y: float) -> float:
-    return min(x, y, world.width - x, world.height - y) - world.discs[0].radius
 
 
 def _step(world: State) -> None:

@@ -151,3 +151,12 @@ def test_find_post_gives_the_sticks_bearing_and_distance(distance_mm, aside_mm):
     assert contrast > 0.7
     assert bearing_deg == pytest.approx(np.degrees(np.arctan2(aside_mm, distance_mm)), abs=0.7)
     assert width == pytest.approx(15 / distance_mm, abs=0.021)  # one sample
+
+
+@pytest.mark.parametrize(("lamp_height_mm", "lit"), [(150, False), (330, False), (380, True)])
+def test_a_wall_shades_the_robot_from_a_lamp_that_cannot_shine_over_it(lamp_height_mm, lit):
+    """The wall is 100 mm high and a quarter of the way to the lamp, so the light clears it from 357 mm up."""
+    lamp = Light(332, 250, height_mm=lamp_height_mm)
+    world = World(Arena(balls=0, stick=None, walls=(Wall(182, 100, 182, 400),), lights=(lamp,)))
+    world.place_robot(100, 250, 0)
+    assert (world.ambient()[2] < 300) == lit
