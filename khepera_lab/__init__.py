@@ -2,4 +2,7 @@
 
 import gymnasium
 
-gymnasium.register("BallAndStick-v0", entry_point="khepera_lab.envs:make")
+# Not read from `macros.tasks`, as a user's own macros.py may shadow that package until a command starts.
+for _task in ("ball-and-stick",):
+    _id = f"{_task.title().replace('-', '')}-v0"
+    gymnasium.register(_id, entry_point="khepera_lab.envs:make", kwargs={"task": _task})

@@ -19,22 +19,22 @@ def play(
 ) -> None:
     """Fill in `trial` from a starting state, with an environment's `step`. An error leaves it aborted.
 
-    Time is discounted as cost is counted, so a decision's cost is also its duration.
+    A decision's cost is minus its reward. It lasts 1, or its seconds if the learner's problem counts those.
     """
-    act, observe, pack = learner.act, learner.observe, DECISION.pack
+    act, observe, pack, timed = learner.act, learner.observe, DECISION.pack, _timed(learner)
     over = False
     try:
         while not over:
-            action = act(state, masks[state])
+            action = act(state, mask := masks[state])
             following, reward, ended, timed_out, info = step(action)
             cost, ticks, seconds = -reward, info["ticks"], info["seconds"]
-            observe(Transition(state, masks[state], action, cost, following, masks[following], ended, cost))
+            duration = seconds if timed else 1.0
+            observe(Transition(state, mask, action, cost, following, masks[following], ended, duration))
             trial.log += pack(state, action, cost, following, ended, ticks, seconds)
             trial.ticks += ticks
             trial.seconds += seconds
             if over := ended or timed_out:
-                trial.outcome = "success" if ended else "timeout"
-                trial.true_success = info.get("true_success")
+                trial.outcome, trial.true_success = info["outcome"], info.get("true_success")
             if after_decision:
                 after_decision()
             state = following
@@ -44,9 +44,15 @@ def play(
 
 def replay_decisions(trials: list[Trial], learner: Learner, masks: Masks) -> None:
     """Bring a fresh learner to exactly where `play` left it after these trials."""
+    timed = _timed(learner)
     for trial in trials:
-        for state, action, cost, following, ended, _, _ in DECISION.iter_unpack(trial.log):
+        for state, action, cost, following, ended, _, seconds in DECISION.iter_unpack(trial.log):
+            duration = seconds if timed else 1.0
             learner.observe(
-                Transition(state, masks[state], action, cost, following, masks[following], ended, cost)
+                Transition(state, masks[state], action, cost, following, masks[following], ended, duration)
             )
         learner.end_trial()
+
+
+def _timed(learner: Learner) -> bool:
+    return learner.problem.cost_unit == "seconds"

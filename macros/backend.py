@@ -3,12 +3,14 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
 from khepera import Khepera
 from khepera.calibration import Calibration
+from khepera.clock import NS_PER_MS
 from khepera.control.exchange import Port, exchange
 from khepera.control.schedule import SCAN_PERIOD_MS, begin, forget
 from khepera.errors import Unsupported
@@ -20,6 +22,8 @@ from macros.task import Task
 
 OnTick = Callable[[Senses, Any], None]
 
+_LATE_NS = 200 * NS_PER_MS  # between two actions, after which the watchdog may have stopped the wheels
+
 
 class Backend(ABC):
     """A robot, real or simulated, with the control loop of a task."""
@@ -30,6 +34,11 @@ class Backend(ABC):
 
     def __init__(self, task: Task, calibration: Calibration) -> None:
         self.task, self.calibration = task, calibration
+
+    @property
+    def rolling(self) -> bool:
+        """Whether the wheels were last told to turn."""
+        return bool(self.cycle.schedule.left or self.cycle.schedule.right)
 
     def _new_cycle(self) -> Cycle:
         return Cycle(*begin(self.calibration), copy.deepcopy(self.task.memory))
@@ -58,15 +67,13 @@ class Backend(ABC):
     def scatter(self, band_mm: float) -> None:
         raise ValueError('only a simulated robot can be scattered: use reset="carry-on" or "operator"')
 
-    def hit_within(self, seconds: float) -> bool | None:
-        """Whether the stick truly knocked a ball out that lately, if that is the goal and can be known."""
-        return None
-
     def picture(self) -> np.ndarray | None:
         return None
 
 
 class LineBackend(Backend):
+    """A robot behind the driver. Wheels that turn on between actions stay under its watchdog."""
+
     def __init__(
         self, task: Task, calibration: Calibration, robot: Khepera, owns_robot: bool = False
     ) -> None:
@@ -84,16 +91,30 @@ class LineBackend(Backend):
         self.robot, self.cycle = robot, self._new_cycle()
         self._port, self._owns_robot = Port(robot), owns_robot
         self._perform = interpreted(task, exchange, self._tell)
+        self._watch = ExitStack()
 
     def perform(self, index: int) -> Outcome:
-        self._port.counted_ns = None
+        self._count_pause()
         try:
             with self.robot.control_loop():
-                return self._perform(self._port, self.cycle, index)
+                self._watch.close()
+                outcome = self._perform(self._port, self.cycle, index)
+                if self.rolling:
+                    self._watch.enter_context(self.robot.control_loop())
+                return outcome
         except BaseException:
-            self.cycle.running = loop.NONE
+            self.cycle.running, self._port.counted_ns = loop.NONE, None
             forget(self.cycle.schedule)
             raise
+
+    def _count_pause(self) -> None:
+        """Robot time stands still between decisions, but for as long as the wheels turn on."""
+        port, earliest_ns = self._port, self.robot.clock.now_ns() - _LATE_NS
+        if not self.rolling:
+            port.counted_ns = None
+        elif port.counted_ns is not None and port.counted_ns < earliest_ns:
+            port.counted_ns = earliest_ns
+            forget(self.cycle.schedule)
 
     def clear_memory(self) -> None:
         self.cycle.memory = copy.deepcopy(self.task.memory)
@@ -102,10 +123,12 @@ class LineBackend(Backend):
         """A real arena is as it is."""
 
     def close(self) -> None:
-        self.robot.close() if self._owns_robot else self.halt()
+        with self._watch:
+            self.robot.close() if self._owns_robot else self.halt()
 
     def halt(self) -> None:
-        if self.cycle.schedule.left or self.cycle.schedule.right:
+        if self.rolling:
             self.robot.stop()
             forget(self.cycle.schedule)
+        self._watch.close()
         self._port.counted_ns = None

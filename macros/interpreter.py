@@ -4,44 +4,113 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
+from numbers import Real
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from khepera.tick import Command, Senses
+from khepera.tick import AMBIENT, GRIPPER, HALF_IMAGE, IMAGE, Command, Senses
 from macros import loop
 from macros.task import Macro, Task
 
 Function = Callable[[Senses, Any], Any]
+
+_NEEDS = {
+    "ambient": (AMBIENT, "AMBIENT"),
+    "image": (IMAGE | HALF_IMAGE, "IMAGE"),
+    **dict.fromkeys(["arm_still_s", "jaws_mm", "jaws_still_s", "object_in_jaws"], (GRIPPER, "GRIPPER")),
+}
 
 
 def interpreted(
     task: Task, exchange: loop.Exchange, on_tick: Callable[[Senses, Any], None]
 ) -> Callable[[Any, loop.Cycle, int], loop.Outcome]:
     """Like `loop.build`. Dividing by a reading of zero raises, where NumPy would ask for full speed."""
-    features = len(task.features)
+    encode, asked = task.space.encoder(), _Asked(task.reads)
 
     def is_state(state: Any) -> bool:
-        return isinstance(state, tuple) and len(state) == features and set(state) <= {False, True}
+        try:
+            return isinstance(state, tuple) and len(state) == len(task.features) and encode(state) >= 0
+        except (TypeError, ValueError):
+            return False
 
     def checked(macro: Macro) -> Macro:
         wanted = "drive(...) with finite speeds, grip(...), HALT or DONE"
-        return dataclasses.replace(macro, control=_returning(macro.control, _is_command, wanted))
+        return dataclasses.replace(macro, control=_returning(macro.control, _is_command, wanted, asked))
 
+    reward = task.reward
+    if reward:
+        function = _returning(reward.function, _is_number, "a finite number", asked)
+        reward = dataclasses.replace(reward, function=function)
+    state = f"a {task.state.__name__} of bools, but for the fields annotated with an enum or Bins"
     strict = dataclasses.replace(
         task,
-        perceive=_returning(task.perceive, is_state, f"a {task.state.__name__} of bools"),
+        perceive=_returning(task.perceive, is_state, state, asked),
         macros=tuple(map(checked, task.macros)),
         tidy=task.tidy and checked(task.tidy),
+        reward=reward,
     )
     return np.errstate(divide="raise", invalid="raise")(loop.build(strict, exchange, on_tick))
+
+
+def unasked_readings(task: Task) -> list[str]:
+    """The readings that a task does not ask for, but that its functions mention.
+
+    Only running them shows whether they use one, and only Python can check that.
+    """
+    functions: list[Any] = task.functions
+    names: set[str] = set()
+    seen: set[Any] = set()
+    while functions:
+        if isinstance(function := functions.pop(), FunctionType) and function not in seen:
+            seen.add(function)
+            names |= (own := _names(function.__code__))
+            functions += _reached(function, own)
+    names -= {field.name for field in dataclasses.fields(task.memory)}
+    return [name for name, (flags, _) in _NEEDS.items() if name in names and not task.reads & flags]
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
+
+
+def _reached(function: Any, names: set[str]) -> list[Any]:
+    scopes = [function.__globals__]
+    scopes += [vars(module) for name in names if isinstance(module := scopes[0].get(name), ModuleType)]
+    named = [scope[name] for scope in scopes for name in names if name in scope]
+    found = named + [cell.cell_contents for cell in function.__closure__ or ()]
+    return [each for each in found if not (getattr(each, "__module__", "") or "").startswith("numpy")]
+
+
+class _Asked:
+    """Stands in for the senses, and refuses a reading that has never been read, as it would be 0."""
+
+    def __init__(self, reads: int) -> None:
+        vars(self).update(_reads=reads, _senses=None)
+
+    def _of(self, senses: Senses) -> Any:
+        vars(self).update(_reads=self._reads | senses.fresh, _senses=senses)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _NEEDS and not self._reads & _NEEDS[name][0]:
+            raise ValueError(f"senses.{name} is never read: give the task `reads={_NEEDS[name][1]}`")
+        return getattr(self._senses, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._senses, name, value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real | np.bool_) and math.isfinite(value)
 
 
 def _is_command(command: Any) -> bool:
     return isinstance(command, Command) and math.isfinite(command.forward_mm_s + command.turn_deg_s)
 
 
-def _returning(function: Function, is_valid: Callable[[Any], bool], wanted: str) -> Function:
+def _returning(function: Function, is_valid: Callable[[Any], bool], wanted: str, asked: _Asked) -> Function:
     code = function.__code__
     place = f"{code.co_filename}, line {code.co_firstlineno}: {function.__name__}"
     if code.co_argcount - len(function.__defaults__ or ()) > 2 or code.co_argcount < 2:
@@ -49,7 +118,7 @@ def _returning(function: Function, is_valid: Callable[[Any], bool], wanted: str)
 
     @functools.wraps(function)
     def checked(senses: Senses, memory: Any) -> Any:
-        if not is_valid(result := function(senses, memory)):
+        if not is_valid(result := function(asked._of(senses), memory)):
             raise ValueError(f"{place} returned {result!r}, but should return {wanted}")
         return result
 

@@ -7,7 +7,9 @@ It is written once. Given `khepera.control.exchange` it drives a robot from Pyth
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from khepera.control.schedule import Schedule, absorb, plan, plan_speed
 from khepera.tick import DONE, GRIPPER, HALT, KEEP, OPEN, RAISE, Command, Senses, grip
@@ -20,7 +22,8 @@ NONE = -1
 _LIFT_S = 3.0
 
 Exchange = Callable[[Any, Schedule, Senses, int], None]
-Outcome = tuple[int, int, float, float]  # the state, ticks and seconds taken, and the net heading in degrees
+# The state, the ticks and seconds taken, the net heading in degrees, and the sum of the task's own measure.
+Outcome = tuple[int, int, float, float, float]
 
 
 @dataclass
@@ -34,6 +37,20 @@ class Cycle:
     running: int = NONE  # a macro that was cut short carries on where it was, if it is chosen again
     began_s: float = 0
     overran: bool = False  # whether the last macro was ended by its time limit
+
+
+class Progress(NamedTuple):
+    """What a watcher may know of the loop."""
+
+    state: int
+    running: int  # the macro or routine under way, or NONE once it has finished
+    overran: bool  # whether the last one was ended by its time limit
+    wheels: tuple[int, int]  # the left and right speeds as commanded, in the protocol's units
+
+
+def progress(cycle: Cycle) -> Progress:
+    """A snapshot of the loop."""
+    return Progress(cycle.state, cycle.running, cycle.overran, (cycle.schedule.left, cycle.schedule.right))
 
 
 def _idle(senses: Senses, memory: Memory) -> Command:
@@ -59,26 +76,45 @@ def _nobody(senses: Senses, memory: Memory) -> None:
     pass
 
 
+def _nothing(senses: Senses, memory: Memory) -> float:
+    return 0.0
+
+
 def build(
     task: Task, exchange: Exchange, on_tick: Callable[[Senses, Any], None] = _nobody
 ) -> Callable[[Any, Cycle, int], Outcome]:
-    """A function that runs a macro or routine, by its number, and leaves the wheels still and the arm up."""
+    """A function that runs a macro or routine, by its number.
+
+    It leaves the arm up, and the wheels still unless an action of fixed length has just run its time.
+    """
     routines = Macro(_idle), Macro(_settle), Macro(_unwind, limit_s=120), task.tidy or Macro(_idle)
     macros = (*task.macros, *routines)
     control = _switch([macro.control for macro in macros])
     limits_s = tuple(float(macro.limit_s) for macro in macros)
-    perceive, reads, choices = task.perceive, task.reads, len(task.macros)
+    lengths_s = tuple(float(macro.lasts_s or 0) for macro in macros)
+    perceive, encode, reads, choices = task.perceive, task.space.encoder(), task.reads, len(task.macros)
+    ends = np.array([bool(ending) for ending in task.endings])
+    per_tick, per_decision = (
+        task.reward.function if task.reward and task.reward.per == per else _nothing
+        for per in ("tick", "decision")
+    )
 
-    def tick(port: Any, cycle: Cycle, command: Command) -> None:
+    def tick(port: Any, cycle: Cycle, command: Command) -> float:
         requests = plan(cycle.schedule, cycle.senses, command, cycle.memory.reads)
         exchange(port, cycle.schedule, cycle.senses, requests)
         absorb(cycle.schedule, cycle.senses, requests)
-        cycle.state = _encode(perceive(cycle.senses, cycle.memory))
+        cycle.state = encode(perceive(cycle.senses, cycle.memory))
+        earned = per_tick(cycle.senses, cycle.memory)
         on_tick(cycle.senses, cycle.memory)
+        return earned
+
+    def finish(cycle: Cycle) -> None:
+        cycle.running, cycle.memory.reads = NONE, reads
+        enter(cycle.memory, cycle.senses, 0, 0.0)
 
     def perform(port: Any, cycle: Cycle, index: int) -> Outcome:
         senses, memory = cycle.senses, cycle.memory
-        before, start_s, ticks = cycle.state, senses.time_s, 0
+        before, start_s, ticks, earned, rolls_on = cycle.state, senses.time_s, 0, 0.0, False
         if index != cycle.running:
             cycle.running, cycle.began_s, cycle.overran = index, start_s, False
             memory.committed, memory.reads = index >= choices, reads
@@ -89,18 +125,23 @@ def build(
                 wish = control(index, senses, memory)
                 cycle.overran = senses.time_s - cycle.began_s > limits_s[index]
                 if wish.done or cycle.overran:
-                    cycle.running, memory.reads = NONE, reads
-                    enter(memory, senses, 0, 0.0)
+                    finish(cycle)
                 else:
                     command = wish
             if cycle.running == NONE and ticks > 0 and (senses.arm_up or elapsed_s(memory, senses) > _LIFT_S):
                 break
-            tick(port, cycle, command)
+            earned += tick(port, cycle, command)
             ticks += 1
-            if cycle.state != before and senses.arm_up and not memory.committed:
+            if lengths_s[index] > 0 and cycle.running != NONE:
+                if ends[cycle.state] or senses.time_s - start_s + senses.tick_s / 2 >= lengths_s[index]:
+                    finish(cycle)
+                    rolls_on = senses.arm_up and not ends[cycle.state]
+            elif cycle.state != before and senses.arm_up and not memory.committed:
                 break
-        exchange(port, cycle.schedule, senses, plan_speed(cycle.schedule, senses, HALT))
-        return cycle.state, ticks, senses.time_s - start_s, senses.heading_deg
+        if not rolls_on:
+            exchange(port, cycle.schedule, senses, plan_speed(cycle.schedule, senses, HALT))
+        earned += per_decision(senses, memory)
+        return cycle.state, ticks, senses.time_s - start_s, senses.heading_deg, earned
 
     return perform
 
@@ -114,10 +155,3 @@ def _switch(controls: list[Control]) -> Callable[[int, Senses, Any], Command]:
     return lambda index, senses, memory: (
         first(senses, memory) if index == 0 else rest(index - 1, senses, memory)
     )
-
-
-def _encode(features: tuple[bool, ...]) -> int:
-    state = 0
-    for bit in range(len(features)):
-        state |= int(features[bit]) << bit
-    return state

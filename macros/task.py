@@ -1,17 +1,19 @@
-"""What a task is made of: features, macros, a goal, and perhaps a handcrafted policy."""
+"""What a task is made of: features and macros, a reward and endings, and the arena that it is set in."""
 
 import dataclasses
 import difflib
 import inspect
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 from khepera.tick import GRIPPER, HALF_IMAGE, IMAGE, Command, Senses
+from macros.states import StateSpace
 
-MAX_FEATURES = 12
 MAX_MACROS = 32
+LAST_FEATURE = "the last feature"
 
 
 @dataclass
@@ -32,102 +34,236 @@ class Memory:
 
 
 Control = Callable[[Senses, Any], Command]
+# A bool feature's name, "not" one, several of those joined by "or"; or any function of the state.
+Condition = str | Callable[[Any], bool]
+Ending = Literal["success", "failure"]
 
 
 @dataclass(frozen=True)
 class Macro:
-    """A closed-loop controller, the feature that must hold for it to start, and how long it may run.
+    """An action: a closed-loop controller, and when it may run.
 
-    `aim` is what `khepera try` counts as its success: a feature, "not" a feature, or several joined by "or".
+    Attributes:
+        control: Gives a `Command` on each tick, from `(senses, memory)`. Its name is the macro's.
+        needs: The condition that must hold for it to start.
+        limit_s: The longest that it may run, up to 600.
+        aim: The condition that `khepera try` counts as its success.
+        lasts_s: Makes it an action of fixed length, to the nearest tick. Only an ending cuts it short, and
+            the wheels turn on while the next action is chosen.
     """
 
     control: Control
-    needs: str | None = None
+    needs: Condition | None = None
     limit_s: float = 20.0
-    aim: str | None = None
+    aim: Condition | None = None
+    lasts_s: float | None = None
 
     def __post_init__(self) -> None:
         if not inspect.isfunction(self.control):
             raise ValueError(f"a Macro is made of a plain function of (senses, memory), not {self.control!r}")
         if not 0 < self.limit_s <= 600:
             raise ValueError(f"{self.name}: limit_s is {self.limit_s}, but must be above 0 and at most 600")
+        if self.lasts_s is not None and not 0 < self.lasts_s < self.limit_s:
+            raise ValueError(f"{self.name}: lasts_s is {self.lasts_s}, but must lie between 0 and limit_s")
 
     @property
     def name(self) -> str:
+        """The name of its function."""
         return self.control.__name__
 
+
+@dataclass(frozen=True)
+class Reward:
+    """A task's own measure of merit, of any sign.
+
+    Attributes:
+        function: Gives a number from `(senses, memory)`, after `perceive`. Its name is the measure's. It is
+            called between trials too, to no account, so that it can keep its own tallies up to date.
+        per: Whether it is called at the end of each decision, or summed over each tick. A tick's length
+            depends on the line, so multiply a rate by `senses.tick_s`.
+        lower_is_better: The number is a cost, and the reward is minus that.
+    """
+
+    function: Callable[[Senses, Any], float]
+    per: Literal["decision", "tick"] = "decision"
+    lower_is_better: bool = False
+
+    def __post_init__(self) -> None:
+        if not inspect.isfunction(self.function):
+            raise ValueError(
+                f"a Reward is made of a plain function of (senses, memory), not {self.function!r}"
+            )
+        if self.per not in ("decision", "tick"):
+            raise ValueError(f"{self.name}: per is {self.per!r}, but must be 'decision' or 'tick'")
+
     @property
-    def aims(self) -> dict[str, bool]:
-        """Features and their values, of which any one is a success."""
-        terms = self.aim.split(" or ") if self.aim else []
-        return {term.removeprefix("not "): not term.startswith("not ") for term in terms}
+    def name(self) -> str:
+        """The name of its function, or "reward" for a lambda."""
+        return self.function.__name__.replace("<lambda>", "cost" if self.lower_is_better else "reward")
+
+
+class Evidence(NamedTuple):
+    """What a judge is shown of a simulated trial. Nothing else in a task may see the truth.
+
+    Attributes:
+        arena: The `sim.arena.Arena`.
+        start: The `sim.world.Truth` as the trial began.
+        end: The truth as it ended.
+        sensed: The ending that the robot sensed, or None if the trial ran out of decisions.
+        last_decision_s: How long the last decision took.
+    """
+
+    arena: Any
+    start: Any
+    end: Any
+    sensed: Ending | None
+    last_decision_s: float
 
 
 @dataclass(frozen=True)
 class Task:
-    """`perceive(senses, memory)` runs each tick and returns a `state`: a NamedTuple of bools, the goal last.
+    """A decision problem for a robot, simulated or real. Making one that cannot work raises ValueError.
 
-    `handcrafted(state)` names the macro to run. `tidy` gets an unattended robot ready for its next trial.
+    Attributes:
+        name: For the report.
+        state: A NamedTuple class of features, each a bool, an enum or `Bins`, with up to 4,096 states.
+        perceive: Gives the `state` on each tick, from `(senses, memory)`.
+        macros: Up to 32 actions, of which one must need no feature.
+        memory: Each trial starts with a copy.
+        reads: Any of `GRIPPER`, `HALF_IMAGE`, `IMAGE` and `AMBIENT`, joined by `|`. The proximity sensors
+            and wheel counters are always read. A robot that lacks a turret for them is refused.
+        handcrafted: Names the macro to run, from the state.
+        tidy: Gets an unattended robot ready for its next trial, uncounted.
+        reward: Without one, each decision costs 1, or its seconds.
+        success: The condition that ends a trial well. With neither ending, the task is endless.
+        failure: The condition that ends a trial badly. It prevails if both hold.
+        judge: Says from the `Evidence` whether a simulated trial truly succeeded.
+        arena: The usual simulated arena, with the keys of a study's `arena`.
+        needs: The keys of an arena that must not be empty, such as "lights" or "zones.home".
+        settled_band_mm: An unattended simulated run begins with the balls this near the outer walls.
+        max_decisions: The usual limit of a trial, or length of an endless task's period.
+        discount: The usual discount.
+        learner_settings: By the name of a learner, its tuned settings for time counted in decisions.
     """
 
     name: str
     state: Any
     perceive: Callable[[Senses, Any], Any]
-    macros: tuple[Macro, ...]
+    macros: Sequence[Macro]
     memory: Memory = dataclasses.field(default_factory=Memory)
     reads: int = 0
     handcrafted: Callable[[Any], str] | None = None
     tidy: Macro | None = None
+    _: KW_ONLY
+    reward: Reward | None = None
+    success: Condition | None = LAST_FEATURE
+    failure: Condition | None = None
+    judge: Callable[[Evidence], bool] | None = None
+    arena: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    needs: Sequence[str] = ()
+    settled_band_mm: float = math.inf
+    max_decisions: int = 150
+    discount: float = 0.99
+    learner_settings: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "macros", tuple(self.macros))
-        if not hasattr(self.state, "_fields") or not 1 <= len(self.features) <= MAX_FEATURES:
-            raise ValueError(f"state must be a NamedTuple class of 1 to {MAX_FEATURES} bools, the goal last")
+        object.__setattr__(self, "needs", (self.needs,) if isinstance(self.needs, str) else tuple(self.needs))
         if not isinstance(self.memory, Memory):
             raise ValueError("memory must be an instance of macros.Memory, or of a dataclass that extends it")
-        if not all(isinstance(macro, Macro) for macro in self.macros) or len(self.macros) > MAX_MACROS:
-            raise ValueError(f"macros must be up to {MAX_MACROS} of Macro(function, needs=..., limit_s=...)")
-        if len({macro.name for macro in self.macros}) < len(self.macros):
-            raise ValueError("two macros have the same name")
-        if all(macro.needs for macro in self.macros):
-            raise ValueError("one macro must need no feature, or the robot could be left with nothing to do")
-        for macro in self.macros:
-            if macro.needs:
-                _position(macro.needs, self.features, f"{macro.name} needs an unknown feature")
-            for feature in macro.aims:
-                _position(feature, self.features, f"{macro.name} aims at an unknown feature")
+        if not isinstance(self.arena, Mapping):
+            raise ValueError("arena must be a dict, with the keys of a study's `arena`")
+        if not (0 < self.discount < 1 and self.max_decisions >= 1):
+            raise ValueError("discount must lie between 0 and 1, and max_decisions be at least 1")
+        self._check_endings()
+        self._check_macros()
+
+    @cached_property
+    def space(self) -> StateSpace:
+        """How its states are numbered."""
+        return StateSpace(self.state)
 
     @property
     def features(self) -> tuple[str, ...]:
-        return self.state._fields
+        """The names of the state's fields."""
+        return tuple(feature.name for feature in self.space.features)
 
     @property
     def states(self) -> int:
-        """A state's number has a bit for each feature, the first feature lowest."""
-        return 2 ** len(self.features)
+        """How many there are. Each feature is a digit of a state's number, the first lowest."""
+        return self.space.size
+
+    @property
+    def functions(self) -> list[Callable[[Senses, Any], Any]]:
+        """All that the control loop calls."""
+        controls = [macro.control for macro in (*self.macros, self.tidy) if macro]
+        return [self.perceive, *controls, *([self.reward.function] if self.reward else [])]
+
+    @property
+    def endless(self) -> bool:
+        """Whether nothing ends it, so that its trials are mere periods."""
+        return not (self.success or self.failure)
 
     @property
     def needs_gripper(self) -> bool:
+        """Whether it reads the gripper turret."""
         return bool(self.reads & GRIPPER)
 
     @property
     def needs_camera(self) -> bool:
+        """Whether it reads the K213 camera turret."""
         return bool(self.reads & (IMAGE | HALF_IMAGE))
 
     def decode(self, state: int) -> Any:
-        return self.state(*(bool(state >> bit & 1) for bit in range(len(self.features))))
+        """The features of a numbered state."""
+        return self.space.decode(state)
+
+    def holding(self, state: int) -> tuple[str, ...]:
+        """What holds in a state: the bools that are true, and the value of each other feature."""
+        return self.space.holding(state)
 
     def describe(self, state: int) -> str:
-        return ", ".join(name for name, on in self.decode(state)._asdict().items() if on) or "nothing"
+        """A state in words."""
+        return ", ".join(self.holding(state)) or "nothing"
+
+    def meets(self, condition: Condition | None, state: int) -> bool:
+        """Whether a condition holds in a state. None never does."""
+        condition, features = self._named(condition), self.decode(state)
+        if isinstance(condition, str):
+            return any(getattr(features, name) == value for name, value in _terms(condition).items())
+        return bool(condition and condition(features))
 
     def mask(self, state: int) -> tuple[bool, ...]:
-        features = self.decode(state)
-        return tuple(macro.needs is None or getattr(features, macro.needs) for macro in self.macros)
+        """For each macro, whether it can start in a state."""
+        return tuple(not macro.needs or self.meets(macro.needs, state) for macro in self.macros)
+
+    @cached_property
+    def masks(self) -> tuple[tuple[bool, ...], ...]:
+        """The `mask` of each state."""
+        return tuple(map(self.mask, range(self.states)))
+
+    @cached_property
+    def endings(self) -> tuple[Ending | None, ...]:
+        """By state, how a trial that reaches it ends."""
+        return tuple(
+            "failure" if self.meets(self.failure, s) else "success" if self.meets(self.success, s) else None
+            for s in range(self.states)
+        )
+
+    def unended(self, state: int) -> int:
+        """The state without the features that end it: one that holds at the start counts a decision later."""
+        if not self.endings[state]:
+            return state
+        named = [each for each in (self._named(self.success), self.failure) if isinstance(each, str)]
+        undone = {name: not value for each in named for name, value in _terms(each).items()}
+        return self.space.encoder()(self.decode(state)._replace(**undone))
 
     def action(self, name: str) -> int:
-        return _position(name, [macro.name for macro in self.macros], f"{self.name} has no macro")
+        """The number of a macro. Raises ValueError if there is none of that name."""
+        return position(name, [macro.name for macro in self.macros], f"{self.name} has no macro")
 
     def handcrafted_action(self, state: int) -> int:
+        """The handcrafted policy's choice. Raises ValueError if there is none, or it is barred."""
         if self.handcrafted is None:
             raise ValueError(f"{self.name} has no handcrafted policy")
         action = self.action(self.handcrafted(self.decode(state)))
@@ -149,14 +285,54 @@ class Task:
         thresholds: Any = getattr(self.memory, "thresholds", None)
         names = [field.name for field in dataclasses.fields(thresholds)] if thresholds else []
         for name, value in values.items():
-            _position(name, names, f"{self.name} has no threshold")
+            position(name, names, f"{self.name} has no threshold")
             if not math.isfinite(value):
                 raise ValueError(f"{name} must be a finite number")
         changed: Any = {"thresholds": dataclasses.replace(thresholds, **values)} if values else {}
         return dataclasses.replace(self, memory=dataclasses.replace(self.memory, **changed))
 
+    def _check_macros(self) -> None:
+        if not all(isinstance(macro, Macro) for macro in self.macros) or len(self.macros) > MAX_MACROS:
+            raise ValueError(f"macros must be up to {MAX_MACROS} of Macro(function, needs=..., limit_s=...)")
+        if len({macro.name for macro in self.macros}) < len(self.macros):
+            raise ValueError("two macros have the same name")
+        if all(macro.needs for macro in self.macros):
+            raise ValueError("one macro must need no feature, or the robot could be left with nothing to do")
+        for macro in self.macros:
+            self._check_condition(macro.needs, f"{macro.name} needs")
+            self._check_condition(macro.aim, f"{macro.name} aims at")
 
-def _position(name: str, names: Any, complaint: str) -> int:
+    def _check_endings(self) -> None:
+        self._check_condition(self._named(self.success), "success is")
+        self._check_condition(self.failure, "failure is")
+        if not isinstance(self.reward, Reward | None):
+            raise ValueError(f"reward must be Reward(function, per=...), not {self.reward!r}")
+        if self.failure and not self.reward:
+            raise ValueError("a task that can fail needs a reward, or failing early would count as a gain")
+        if self.endless and not self.reward:
+            raise ValueError("an endless task needs a reward, or every policy would do equally well")
+
+    def _check_condition(self, condition: Condition | None, subject: str) -> None:
+        if not isinstance(condition, str):
+            if not (condition is None or callable(condition)):
+                raise ValueError(f"{subject} {condition!r}, which is neither a feature nor a function")
+            return
+        for name in _terms(condition):
+            feature = self.space.features[position(name, self.features, f"{subject} an unknown feature")]
+            if feature.labels:
+                raise ValueError(f"{subject} {name}, which is no bool: give a function of the state instead")
+
+    def _named(self, condition: Condition | None) -> Condition | None:
+        return self.features[-1] if condition == LAST_FEATURE else condition
+
+
+def _terms(condition: str) -> dict[str, bool]:
+    """Features and their values, of which any one meets the condition."""
+    return {term.removeprefix("not "): not term.startswith("not ") for term in condition.split(" or ")}
+
+
+def position(name: str, names: Any, complaint: str) -> int:
+    """The index of a name. Raises ValueError with the complaint, and the nearest name, if it is missing."""
     if name not in names:
         near = difflib.get_close_matches(str(name), names, n=1)
         hint = f"did you mean {near[0]!r}?" if near else f"there are: {', '.join(names) or 'none'}"

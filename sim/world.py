@@ -59,6 +59,7 @@ class Truth:
     balls: list[tuple[float, float]]
     held: int  # the index of the ball in the jaws, or -1
     knocked_out: int  # how many balls the stick has knocked out
+    knocked_at_s: float  # when the last one was
 
 
 class World:
@@ -224,6 +225,7 @@ class World:
             balls,
             grip.held,
             grip.knocked_out,
+            grip.knocked_ns / 1e9 if grip.knocked_out else -math.inf,
         )
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Two ways to run a task on a simulated robot: compiled with the physics, or in bytes through the driver."""
 
+import functools
 import logging
 from collections.abc import Callable
 
@@ -7,13 +8,13 @@ import numpy as np
 
 from khepera import Khepera
 from khepera.calibration import Calibration
-from khepera.clock import NS_PER_MS, NS_PER_S, VirtualClock
+from khepera.clock import NS_PER_MS, VirtualClock
 from khepera.control.schedule import SCAN_PERIOD_MS
 from khepera.transport.timing import byte_ns
 from khepera_jit import CompileError, compiled, fields_of, record_of
-from macros import BALL_AND_STICK, Task, loop
+from macros import Task, loop, tasks
 from macros.backend import Backend, LineBackend
-from macros.interpreter import interpreted
+from macros.interpreter import interpreted, unasked_readings
 from macros.loop import Outcome
 from sim.emulator import Emulator, VirtualLink
 from sim.planar import exchange
@@ -32,14 +33,6 @@ class _Simulated(Backend):
 
     def scatter(self, band_mm: float) -> None:
         self.world.scatter(band_mm)
-
-    def hit_within(self, seconds: float) -> bool | None:
-        if self.task.features[-1] != BALL_AND_STICK.features[-1]:
-            return None
-        state = self.world.state
-        return (
-            state.gripper.knocked_out > 0 and state.time_ns - state.gripper.knocked_ns <= seconds * NS_PER_S
-        )
 
     def picture(self) -> np.ndarray:
         from sim.drawing import draw
@@ -60,10 +53,7 @@ class FastBackend(_Simulated):
         self.cycle = fields_of(self._record)
         self._interpreted = interpreted(task, self._exchange, self._tell)
         self._compiled = _compile(task, world.record, self._record)
-        self._built_in = task.perceive is BALL_AND_STICK.perceive and (task.macros, task.tidy) == (
-            BALL_AND_STICK.macros,
-            BALL_AND_STICK.tidy,
-        )
+        self._built_in = tasks.is_built_in(task)
 
     @property
     def is_compiled(self) -> bool:
@@ -118,14 +108,20 @@ _loops: dict[tuple[object, ...], Callable[..., Outcome] | None] = {}
 
 def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., Outcome] | None:
     """The task's compiled loop, or None, with a warning given once, if numba cannot compile it."""
+    if unasked := unasked_readings(task):
+        _warn_once(f"it may use senses.{unasked[0]}, which its `reads` do not ask for")
+        return None
     perform = compiled(loop.build(task, _exchange), inline=True, records=2)
     key = perform.dispatcher, cycle.dtype
     if key not in _loops:
         try:
             _loops[key] = perform.prepared(world, cycle, 0)
         except CompileError as error:
-            _log.warning(
-                "The task runs in Python, about 100 times more slowly, as numba cannot compile %s", error
-            )
+            _warn_once(f"numba cannot compile {error}")
             _loops[key] = None
     return _loops[key]
+
+
+@functools.cache
+def _warn_once(cause: str) -> None:
+    _log.warning("The task runs in Python, about 100 times more slowly, as %s", cause)

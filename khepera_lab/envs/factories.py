@@ -2,17 +2,22 @@
 
 import dataclasses
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_jsonable_python
 
 from khepera import Khepera
 from khepera.calibration import Calibration
 from khepera.clock import Clock
+from khepera.documents import Document, DocumentError
 from khepera.models import ModelName
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
 from khepera_lab.envs.backends import EmulatedBackend, FastBackend
 from khepera_lab.envs.preflight import preflight
-from macros import BALL_AND_STICK, Task, TaskEnv
+from macros import BALL_AND_STICK, Task, TaskEnv, tasks
 from macros.backend import LineBackend
 from macros.env import Reset
 from sim.arena import Arena
@@ -20,13 +25,43 @@ from sim.body import Body
 from sim.emulator import Emulator
 from sim.faults import NO_FAULTS, Faults
 from sim.operator import calibrated
+from sim.placement import floor_of
 from sim.world import World
+
+
+def arena_of(task: Task, changes: Arena | Mapping[str, Any] | None = None) -> Arena:
+    """The task's usual arena with some of its keys changed; or, given a whole `Arena`, that.
+
+    Raises:
+        ValueError: if it cannot be built, or lacks what the task needs.
+    """
+    arena = changes if isinstance(changes, Arena) else _validated(task, {**task.arena, **(changes or {})})
+    zones = {f"zones.{zone.name}" for zone in arena.zones}
+    if lacking := [key for key in task.needs if not (key in zones or getattr(arena, key, None))]:
+        raise ValueError(f"the task '{task.name}' needs an arena with {' and '.join(lacking)}")
+    if arena.is_divided:
+        floor_of(arena).check_starts()
+    return arena
+
+
+class _Setting(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+    arena: Arena
+
+
+def _validated(task: Task, keys: dict[str, Any]) -> Arena:
+    document = Document()
+    document.override(("arena",), to_jsonable_python(keys))
+    try:
+        return document.validate(_Setting).arena
+    except DocumentError as error:
+        raise ValueError(f"the task '{task.name}': {error}") from None
 
 
 def simulated(
     task: Task = BALL_AND_STICK,
     *,
-    arena: Arena | None = None,
+    arena: Arena | Mapping[str, Any] | None = None,
     model: ModelName = "khepera2",
     robot_seed: int | None = None,
     calibration: Calibration | None = None,
@@ -42,9 +77,7 @@ def simulated(
     """
     if baud not in BAUDRATES:
         raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
-    arena = arena or Arena()
-    if task.perceive is BALL_AND_STICK.perceive and not (arena.balls and arena.stick):
-        raise ValueError(f"the task '{task.name}' needs an arena with a stick and at least one ball")
+    arena = arena_of(task, arena)
     if calibration:
         body = Body.twin(calibration, robot_seed)
     else:
@@ -101,11 +134,18 @@ def on_port(
 
 
 def make(
-    port: str | Path | None = None, calibration: Calibration | str | Path | None = None, **options: Any
+    task: Task | str = BALL_AND_STICK,
+    port: str | Path | None = None,
+    calibration: Calibration | str | Path | None = None,
+    **options: Any,
 ) -> TaskEnv:
-    """What `gymnasium.make("khepera_lab:BallAndStick-v0")` calls."""
+    """What `gymnasium.make("khepera_lab:BallAndStick-v0")` calls. A task may be a built-in one's name."""
+    task = tasks.named(task) if isinstance(task, str) else task
     if isinstance(calibration, str | Path):
         calibration = Calibration.load(calibration)
     if port is None:
-        return simulated(calibration=calibration, **options)
-    return on_port(port, calibration=calibration, **options)
+        return simulated(task, calibration=calibration, **options)
+    return on_port(port, task, calibration=calibration, **options)
+
+
+vars(make)["metadata"] = TaskEnv.metadata  # from which Gymnasium offers "rgb_array_list" too

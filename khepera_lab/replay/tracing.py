@@ -82,7 +82,7 @@ class _Filming:
         return self._frames
 
     def _shoot(self, senses: Senses, memory: Any) -> None:
-        world, state = self._copy, self._env.backend.cycle.state
+        world, state = self._copy, self._env.progress.state
         world.record[:] = self._env.world.record
         truth = world.truth()
         frame = Frame(
@@ -90,7 +90,7 @@ class _Filming:
             decision=self._decision,
             macro=self._macro,
             state=state,
-            features=tuple(name for bit, name in enumerate(self._env.task.features) if state >> bit & 1),
+            features=self._env.task.holding(state),
             proximity=tuple(senses.proximity.tolist()),
             image=tuple(world.image()),
             truth=truth,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from khepera.tick import Senses
-from macros import Task, TaskEnv, loop
+from macros import Task, TaskEnv
 from macros.backend import OnTick
 from macros.env import MAX_TWIST_DEG
 
@@ -58,16 +58,19 @@ class Walk:
 
     def finish(self, action: int, on_tick: OnTick) -> None:
         """Run a macro from its beginning, and on through changes of features that leave it more to do."""
-        cycle = self.env.backend.cycle
-        cycle.running, self.env.on_tick = loop.NONE, on_tick
+        self.env.start_over()
+        self.env.on_tick = on_tick
         self.env.unwinds_in_trials = False  # which would pass for the macro's own doing
         try:
             self.step(action)
-            while cycle.running == action and not self.over and _has_work(self.task, action, self.state):
+            while self._cut_short(action) and _has_work(self.task, action, self.state):
                 self.step(action)
         finally:
             self.env.on_tick, self.env.unwinds_in_trials = None, True
         self.over |= abs(self.env.turns) * 360 > MAX_TWIST_DEG
+
+    def _cut_short(self, action: int) -> bool:
+        return self.env.progress.running == action and not self.over
 
     def _choice(self, exploring: float) -> int:
         if self.task.handcrafted and self._random.random() >= exploring:
@@ -82,13 +85,15 @@ def attempts(env: TaskEnv, macro: str, seed: int = 1, decisions: int = 300) -> I
     while walk.seek(starts.__contains__, decisions):
         yield _attempt(walk, action)
     needs = env.task.macros[action].needs
-    hint = f": does {needs} ever hold?" if needs else ""
+    hint = f": does {needs} ever hold?" if isinstance(needs, str) else ""
     raise ValueError(f"{decisions} decisions led to no state in which to try {macro}{hint}")
 
 
 def starting_states(task: Task, action: int) -> set[int]:
     """Where the macro can start and has something to do; of those, where the handcrafted policy picks it."""
-    possible = {state for state in range(task.states // 2) if _has_work(task, action, state)}
+    possible = {
+        state for state, ending in enumerate(task.endings) if not ending and _has_work(task, action, state)
+    }
     sensible = {state for state in possible if task.handcrafted and task.handcrafted_action(state) == action}
     return sensible or possible
 
@@ -98,22 +103,20 @@ def _has_work(task: Task, action: int, state: int) -> bool:
 
 
 def _achieved(task: Task, action: int, state: int) -> bool:
-    features = task.decode(state)
-    return any(getattr(features, name) == value for name, value in task.macros[action].aims.items())
+    return task.meets(task.macros[action].aim, state)
 
 
 def _attempt(walk: Walk, action: int) -> Attempt:
-    attempt, cycle, task = Attempt(walk.state), walk.env.backend.cycle, walk.task
-    start_s, start_mm, start_deg = cycle.senses.time_s, cycle.senses.travel_mm, cycle.senses.heading_deg
+    attempt, env, task = Attempt(walk.state), walk.env, walk.task
+    start_s, start_mm, start_deg = env.senses.time_s, env.senses.travel_mm, env.senses.heading_deg
 
     def record(senses: Senses, memory: Any) -> None:
         attempt.ticks.append(
             Tick(
                 senses.time_s - start_s,
                 memory.phase,
-                cycle.state,
-                cycle.schedule.left,
-                cycle.schedule.right,
+                env.progress.state,
+                *env.progress.wheels,
                 senses.travel_mm - start_mm,
                 senses.heading_deg - start_deg,
                 "up" if senses.arm_up else "down" if senses.arm_down else "moving",
@@ -123,8 +126,7 @@ def _attempt(walk: Walk, action: int) -> Attempt:
         )
 
     walk.finish(action, record)
-    attempt.ending = (
-        "time limit" if cycle.overran else "features changed" if cycle.running == action else "done"
-    )
-    attempt.succeeded = _achieved(task, action, walk.state) if task.macros[action].aim else not cycle.overran
+    _, running, overran, _ = env.progress
+    attempt.ending = "time limit" if overran else "features changed" if running == action else "done"
+    attempt.succeeded = _achieved(task, action, walk.state) if task.macros[action].aim else not overran
     return attempt

@@ -90,21 +90,21 @@ class _Watch:
         pose = f"({truth.x_mm:.0f}, {truth.y_mm:.0f}) mm, facing {truth.heading_deg % 360:.0f}°"
         self.started, self.situation = True, f"from {pose}, sensing {walk.task.describe(walk.state)}"
         walk.finish(action, self._tick)
-        if self._env.backend.cycle.overran:
+        if self._env.progress.overran:
             self.found[NEVER_ENDS] = (
                 f"cut off in phase {self._phase} by its limit of {self._macro.limit_s:g} s"
             )
 
     def _tick(self, senses: Senses, memory: Any) -> None:
-        cycle, now, then = self._env.backend.cycle, self._env.world.truth(), self._moved
-        if cycle.running == self._action:
+        progress, now, then = self._env.progress, self._env.world.truth(), self._moved
+        if progress.running == self._action:
             self._phase = memory.phase
-        elif cycle.running == loop.NONE and not senses.arm_up:
+        elif progress.running == loop.NONE and not senses.arm_up:
             self.found.setdefault(
                 ARM_DOWN, f"it ended in phase {self._phase}, and the arm had to be lifted for it"
             )
         if (
-            not (cycle.schedule.left or cycle.schedule.right)
+            not any(progress.wheels)
             or math.dist((now.x_mm, now.y_mm), (then.x_mm, then.y_mm)) > _PROGRESS_MM
             or abs(now.heading_deg - then.heading_deg) > _PROGRESS_DEG
         ):

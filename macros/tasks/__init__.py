@@ -1,1 +1,21 @@
-"""The built-in tasks, one to a file or folder."""
+"""The built-in tasks, one to a file or folder. Each reads as an example of a task of your own."""
+
+from importlib import import_module
+
+from macros.task import Task, position
+
+_MODULES = {
+    "ball-and-stick": "ball_and_stick.task",
+}
+NAMES = tuple(_MODULES)
+
+
+def named(name: str) -> Task:
+    """The built-in task of one of the `NAMES`. Raises ValueError for any other."""
+    position(name, NAMES, "a task is a .py file or a built-in one, and there is none called")
+    return import_module(f"{__name__}.{_MODULES[name]}").task
+
+
+def is_built_in(task: Task) -> bool:
+    """Whether all the code that a task runs on each tick comes with this package."""
+    return all(function.__module__.startswith(f"{__name__}.") for function in task.functions)

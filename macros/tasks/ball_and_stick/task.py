@@ -4,7 +4,7 @@ Its outline is that of Szepesvári (1998). The features, macros and thresholds a
 """
 
 from khepera.tick import GRIPPER, HALF_IMAGE
-from macros.task import Macro, Task
+from macros.task import Evidence, Macro, Task
 from macros.tasks.ball_and_stick.features import Features, Tracker, perceive
 from macros.tasks.ball_and_stick.handling import grasp, push_stick
 from macros.tasks.ball_and_stick.roaming import approach, escape, search, tidy
@@ -18,7 +18,13 @@ def handcrafted(state: Features) -> str:
     return "grasp" if state.object_near else "search"
 
 
-BALL_AND_STICK = Task(
+def judge(trial: Evidence) -> bool:
+    """The stick knocked a ball out of the jaws: in the last decision, if the robot says that it did."""
+    since_s = trial.end.time_s - trial.last_decision_s if trial.sensed else trial.start.time_s
+    return trial.end.knocked_at_s >= since_s
+
+
+task = Task(
     name="ball and stick",
     state=Features,
     perceive=perceive,
@@ -33,4 +39,15 @@ BALL_AND_STICK = Task(
     ),
     handcrafted=handcrafted,
     tidy=Macro(tidy, limit_s=40),
+    judge=judge,
+    needs=("balls", "stick"),
+    # Left to a robot, balls end up near the walls. An unattended run that began otherwise would start easy.
+    settled_band_mm=50.0,
+    # As `benchmarks/tuning.py` found them. Starting values fit one scale of costs, so they are the task's.
+    learner_settings={
+        "q-learning": {"initial": 12.0, "step_decay": 0.15, "exploration": "boltzmann", "temperature": 0.1},
+        "sarsa": {"initial": 7.5, "step_decay": 0.3, "epsilon": 0.0},
+        "adp": {"initial": 6.0, "exploration": "boltzmann", "temperature": 0.1},
+        "artdp": {"initial": 6.0, "exploration": "boltzmann", "temperature": 1.0, "cooling": 0.97},
+    },
 )

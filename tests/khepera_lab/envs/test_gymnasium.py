@@ -31,4 +31,4 @@ def test_the_environment_drives_a_robot_on_a_port_and_releases_it(khepera_sim):
 
 def test_a_render_mode_that_does_not_exist_is_refused():
     with pytest.raises(ValueError, match="rgb_array"):
-        gymnasium.make(NAME, render_mode="human")
+        gymnasium.make(NAME, render_mode="ansi")
