@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
-        "markers", "khepera_sim(arena, body, seed, baud, faults, gripper, camera): set up that fixture"
+        "markers", "khepera_sim(arena, body, seed, baud, faults, gripper, camera, engine): set it up"
     )
 
 

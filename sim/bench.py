@@ -15,9 +15,10 @@ from sim.body import Body
 from sim.emulator import Emulator, VirtualLink
 from sim.emulator.firmware import Firmware
 from sim.emulator.ports import Port, PtyPort, TcpPort
+from sim.engine import Engine, EngineName, Truth
+from sim.engines import engine_named
 from sim.faults import NO_FAULTS, Faults
 from sim.server import ScaledClock, Server
-from sim.world import Truth, World
 
 
 class Bench:
@@ -32,12 +33,13 @@ class Bench:
         faults: Faults = NO_FAULTS,
         gripper: bool = True,
         camera: bool = True,
+        engine: EngineName = "planar",
     ) -> None:
         for given, kind in (arena or Arena(), Arena), (body or Body.nominal(), Body), (faults, Faults):
             if not isinstance(given, kind):
                 name = kind.__name__
                 raise TypeError(f"{name.lower()} should be a {kind.__module__}.{name}, not {given!r}")
-        world = World(arena, body, seed)
+        world = engine_named(engine)(arena, body, seed)
         self.emulator = Emulator(world, baud, faults, gripper, camera)
         self.clock: Clock = VirtualClock()
         self.server: Server | None = None
@@ -66,7 +68,7 @@ class Bench:
         return port.address
 
     @contextmanager
-    def world(self) -> Iterator[World]:
+    def world(self) -> Iterator[Engine]:
         """The world as it is now, held still."""
         with self._paused() as now_ns:
             self.emulator.advance(now_ns)
@@ -114,9 +116,9 @@ class Bench:
         return PtyPort(Path(self._cleanup.enter_context(TemporaryDirectory(prefix="khepera-"))) / "robot")
 
 
-def _compile_physics(like: World) -> None:
+def _compile_physics(like: Engine) -> None:
     """Use everything once in a spare world, or the first requests would wait seconds for the compiler."""
-    spare = World(like.arena, like.body)
+    spare = type(like)(like.arena, like.body)
     firmware = Firmware(spare)
     for operation in protocol.OPERATIONS.values():
         firmware.answer(protocol.encode_request(operation, *[0] * len(operation.arguments)))

@@ -85,8 +85,10 @@ class Body:
     drops_per_s: float = 0.002
 
     lens_forward_mm: float = 12.0  # of the centre. Webots has 11 to 13
+    lens_left_mm: float = 0.0  # those 11 to 13 may be sideways
     lens_height_mm: float = 50.0  # Szepesvári 1998
     lens_pitch_deg: float = 0.0  # upwards
+    lens_yaw_deg: float = 0.0  # to the left
     image_mirrored: bool = False  # pixel 0 is the left edge, by the K213 manual
     blur_pixels: float = 0.0  # standard deviation, beside the blur of what is out of focus
     camera_noise: float = 3.0
@@ -199,6 +201,8 @@ RANGES = {
     "lens_height_mm": (46, 56),
     "lens_pitch_deg": (-3, 3),
     "blur_pixels": (0, 1.6),
+    "lens_left_mm": (-13, 13),
+    "lens_yaw_deg": (-2, 2),
 }
 CHOICES: dict[str, tuple[Any, ...]] = {"image_mirrored": (False, False, False, True)}
 _PRESENCE = ((0, 255), (0, 255), (0, 1), (0, 80), (20, 180), (255, 0))  # empty, and with an object

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from khepera import protocol, units
 from khepera.errors import ProtocolError
+from sim.body import VERSION_REPLIES
 
 if TYPE_CHECKING:
-    from sim.world import World
+    from sim.engine import Engine
 
 # The words and versions are those of K-Team's FAQ. The Khepera II's longer banner is not on record.
 BANNER = (
     protocol.BANNER_WORDS + b", Edoardo Franzi K-Team S.A. October 22, 1998 Rev. 5.01\r\n"
     b"Serial Communication Protocol\r\n"
 )
-VERSIONS = (5, 2, 5, 1)
+IDENTIFY = b"emulator"  # a word that a real robot refuses
 TURRET_VERSION = (1, 0)  # no source gives a real one
 
 Handlers = dict[protocol.Operation, Callable[..., Any]]  # each gives the reply's values: none, one or many
@@ -25,8 +27,9 @@ Handlers = dict[protocol.Operation, Callable[..., Any]]  # each gives the reply'
 class Firmware:
     """Answers requests from a world's sensors, and passes commands on to its motors."""
 
-    def __init__(self, world: World, gripper: bool = True, camera: bool = True) -> None:
+    def __init__(self, world: Engine, gripper: bool = True, camera: bool = True) -> None:
         self.world = world
+        self._checksum = zlib.crc32(repr(world.body).encode())
         self.leds = [False, False]
         self._bus: dict[int, int] = {}
         self._handlers = self._base() | (self._gripper() if gripper else {})
@@ -36,7 +39,9 @@ class Firmware:
         try:
             operation, arguments = protocol.decode_request(line)
         except ProtocolError:
-            return protocol.encode_refusal(line)
+            return self._identity() if line.strip() == IDENTIFY else protocol.encode_refusal(line)
+        if operation is protocol.VERSION:
+            return VERSION_REPLIES[self.world.body.version_reply] + b"\r\n"
         if operation not in self._handlers:
             return protocol.MALFORMED
         values = self._handlers[operation](*map(_clamped, arguments, operation.arguments))
@@ -49,10 +54,17 @@ class Firmware:
         self.leds = [False, False]
         self._bus.clear()
 
+    def _identity(self) -> bytes:
+        """The engine, the model, the seed, and a checksum of the body as it was at the start."""
+        world = self.world
+        return b"%s,%s\r\n" % (
+            IDENTIFY,
+            f"{world.name},{world.body.model},{world.seed},{self._checksum:08x}".encode(),
+        )
+
     def _base(self) -> Handlers:
         world = self.world
         return {
-            protocol.VERSION: lambda: VERSIONS,
             protocol.SET_SPEED: world.set_speed,
             protocol.SET_PWM: world.set_pwm,
             protocol.MOVE_TO: world.move_to,

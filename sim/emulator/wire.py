@@ -18,7 +18,7 @@ from sim.emulator.firmware import BANNER, Firmware
 from sim.faults import NO_FAULTS, OUTAGES, Faults, Pieces
 
 if TYPE_CHECKING:
-    from sim.world import World
+    from sim.engine import Engine
 
 __all__ = ["TURNAROUND_NS", "Emulator", "Exchange", "Faults", "VirtualLink"]
 
@@ -29,6 +29,7 @@ MAX_BACKLOG = 1024  # replies waiting for the wire; past it requests are lost, a
 
 LOG_LENGTH = 10_000
 _ENDINGS = b"\r\n"
+_TO_CAMERA = b"T,2,"
 
 
 @dataclass(slots=True)
@@ -60,7 +61,7 @@ class Emulator:
 
     def __init__(
         self,
-        world: World,
+        world: Engine,
         baud: int = DEFAULT_BAUDRATE,
         faults: Faults = NO_FAULTS,
         gripper: bool = True,
@@ -157,6 +158,8 @@ class Emulator:
     def _serve(self, now_ns: int) -> None:
         while self._requests and self._requests[0][0] <= now_ns:
             arrival_ns, data, exchange = self._requests.popleft()
+            if self.world.body.echoing_adapter:
+                self._send_reply([(0, data)], arrival_ns - len(data) * self._up.byte_ns)
             if arrival_ns < self._deaf_until_ns or len(self._replies) >= MAX_BACKLOG:
                 exchange.faults.append("unheard")
                 continue
@@ -178,7 +181,8 @@ class Emulator:
             exchange.reply += reply
             exchange.received += b"".join(data for _, data in pieces)
             exchange.faults += struck
-            self._send_reply(pieces, now_ns + TURNAROUND_NS)
+            delay_ms = self.world.body.camera_delay_ms * line.startswith(_TO_CAMERA)
+            self._send_reply(pieces, now_ns + TURNAROUND_NS + round(delay_ms * NS_PER_MS))
         exchange.faults += outages
         for outage in outages:
             self._suffer(outage, now_ns)

@@ -1,0 +1,95 @@
+"""What MuJoCo's contacts mean: events, whether a ball is held, and whether the stick knocked it out.
+
+This only watches. Nothing here moves anything.
+"""
+
+import functools
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sim.engine import CONTACT_GAP_NS
+from sim.rigid.model import Scene
+
+NO_BALL = -1
+GRIPPED_NS = 200_000_000  # a ball held this long, and clear of the stick, is gripped
+GONE_NS = 60_000_000  # a blow can part a ball from a finger for a moment; after this long it has left
+STRUCK_NS = 300_000_000  # a ball that leaves this soon after touching the stick left because of it
+
+_FINGERS = ("left finger", "right finger")
+_PARTS = {"body": "body", "arm": "arm", **dict.fromkeys(_FINGERS, "arm")}
+_THINGS = ("wall", "stick", "obstacle", "ball", "turret")
+
+
+@dataclass(frozen=True)
+class _Touching:
+    kinds: frozenset[tuple[str, str]]  # a part of the robot, and a thing
+    pinched: int  # the ball that touches both fingers
+    quiet: bool  # whether nothing but the floor is touched, and a held ball by the fingers
+
+
+class Contacts:
+    """Call `watch` after every step of the controller."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._touching = functools.lru_cache(maxsize=4096)(self._sort)
+        self._last_ns: dict[tuple[str, str], int] = {}
+        self.events: Counter[tuple[str, str]] = Counter()
+        self.knocked_out, self.knocked_at_s = 0, -math.inf
+        self.quiet = False
+        self.let_go()
+
+    def let_go(self) -> None:
+        """The jaws are told to open, or a hand takes the ball: whatever follows is no knock."""
+        self.held, self._gripped = NO_BALL, False
+        self._since_ns = self._pinched_ns = 0
+
+    def watch(self, data: Any, time_ns: int, shut: bool) -> None:
+        """`shut` is whether the jaws were last told to shut."""
+        touching = self._touching(data.contact.geom.tobytes(), self.held)
+        self.quiet = touching.quiet
+        for kind in touching.kinds:
+            self.events[kind] += time_ns - self._last_ns.get(kind, -CONTACT_GAP_NS) >= CONTACT_GAP_NS
+            self._last_ns[kind] = time_ns
+        if self.held == NO_BALL:
+            if shut:
+                self.held, self._since_ns, self._pinched_ns = touching.pinched, time_ns, time_ns
+        elif touching.pinched == self.held:
+            self._pinched_ns = time_ns
+            self._gripped |= time_ns - max(self._since_ns, self._struck_ns()) >= GRIPPED_NS
+        elif time_ns - self._pinched_ns >= GONE_NS:
+            self._lose()
+
+    def _struck_ns(self) -> float:
+        return self._last_ns.get(("held ball", "stick"), -math.inf)
+
+    def _lose(self) -> None:
+        # Contacts are seen once a step, so the blow may be seen a step after the last pinch.
+        if self._gripped and -GONE_NS / 2 < self._pinched_ns - self._struck_ns() <= STRUCK_NS:
+            self.knocked_out, self.knocked_at_s = self.knocked_out + 1, self._pinched_ns / 1e9
+        self.let_go()
+
+    def _sort(self, geoms: bytes, held: int) -> _Touching:
+        names, balls = self._scene.kinds, self._scene.balls
+        held_geom = None if held == NO_BALL else balls[held]
+        pairs = {
+            (a, b)
+            for pair in np.frombuffer(geoms, np.int32).reshape(-1, 2).tolist()
+            for a, b in (pair, pair[::-1])
+        }
+        kinds = frozenset(
+            (part, names[b])
+            for a, b in pairs
+            if (part := "held ball" if a == held_geom else _PARTS.get(names[a]))
+            and names[b] in _THINGS
+            and b != held_geom
+        )
+        left, right = (
+            {b for a, b in pairs if names[a] == finger and names[b] == "ball"} for finger in _FINGERS
+        )
+        pinched = min(map(balls.index, left & right), default=NO_BALL)
+        return _Touching(kinds, pinched, not kinds and pinched == held)
