@@ -38,16 +38,30 @@ class Learner:
 
     A subclass is a dataclass whose keyword-only fields are its settings. It learns either in Python, by
     extending `observe` and `end_trial`, or in compiled code, by giving a `rule` and the `tables` it needs.
+
+    `family` is "model-based" or "model-free" for a class that declares so itself, and thereby joins the
+    statistical contrast of those two. It is "fixed" for a policy that does not learn, and else "other".
+
+    Args:
+        problem: What it is to learn.
+        seed: For all its random choices.
+
+    Raises:
+        ValueError: If a setting is out of range, or the tables would take more than 2 GB.
     """
 
-    family: ClassVar[str] = "model-free"
+    family: ClassVar[str] = "other"
 
     problem: Problem
     seed: int = 0
 
+    def __init_subclass__(cls) -> None:
+        if "family" not in vars(cls) and cls.family != "fixed":
+            cls.family = "other"
+
     def __post_init__(self) -> None:
-        for name, hint in settings_of(type(self)).items():
-            setattr(self, name, checked(name, getattr(self, name), hint))
+        for name in settings_of(type(self)):
+            setattr(self, name, checked(type(self), name, getattr(self, name)))
         self.check()
         self.memory = allocate(self.tables())
         self._masks = _Masks(self.problem.actions)

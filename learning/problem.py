@@ -1,7 +1,7 @@
 """What a learner is told: the shape of its problem, and then one decision at a time."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -12,12 +12,24 @@ from learning.summaries import EXPECTED, MINIMUM, OverActions, OverOutcomes
 
 Mask: TypeAlias = Sequence[bool] | Sequence[int] | np.ndarray
 
+TRUTH = "false", "true"
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """States and actions are numbered from 0. `features` has a row of 0s and 1s for each state.
+    """The shape of a decision problem. States and actions are numbered from 0.
 
-    The two summaries are the criterion, as for the planners. Names are for saved policies and settings.
+    Args:
+        states, actions: How many there are.
+        discount: From 0 to 1, for each unit of a decision's duration.
+        features: A row of whole numbers for each state, by which learners tell how alike two states are.
+        over_outcomes, over_actions: The criterion, as for the planners.
+        action_names, feature_names: For saved policies, which are matched to a problem by name.
+        feature_values: The names of the values 0, 1, ... of each feature that is not just false or true.
+        cost_unit: What a cost counts, such as "seconds". A prior must be in the same unit.
+
+    Raises:
+        ValueError: If these do not fit each other.
     """
 
     states: int
@@ -29,6 +41,7 @@ class Problem:
     over_actions: OverActions = MINIMUM
     action_names: Sequence[str] = ()
     feature_names: Sequence[str] = ()
+    feature_values: Mapping[str, Sequence[str]] = field(default_factory=dict)
     cost_unit: str = ""
 
     def __post_init__(self) -> None:
@@ -38,16 +51,28 @@ class Problem:
         if not 0 <= self.discount <= 1:
             raise ValueError(f"discount must lie between 0 and 1, not {self.discount}")
         if self.features is not None:
-            features = np.asarray(self.features)
-            if features.ndim != 2 or len(features) != self.states or not np.isin(features, (0, 1)).all():
-                raise ValueError(f"features must have a row of 0s and 1s for each of {self.states} states")
-            object.__setattr__(self, "features", features.astype(np.int8))
+            object.__setattr__(self, "features", _feature_table(self.features, self.states))
         _check_names("action_names", self.action_names, self.actions)
-        _check_names("feature_names", self.feature_names, 0 if self.features is None else features.shape[1])
+        _check_names("feature_names", self.feature_names, self.feature_table.shape[1])
+        for name in sorted(self.feature_values.keys() - set(self.feature_names)):
+            raise ValueError(f"feature_values names {name!r}, which is not among feature_names")
+        for name, column in zip(self.feature_names, self.feature_table.T, strict=False):
+            if column.max() >= len(self.values_of(name)):
+                raise ValueError(f"feature_values must name each of the {column.max() + 1} values of {name}")
 
     @classmethod
     def of_model(cls, mdp: MDP, **details: Any) -> Self:
+        """The problem of a known model. `details` are further fields, such as `features`."""
         return cls(mdp.states, mdp.actions, mdp.discount, **details)
+
+    @property
+    def feature_table(self) -> np.ndarray:
+        """`features`, or a table with no columns."""
+        return np.zeros((self.states, 0), np.int32) if self.features is None else self.features
+
+    def values_of(self, feature: str) -> list[str]:
+        """The names of a feature's values, in order."""
+        return [str(name) for name in self.feature_values.get(feature, TRUTH)]
 
 
 class Transition(NamedTuple):
@@ -76,6 +101,14 @@ class Step(NamedTuple):
 def as_tuple(mask: Mask) -> tuple[Any, ...]:
     """A mask that can be looked up, and that its owner cannot change."""
     return tuple(mask.tolist() if isinstance(mask, np.ndarray) else mask)
+
+
+def _feature_table(features: Any, states: int) -> np.ndarray:
+    table = np.asarray(features)
+    shaped = table.ndim == 2 and len(table) == states and table.dtype.kind in "biuf"
+    if not (shaped and ((table >= 0) & (table < states + 2**16) & (table == table // 1)).all()):
+        raise ValueError(f"features must have a row of whole numbers, 0 or more, for each of {states} states")
+    return table.astype(np.int32)
 
 
 def _check_names(what: str, names: Sequence[str], count: int) -> None:

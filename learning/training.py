@@ -1,6 +1,5 @@
 """Runs a learner on a Gymnasium environment, or off line on recorded decisions."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,11 +7,12 @@ import numpy as np
 
 from learning.learner import Learner
 from learning.problem import Mask, Problem, Transition, as_tuple
+from learning.spaces import actions_of, mask_reader, numbering
 
 _COLUMNS = "trial", "state", "action", "cost", "next_state", "ended"
 
 
-class Trial(NamedTuple):
+class TrialResult(NamedTuple):
     """`cost` is not discounted. A trial that has not `ended` timed out."""
 
     decisions: int
@@ -21,8 +21,24 @@ class Trial(NamedTuple):
 
 
 def problem_of(env: Any, discount: float, **details: Any) -> Problem:
-    """The problem of an environment with Discrete actions, and Discrete observations or tuples of them."""
-    return Problem(_numbering(env.observation_space)[0], _actions(env), discount, **details)
+    """The problem of a Gymnasium environment.
+
+    Args:
+        env: Its actions must be Discrete. Its observations may be Discrete, MultiDiscrete, MultiBinary, a
+            bounded Box of integers, or a Tuple or Dict of those. If it has a dict `problem_details`, as a
+            task's environment does, that names its features and actions.
+        discount: From 0 to 1.
+        details: Further fields of `Problem`.
+
+    Raises:
+        ValueError: If a space is of another kind.
+    """
+    bare = env.unwrapped
+    unchanged = (env.observation_space, env.action_space) == (bare.observation_space, bare.action_space)
+    own = dict(getattr(bare, "problem_details", {})) if unchanged else {}
+    if details.keys() & {"features", "feature_names"}:
+        own = {key: value for key, value in own.items() if not key.startswith("feature_")}
+    return Problem(numbering(env.observation_space).count, actions_of(env), discount, **own | details)
 
 
 def learn_on_env(
@@ -33,29 +49,47 @@ def learn_on_env(
     seed: int | None = None,
     max_decisions: int = 10_000,
     duration: str | None = None,
-) -> list[Trial]:
-    """Costs are minus the rewards, and masks are `info["action_mask"]`. `duration` names a key of `info`."""
-    states, number = _numbering(env.observation_space)
-    check_size(learner, states, _actions(env))
+) -> list[TrialResult]:
+    """Run a learner on a Gymnasium environment. Costs are minus the rewards.
+
+    Masks are taken from `info["action_mask"]`, `observation["action_mask"]` or `env.action_masks()`.
+
+    Args:
+        learner: One made for `problem_of(env, ...)`.
+        env: The environment.
+        trials: How many episodes to run.
+        seed: For the first reset.
+        max_decisions: After so many a trial times out, if the environment has not ended it.
+        duration: The key of `info` that says how long a decision took. Without it, each takes 1.
+
+    Raises:
+        ValueError: If the learner is of another size, or an observation lies outside its space.
+    """
+    states, number = numbering(env.observation_space)
+    check_size(learner, states, actions_of(env))
     if max_decisions < 1:
         raise ValueError(f"max_decisions must be at least 1, not {max_decisions}")
-    first_action, everything = int(env.action_space.start), (True,) * learner.problem.actions
+    first_action, mask_of = int(env.action_space.start), mask_reader(env)
+
+    def look(seen: Any, info: dict[str, Any]) -> tuple[int, Mask]:
+        try:
+            return number(seen), mask_of(seen, info)
+        except ValueError as error:
+            raise ValueError(f"the observation {seen} is outside {env.observation_space}: {error}") from None
+
     results = []
     for trial in range(trials):
-        seen, info = env.reset(seed=None if trial else seed)
-        state = number(seen)
-        mask = as_tuple(info["action_mask"]) if "action_mask" in info else everything
+        state, mask = look(*env.reset(seed=None if trial else seed))
         decisions, total, ended, timed_out = 0, 0.0, False, False
         while not (ended or timed_out or decisions == max_decisions):
             action = learner.act(state, mask)
             seen, reward, ended, timed_out, info = env.step(first_action + action)
-            after = number(seen)
-            next_mask = as_tuple(info["action_mask"]) if "action_mask" in info else everything
+            after, next_mask = look(seen, info)
             cost, lasted = -float(reward), info[duration] if duration else 1.0
             learner.observe(Transition(state, mask, action, cost, after, next_mask, ended, lasted))
             state, mask, decisions, total = after, next_mask, decisions + 1, total + cost
         learner.end_trial()
-        results.append(Trial(decisions, total, bool(ended)))
+        results.append(TrialResult(decisions, total, bool(ended)))
     return results
 
 
@@ -102,45 +136,6 @@ def check_size(learner: Learner, states: int, actions: int) -> None:
         raise ValueError(
             f"the learner has {ours[0]} states and {ours[1]} actions, not {states} and {actions}"
         )
-
-
-def _actions(env: Any) -> int:
-    from gymnasium.spaces import Discrete
-
-    if not isinstance(env.action_space, Discrete):
-        raise ValueError(f"a tabular learner needs Discrete actions, not {env.action_space}")
-    return int(env.action_space.n)
-
-
-def _numbering(space: Any) -> tuple[int, Callable[[Any], int]]:
-    """How many observations a space has, and a function that numbers them from 0."""
-    from gymnasium import spaces
-
-    if isinstance(space, spaces.Discrete):
-        start = int(space.start)
-        return int(space.n), (lambda seen: int(seen) - start) if start else int
-    if isinstance(space, spaces.MultiBinary):
-        space = spaces.MultiDiscrete(np.full(space.shape, 2))
-    if isinstance(space, spaces.MultiDiscrete):
-        pairs = zip(space.nvec.flat, space.start.flat, strict=True)
-        return _product([spaces.Discrete(n, start=start) for n, start in pairs], np.ravel)
-    if isinstance(space, spaces.Tuple):
-        return _product(space.spaces, tuple)
-    if isinstance(space, spaces.Dict):
-        return _product(space.values(), lambda seen: [seen[key] for key in space])
-    raise ValueError(f"a tabular learner needs discrete observations, not {space}")
-
-
-def _product(factors: Any, split: Callable[[Any], Any]) -> tuple[int, Callable[[Any], int]]:
-    parts = [_numbering(factor) for factor in factors]
-
-    def number(seen: Any) -> int:
-        state = 0
-        for (count, digit), each in zip(parts, split(seen), strict=True):
-            state = state * count + digit(each)
-        return state
-
-    return math.prod(count for count, _ in parts), number
 
 
 def _column(decisions: Any, name: str) -> list[Any]:

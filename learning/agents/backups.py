@@ -18,7 +18,6 @@ from learning.problem import Step
 Belief: TypeAlias = Callable[[Memory, int, int], None]
 Backup: TypeAlias = Callable[[Memory, int], None]
 
-TOLERANCE = 1e-6  # a value that changes by less than this fraction of itself has settled
 MAX_SWEEPS = 2000  # after one decision. Work left over, as on a loop at discount 1, goes on after the next
 
 
@@ -74,7 +73,7 @@ def backing_up(over_outcomes: Callable[..., float], over_actions: Callable[..., 
                 m.q[state, action] = doubt * (m.initial + m.excess[state, action]) + (1 - doubt) * seen
         value = over_actions(choices(m, state), m.action_setting[state])
         change = abs(value - m.values[state])
-        if change > TOLERANCE * abs(value):
+        if change > m.tolerance * abs(value):
             m.values[state] = value
             i = m.first_arrival[state]
             while i:

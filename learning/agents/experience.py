@@ -10,9 +10,14 @@ import numpy as np
 
 from learning.draws import fresh
 from learning.kernels import Memory
+from learning.planning import Criterion
+from learning.planning.mdp import MDP
+from learning.planning.planners import policy_values
 from learning.problem import Problem, Step
 
 MAX_OUTCOMES = 2_000_000
+ALMOST_1 = 1 - 1e-9  # as a discount, it gives a loop a finite value, and breaks ties towards an ending
+MAX_IMPROVEMENTS = 10_000
 _FULL = f"the learnt model is full: it holds {MAX_OUTCOMES:,} different transitions"
 
 _LINKS = [(name, np.int32) for name in ("state", "action", "next_state", "sibling", "same_end")]
@@ -58,6 +63,39 @@ def recall(m: Memory) -> Step:
         outcome = m.outcomes[outcome.sibling]
     state, action, after = np.int64(seen.state), np.int64(seen.action), np.int64(outcome.next_state)
     return Step(state, action, outcome.cost, after, outcome.discount)  # type: ignore[arg-type]
+
+
+def solved(m: Memory, guesses: np.ndarray) -> np.ndarray:
+    """The optimal action values of the counts, by policy iteration; inf for pairs never tried.
+
+    A state that was reached but never left is taken to be worth its entry in `guesses`.
+    """
+    criterion, tried = Criterion(_as_mdp(m, guesses)), m["tries"] > 0
+    q = criterion.propagate(np.append(guesses, 0.0))
+    policy, states = q.argmin(axis=1), np.arange(len(q))
+    for _ in range(MAX_IMPROVEMENTS):
+        q = criterion.propagate(policy_values(criterion, policy))
+        better = q[states, policy] - q.min(axis=1) > 1e-12 * np.abs(q[states, policy])
+        if not better.any():
+            break
+        policy = np.where(better, q.argmin(axis=1), policy)
+    return np.where(tried, q[:-1], np.inf)
+
+
+def _as_mdp(m: Memory, guesses: np.ndarray) -> MDP:
+    """Each outcome's discount becomes a chance of going to an end state, which is added after the others."""
+    from scipy.sparse import coo_array
+
+    seen, (states, actions) = m["outcomes"][1 : m["outcome_count"] + 1], m["tries"].shape
+    size = (states + 1) * actions
+    pairs = seen["state"].astype(int) * actions + seen["action"]
+    chances = seen["times"] / m["tries"].ravel()[pairs]
+    onward = chances * np.minimum(seen["discount"] / ALMOST_1, 1)
+    ending = np.maximum(1 - np.bincount(pairs, onward, size), 0)
+    places = np.append(pairs, np.arange(size)), np.append(seen["next_state"], np.full(size, states))
+    costs = np.bincount(pairs, chances * seen["cost"], size).astype(float).reshape(-1, actions)
+    costs[:-1] = np.where(m["tries"] > 0, costs[:-1], np.where(m["visits"] > 0, np.inf, guesses)[:, None])
+    return MDP(coo_array((np.append(onward, ending), places), (size, states + 1)), costs, ALMOST_1)
 
 
 def _add(m: Memory, step: Step) -> int:

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from learning.agents import backups
-from learning.agents.experience import model_tables, most_outcomes, recall, record
+from learning.agents.experience import model_tables, most_outcomes, recall, record, solved
 from learning.agents.model_free import QLearning
 from learning.kernels import Memory, Rule, Update, entry, nothing
 from learning.learner import Explorer
+from learning.planning import ConvergenceError
 from learning.problem import Step
 from learning.settings import Amount, Count, Fraction, Positive, Value
-from learning.summaries import EXPECTED, OverActions, OverOutcomes, exponential_utility, mixed
+from learning.summaries import EXPECTED, OverActions, OverOutcomes, exponential_utility, mean, minimum, mixed
+
+PRECISION = 1e-4  # the share of a value by which it may be off, once sweeps have settled
+MAX_ROUNDS = 1000  # of backups.MAX_SWEEPS each, to freeze a policy under another criterion than the usual one
 
 
 @dataclass(eq=False, kw_only=True)
@@ -23,7 +27,6 @@ class ModelLearner(Explorer):
     `imagined` is the weight, in tries, of an ending worth `initial` that is added to every pair.
     """
 
-    family = "model-based"
     outcome_rules = None
     action_rules = None
 
@@ -48,6 +51,7 @@ class ModelLearner(Explorer):
             "backups": 0,
             **super().tables(),
             "hopeful": self.imagined > 0,
+            "tolerance": PRECISION * max(1 - self.problem.discount, 1e-6),
             "outcome_setting": self.over_outcomes().table(states, actions),
             "doubt": (float, (states, actions)),
             "excess": (float, (states, actions)),
@@ -71,16 +75,27 @@ class ModelLearner(Explorer):
 
     def policy_values(self) -> np.ndarray:
         """The solution of the counts alone. Frozen, optimism would repeat a useless action for ever."""
+        if self.over_outcomes().rule is mean and self.over_actions().rule is minimum:
+            return solved(self.memory[0], self.table("values"))
         memory, tried = self.memory.copy(), self.table("tries") > 0
         memory["imagined"], memory["mask"] = 0.0, tried
-        solve = backups.rethinking(backups.by_counts, backups.until_settled(self.backup()))
-        entry(solve, memory.dtype)(memory)
-        return np.where(tried, memory["q"][0], np.inf)
+        solve = entry(
+            backups.rethinking(backups.by_counts, backups.until_settled(self.backup())), memory.dtype
+        )
+        for _ in range(MAX_ROUNDS):
+            solve(memory)
+            if (
+                self.problem.discount == 1 or not memory["priority"].any()
+            ):  # undiscounted, a loop has no limit
+                return np.where(tried, memory["q"][0], np.inf)
+        raise ConvergenceError(f"at discount {self.problem.discount} the values do not settle")
 
 
 @dataclass(eq=False, kw_only=True)
 class AdaptiveRTDP(ModelLearner):
     """Adaptive real-time dynamic programming: backs up only the states that it passes through."""
+
+    family = "model-based"
 
     def rule(self) -> Rule:
         return Rule(backups.model_update(backups.by_counts, self.backup(), nothing))
@@ -90,6 +105,8 @@ class AdaptiveRTDP(ModelLearner):
 class ADP(ModelLearner):
     """Adaptive dynamic programming: solves its model again after every decision."""
 
+    family = "model-based"
+
     def rule(self) -> Rule:
         backup = self.backup()
         return Rule(backups.model_update(backups.by_counts, backup, backups.until_settled(backup)))
@@ -98,6 +115,8 @@ class ADP(ModelLearner):
 @dataclass(eq=False, kw_only=True)
 class PrioritizedSweeping(ModelLearner):
     """After each decision, backs up the `backups` states that most need it."""
+
+    family = "model-based"
 
     backups: Count = 10
 
@@ -109,6 +128,8 @@ class PrioritizedSweeping(ModelLearner):
 @dataclass(eq=False, kw_only=True)
 class RMax(ModelLearner):
     """Seeks out every pair until it has tried it `known` times, and goes on counting after that."""
+
+    family = "model-based"
 
     known: Count = 5
     epsilon: Fraction = 0.0
@@ -124,6 +145,8 @@ class RMax(ModelLearner):
 @dataclass(eq=False, kw_only=True)
 class PosteriorSampling(ModelLearner):
     """Acts on a model drawn from its posterior: all of it after a trial, and a pair whenever it is tried."""
+
+    family = "model-based"
 
     imagined: Positive = 0.3
     epsilon: Fraction = 0.0

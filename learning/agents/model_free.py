@@ -119,6 +119,7 @@ class Stepping(Explorer):
 class QLearning(Stepping):
     """Q-learning, also of games. If `sensitive`, it allows for its own exploring."""
 
+    family = "model-free"
     action_rules = None
 
     sensitive: bool = False
@@ -134,12 +135,16 @@ class QLearning(Stepping):
 class SensitiveQ(QLearning):
     """Exploration-sensitive Q-learning (5.12)."""
 
+    family = "model-free"
+
     sensitive: bool = True
 
 
 @dataclass(eq=False, kw_only=True)
 class Sarsa(Stepping):
     """Learns the values of the policy that it follows."""
+
+    family = "model-free"
 
     def rule(self) -> Rule:
         return sarsa_rule(self.explore(), relax)
@@ -148,6 +153,8 @@ class Sarsa(Stepping):
 @dataclass(eq=False, kw_only=True)
 class DoubleQ(Stepping):
     """Q-learning without the bias of a minimum over noisy values."""
+
+    family = "model-free"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -165,6 +172,7 @@ class DoubleQ(Stepping):
 class QHat(Explorer):
     """Learns the worst-case values (section 4.5)."""
 
+    family = "model-free"
     outcome_rules = (mean, worst)
 
     def rule(self) -> Rule:

@@ -64,6 +64,8 @@ class SpreadingQ(Sharing):
     That is divided by (1 + its own tries) ** spread_decay. At 0 spreading is fixed, and biases the limit.
     """
 
+    family = "model-free"
+
     spread: Fraction = 0.3
     spread_decay: Fraction = 1.0
 
@@ -74,6 +76,8 @@ class SpreadingQ(Sharing):
 @dataclass(eq=False, kw_only=True)
 class AggregatedQ(Sharing):
     """States with the same features share their values (4.11), leaving out those named in `ignore`."""
+
+    family = "model-free"
 
     ignore: str = ""
 

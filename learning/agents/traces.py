@@ -75,6 +75,8 @@ class Tracing(Stepping):
 class QLambda(Tracing):
     """Watkins's Q(λ)."""
 
+    family = "model-free"
+
     def rule(self) -> Rule:
         return Rule(q_update(minimum, _along_greedy_trail), _forget)
 
@@ -82,6 +84,8 @@ class QLambda(Tracing):
 @dataclass(eq=False, kw_only=True)
 class SarsaLambda(Tracing):
     """SARSA(λ)."""
+
+    family = "model-free"
 
     def rule(self) -> Rule:
         update, finish = sarsa_rule(self.explore(), _along_trail)

@@ -4,9 +4,9 @@ import functools
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from khepera_jit import compiled
+from learning.planning import toy_text
 
 ROW_SUM_TOLERANCE = 1e-6  # admits single-precision input; rows are then scaled to sum to 1
 MAX_ENTRIES = 2**31 - 1  # indices are 32 bits wide, which makes sweeps faster
@@ -15,9 +15,10 @@ MAX_ENTRIES = 2**31 - 1  # indices are 32 bits wide, which makes sweeps faster
 class MDP:
     """Transitions, costs and a discount in [0, 1].
 
-    `transitions` is dense S×A×S, or (S·A)×S, sparse or dense, with row s * A + a for action a in
-    state s. `costs` is S×A, or laid out like `transitions` where it depends on the outcome. A cost
-    of inf means that the action is not allowed; its row is then ignored.
+    `transitions` is dense S×A×S; or (S·A)×S, sparse or dense, with row s * A + a for action a in
+    state s; or a list of one sparse S×S matrix for each action. `costs` is S×A, or laid out like
+    `transitions` where it depends on the outcome. A cost of inf means that the action is not allowed;
+    its row is then ignored. Anything amiss raises ValueError, with its state and action.
 
     The outcomes of row r are entries starts[r] to starts[r + 1] of `successors`, `probabilities`
     and `outcome_costs` (None if costs are by action). `costs` is always S×A, the expected cost.
@@ -34,7 +35,7 @@ class MDP:
     @classmethod
     def from_rewards(cls, transitions: Any, rewards: Any, discount: float) -> Self:
         """A model whose rewards are maximised; -inf means not allowed."""
-        mdp = cls(transitions, -(rewards if _is_sparse(rewards) else _floats("rewards", rewards)), discount)
+        mdp = cls(transitions, -_matrix("rewards", rewards), discount)
         mdp.sign = -1.0
         return mdp
 
@@ -43,21 +44,14 @@ class MDP:
         """The model, in rewards, of a toy-text environment.
 
         If an episode can end in a state that is not absorbing and free, as in Taxi, one such state
-        is added after the others, and every ending leads there.
+        is added after the others, and every ending leads there. `TransformReward` and `ClipReward` are
+        applied. Any other wrapper or option that changes a step, a time limit apart, raises ValueError.
         """
-        table = getattr(env.unwrapped, "P", None)
-        if table is None:
-            raise ValueError(f"{env.unwrapped} publishes no table of transitions (env.unwrapped.P)")
-        states, actions = len(table), len(table[0])
-        rows = [table[s][a] for s in range(states) for a in range(actions)]
-        endings = {y for row in rows for _, y, _, ended in row if ended}
-        if any(z != y or reward for y in endings for a in range(actions) for _, z, reward, _ in table[y][a]):
-            rows = [[(p, states if ended else y, r, ended) for p, y, r, ended in row] for row in rows]
-            rows += [[(1.0, states, 0.0, True)]] * actions
-        starts = np.cumsum([0, *map(len, rows)])
+        rows, actions = toy_text.rows_of(env)
+        widths = np.array([len(row) for row in rows])
         probabilities, successors, rewards, _ = np.array([each for row in rows for each in row], float).T
-        free = np.zeros((len(rows) // actions, actions))
-        return cls.from_rows(starts, successors, probabilities, free, -rewards, discount, sign=-1.0)
+        barred, starts = np.where(widths, 0.0, np.inf).reshape(-1, actions), np.append(0, widths.cumsum())
+        return cls.from_rows(starts, successors, probabilities, barred, -rewards, discount, sign=-1.0)
 
     @classmethod
     def from_rows(
@@ -208,7 +202,19 @@ def _is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocsr")
 
 
-def _floats(name: str, values: ArrayLike) -> np.ndarray:
+def _matrix(name: str, values: Any) -> Any:
+    """As floats, dense or sparse. One sparse matrix for each action becomes one with a row for each pair."""
+    from scipy.sparse import vstack
+
+    if _is_sparse(values):
+        return values.astype(float, copy=False)
+    listed = isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)
+    if listed and np.iterable(values) and any(map(_is_sparse, values)):
+        states = np.shape(values[0])[:1]
+        if any(not _is_sparse(each) or each.shape != states * 2 for each in values):
+            raise ValueError(f"{name}, as a list of sparse matrices, needs one of S×S for each action")
+        by_action = vstack(list(values), "csr", float)
+        return by_action[np.arange(by_action.shape[0]).reshape(len(values), -1).T.ravel()]
     try:
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
@@ -218,7 +224,7 @@ def _floats(name: str, values: ArrayLike) -> np.ndarray:
 def _sparse_rows(transitions: Any) -> Any:
     from scipy.sparse import csr_array
 
-    matrix: Any = transitions if _is_sparse(transitions) else _floats("transitions", transitions)
+    matrix = _matrix("transitions", transitions)
     shape = matrix.shape
     cube = len(shape) == 3 and shape[0] == shape[2]
     if 0 in shape or not (cube or (len(shape) == 2 and shape[0] % shape[1] == 0)):
@@ -239,7 +245,7 @@ def _sparse_rows(transitions: Any) -> Any:
 
 def _split_costs(costs: Any, rows: Any, states: int, actions: int) -> tuple[np.ndarray, np.ndarray | None]:
     """Costs as an S×A part and, if they depend on the outcome, a part for each entry of `rows`."""
-    given: Any = costs if _is_sparse(costs) else _floats("costs", costs)
+    given = _matrix("costs", costs)
     if given.shape == (states, actions):
         return given.toarray() if _is_sparse(given) else given, None
     if given.shape not in (rows.shape, (states, actions, states)):

@@ -70,13 +70,21 @@ def test_ties_break_evenly_by_the_seed_and_acting_changes_nothing(problem, name)
 @pytest.mark.parametrize("name", learning.LEARNERS)
 def test_settings_are_flat_and_each_refuses_nonsense_by_name(problem, name):
     cls = learning.LEARNERS[name]
-    assert cls.family in ("model-based", "model-free", "fixed")
+    assert cls.family in ("model-based", "model-free", "fixed", "other")
     assert [field.name for field in dataclasses.fields(cls)] == ["problem", "seed", *settings_of(cls)]
     for setting in settings_of(cls):
         assert isinstance(getattr(cls, setting), int | float | str)
         for nonsense in ("nonsense", float("nan"), float("inf"), None):
             with pytest.raises(ValueError, match=setting):
                 learning.make(name, problem(), **{setting: nonsense})
+
+
+def test_only_a_class_that_declares_its_family_has_one():
+    class Mine(learning.LEARNERS["q-learning"]):
+        pass
+
+    undeclared = [name for name, cls in learning.LEARNERS.items() if cls.family == "other"]
+    assert (undeclared, Mine.family) == (["default"], "other")
 
 
 @pytest.mark.parametrize(
@@ -146,7 +154,7 @@ def test_a_mask_may_be_any_sequence(problem, kind):
     [
         ((0, 2, 0.5), "states must be"),
         ((2, 2, 1.5), "discount must"),
-        ((2, 2, 0.5, [[0], [2]]), "features must"),
+        ((2, 2, 0.5, [[0], [0.5]]), "features must"),
         ((10**6, 10**6, 0.5), "too large"),
     ],
 )

@@ -63,13 +63,6 @@ def test_a_prior_of_another_shape_is_refused(problem):
         learning.make("default", problem()).adopt(np.zeros((2, 2)))
 
 
-def test_a_prior_that_only_names_an_action_is_refused(problem, tmp_path):
-    learning.save_policy(learning.make("random", problem()), path := tmp_path / "prior.yaml")
-    path.write_text(path.read_text() + "  3: right\n")
-    with pytest.raises(ValueError, match="state 3: a prior needs each action's cost"):
-        learning.load_prior(path, problem())
-
-
 @pytest.mark.parametrize("value", [0, 1e-200])
 def test_a_prior_of_zeros_loses_its_trust(problem, value):
     learner = learning.make("default", problem(discount=0.99))

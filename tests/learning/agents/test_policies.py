@@ -1,6 +1,7 @@
 """Fixed, frozen and saved policies."""
 
 import dataclasses
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -84,6 +85,46 @@ def test_a_bad_file_is_refused_by_place(problem, tmp_path, text, message):
 @pytest.mark.parametrize("names", ["feature_names", "action_names"])
 def test_a_policy_for_another_task_is_refused(problem, tmp_path, names):
     learning.save_policy(learning.FixedPolicy(problem(), [0] * 16), tmp_path / "p")
-    other = dataclasses.replace(problem(), **{names: getattr(problem(), names)[::-1]})
+    other = dataclasses.replace(problem(), **{names: ("x", *getattr(problem(), names)[1:])})
     with pytest.raises(ValueError, match="for another problem"):
         learning.load_policy(tmp_path / "p", other)
+
+
+def sided(values):
+    """Its features are side, b and a, and it has an action more than the file."""
+    features = [(side, b, a) for a in (0, 1) for b in (0, 1) for side in range(len(values))]
+    names = {"feature_names": ("side", "b", "a"), "action_names": ("new", "down", "left")}
+    return learning.Problem(len(features), 3, 0.5, features, feature_values={"side": values}, **names)
+
+
+def test_a_policy_is_matched_by_name_to_a_task_that_has_gained_features_and_actions(tmp_path):
+    text = "format: 1\nstates: 4\nfeatures: [a, b]\nactions: [left, down]\npolicy: {1: left, 2: {down: 7}}"
+    (tmp_path / "p").write_text(text)
+    none, b, a = [np.inf] * 3, [np.inf, 7, np.inf], [np.inf, np.inf, 0]
+    loaded = learning.load_prior(tmp_path / "p", sided(("left", "none", "right")))
+    assert loaded.tolist() == [none] * 3 + [b] * 3 + [a] * 3 + [none] * 3
+
+
+def test_the_values_of_a_feature_are_saved_and_matched_by_name(tmp_path):
+    learning.save_policy(learning.FixedPolicy(sided(("left", "right")), [1, 2] * 4), tmp_path / "p")
+    assert "  3: {left: 0.0}  # side right, b\n" in (tmp_path / "p").read_text()
+    loaded = learning.load_prior(tmp_path / "p", sided(("right", "none", "left")))
+    assert loaded.tolist() == [[np.inf, np.inf, 0], [np.inf] * 3, [np.inf, 0, np.inf]] * 4
+
+
+def test_reading_a_policy_takes_memory_in_proportion_to_the_file(tmp_path):
+    lines = "".join(f"  {state}: {{0: 1, 1: 2}}\n" for state in range(3000))
+    (tmp_path / "p").write_text(f"format: 1\nstates: 3000\nactions: [0, 1]\npolicy:\n{lines}")
+    tracemalloc.start()
+    learning.load_prior(tmp_path / "p", learning.Problem(3000, 2, 0.5))
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 40 * len(lines)
+
+
+@pytest.mark.parametrize("settings", [{}, pytest.param({"caution": 0.5}, marks=pytest.mark.slow)])
+def test_a_frozen_value_is_right_at_a_discount_near_1(problem, show, settings):
+    learner = learning.make("adp", problem(discount=0.9999), **settings)
+    show(learner, 0, 0, 1.0, 1, mask=(1, 0, 0, 0))
+    show(learner, 1, 0, 1.0, 0, mask=(1, 0, 0, 0))
+    assert learner.policy_values()[:2, 0] == pytest.approx(10_000, rel=2e-4)

@@ -34,7 +34,7 @@ class Corridor(gymnasium.Env):
         self.place, self.mask[:] = place, np.arange(4) == place
         return self.sights[place], {"action_mask": self.mask, "seconds": 2}
 
-    def reset(self, seed=None):
+    def reset(self, seed=None, options=None):
         return self.look(0)
 
     def step(self, action):
@@ -49,6 +49,7 @@ class Corridor(gymnasium.Env):
         (spaces.Discrete(16, start=-3), [-3, 6, 12]),
         (spaces.Tuple([spaces.Discrete(2), spaces.Discrete(8, start=1)]), [(0, 1), (1, 2), (1, 8)]),
         (spaces.MultiDiscrete([4, 4]), [[0, 0], [2, 1], [3, 3]]),
+        (spaces.Box(-1, 2, (2,), int), [[-1, -1], [1, 0], [2, 2]]),
         (spaces.MultiBinary(4), [[0, 0, 0, 0], [1, 0, 0, 1], [1, 1, 1, 1]]),
         (
             spaces.Dict(x=spaces.Discrete(4), y=spaces.Discrete(4)),
@@ -61,6 +62,46 @@ def test_any_discrete_space_is_numbered_and_masks_durations_and_time_outs_are_pa
     learner = learning.make("adp", learning.problem_of(env, 0.5), initial=8)
     assert learning.learn_on_env(learner, env, 1, duration="seconds") == [(2, 8, False)]
     assert learner.action_values()[[0, 9, 15], [0, 1, 2]].tolist() == [4 + 6 / 4, 4 + 8 / 4, 8]
+
+
+class AskedForItsMask(Corridor):
+    def look(self, place):
+        return super().look(place)[0], {}
+
+    def action_masks(self):
+        return self.mask
+
+
+class ShowingItsMask(Corridor):
+    def look(self, place):
+        return {"observation": super().look(place)[0], "action_mask": self.mask}, {}
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        gymnasium.Wrapper(AskedForItsMask(spaces.Discrete(16), [0, 1, 2])),
+        ShowingItsMask(
+            spaces.Dict(observation=spaces.Discrete(16), action_mask=spaces.MultiBinary(4)), [0, 1, 2]
+        ),
+    ],
+)
+def test_masks_are_also_taken_from_a_method_or_the_observation(env):
+    learner = learning.make("q-learning", learning.problem_of(env, 0.5))
+    learning.learn_on_env(learner, env, 20)
+    assert learner.table("tries")[:2].tolist() == [[20, 0, 0, 0], [0, 20, 0, 0]]
+
+
+def test_an_observation_outside_its_space_is_refused():
+    env = Corridor(spaces.Tuple([spaces.Discrete(4)] * 2), [(0, 4)])
+    with pytest.raises(ValueError, match=r"\(0, 4\) is outside .* 4 is not a whole number from 0 to 3"):
+        learning.learn_on_env(learning.make("q-learning", learning.problem_of(env, 0.5)), env, 1)
+
+
+def test_an_environment_may_name_its_actions():
+    env = Corridor(spaces.Discrete(16), [])
+    env.problem_details = {"action_names": tuple("abcd")}
+    assert learning.problem_of(gymnasium.Wrapper(env), 0.5).action_names == tuple("abcd")
 
 
 def test_an_environment_with_no_time_limit_is_given_one():

@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -17,6 +20,7 @@ from learning import MDP, solve
         lambda p: sparse.csc_matrix(p.reshape(-1, 12)),
         lambda p: sparse.lil_array(p.reshape(-1, 12)),
         lambda p: sparse.coo_array(p.reshape(-1, 12)),
+        lambda p: [sparse.csr_matrix(each) for each in p.swapaxes(0, 1)],
     ],
 )
 def test_every_form_of_transitions_gives_the_same_model(random_tables, form):
@@ -121,6 +125,45 @@ def test_an_ending_that_is_not_absorbing_gets_an_end_state():
     mdp = MDP.from_gymnasium(gymnasium.make("CliffWalking-v1"), 1)
     assert mdp.states == 49
     assert solve(mdp).values[36] == pytest.approx(-13)  # up, 11 along the cliff, down
+
+
+def test_a_wrapper_that_transforms_rewards_is_applied():
+    lake = gymnasium.make("FrozenLake-v1", is_slippery=False)
+    steady = gymnasium.wrappers.TransformReward(lake, lambda r: 10 * r - 1)
+    expected = -(1 + 0.9 + 0.9**2 + 0.9**3 + 0.9**4) + 9 * 0.9**5  # five steps on the ice, then the goal
+    assert solve(MDP.from_gymnasium(steady, 0.9)).values[0] == pytest.approx(expected, abs=1e-5)
+
+
+class Taxing(type(gymnasium.make("FrozenLake-v1").unwrapped)):
+    def step(self, action):
+        seen, reward, *rest = super().step(action)
+        return seen, reward - 1, *rest
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        (gymnasium.wrappers.NormalizeReward(gymnasium.make("FrozenLake-v1")), "wrapper NormalizeReward"),
+        (gymnasium.wrappers.TransformAction(Taxing(), lambda a: 3 - a, None), "overrides `step`"),
+        (SimpleNamespace(unwrapped=SimpleNamespace(P={}), fickle_passenger=True), "fickle"),
+    ],
+)
+def test_an_environment_that_departs_from_its_table_is_refused(env, message):
+    with pytest.raises(ValueError, match=message):
+        MDP.from_gymnasium(env, 0.9)
+
+
+def test_states_may_be_numbered_from_1_and_list_different_actions():
+    env = gymnasium.Env()
+    env.observation_space, env.action_space = Discrete(3, start=1), Discrete(2)
+    env.P = {1: {0: [(1.0, 2, 1, False)]}, 2: {0: [(1.0, 3, 2, True)], 1: [(1.0, 3, 8, True)]}}
+    best = solve(MDP.from_gymnasium(env, 0.5))
+    assert best.values[:2] == pytest.approx([5, 8], abs=1e-5) and best.policy[:2].tolist() == [0, 1]
+
+
+def test_unsigned_sparse_rewards_keep_their_value():
+    mdp = MDP.from_rewards([[[1.0]]], sparse.csr_array(np.array([[3]], np.uint8)), 0.5)
+    assert solve(mdp).values[0] == pytest.approx(6)
 
 
 def test_an_environment_with_no_table_is_refused():
