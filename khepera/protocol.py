@@ -5,10 +5,13 @@ ended by CR LF. The host uses `encode_request` and `decode_reply`, the robot `de
 `encode_reply`, and each cuts what arrives into lines with a `LineBuffer`.
 """
 
+import math
 import operator
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
+from typing import Any
 
 from khepera import units
 from khepera.errors import OutOfRange, ProtocolError
@@ -42,8 +45,11 @@ class Operation:
 
     @cached_property
     def reply_shape(self) -> re.Pattern[bytes]:
-        if self is VERSION:
-            return re.compile(rb"b,(\d\d?)\.(\d\d?),(\d\d?)\.(\d\d?)\r\n")
+        if self is VERSION:  # K-Team's FAQ has b,5.02,5.01, KiKS b,2.2.0,2.2.0 and Webots b,0,0
+            version = rb",(?=[^,]) ?[A-Za-z]?(\d{0,2})(?:\.(\d{1,2}))?[\w .-]{0,16}"
+            return re.compile(rb"b%b(?:%b)?(?:,[\w .-]{1,16})*\r\n" % (version, version))
+        if self is EMULATOR:  # a refusal is an answer too
+            return re.compile(rb"(?:emulator,|%b).*\r\n" % b"|".join(REFUSALS))
         if self is SET_SCAN_PERIOD:
             return re.compile(rb"(?:t,2,)?u\r\n")  # sources differ on the prefix
         return re.compile(self.reply_code + rb",(-?\d{1,10})" * len(self.values) + rb"\r\n")
@@ -103,6 +109,8 @@ SET_SCAN_PERIOD = Operation("T,2,U", (range(len(units.SCAN_PERIODS_MS)),))
 
 OPERATIONS = {each.code: each for each in list(globals().values()) if isinstance(each, Operation)}
 
+EMULATOR = Operation("emulator")  # no robot has this word. Our emulator answers with what it emulates
+
 _REQUEST = re.compile(rb"(T,\d,[A-Z]|[A-Z])((?:,[-+]?\d{1,10})*)")
 
 
@@ -112,6 +120,11 @@ def encode_request(operation: Operation, *arguments: int) -> bytes:
         raise OutOfRange(f"{operation.code} takes {len(operation.arguments)} arguments, not {len(arguments)}")
     fields = [str(_checked(operation, *each)) for each in zip(arguments, operation.arguments, strict=True)]
     return ",".join([operation.code, *fields]).encode() + b"\n"
+
+
+def rounded(amount: Any) -> int:
+    """The nearest whole number. What is no finite number is left as it is, for `encode_request` to refuse."""
+    return round(amount) if isinstance(amount, Real) and math.isfinite(amount) else amount
 
 
 def _checked(operation: Operation, argument: int, allowed: range) -> int:
@@ -127,7 +140,7 @@ def decode_reply(operation: Operation, line: bytes) -> tuple[int, ...]:
     match = operation.reply_shape.fullmatch(line)
     if not match:
         raise ProtocolError(f"{line!r} is no reply to {operation.code}")
-    values = tuple(map(int, match.groups()))
+    values = tuple(int(field or 0) for field in match.groups())
     if not all(map(operator.contains, operation.values, values)):
         raise ProtocolError(f"{line!r} has a value out of range")
     return values
@@ -144,6 +157,7 @@ def decode_request(line: bytes) -> tuple[Operation, tuple[int, ...]]:
 
 
 def encode_reply(operation: Operation, *values: int) -> bytes:
+    """The robot's answer with these values, ended by CR LF."""
     fields = b",%d.%02d,%d.%02d" if operation is VERSION else b",%d" * len(operation.values)
     return operation.reply_code + fields % values + b"\r\n"
 

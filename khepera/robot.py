@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from khepera.calibration import Calibration
 
 _TURRET_ATTEMPTS = 3  # what an absent turret answers is unknown, so one bad reply proves nothing
+_EMULATOR_ATTEMPTS = 6  # more, since an emulator taken for a robot would pass its results off as real
 _CLOSING_S = 1.0
 _LONGEST_TIMEOUT_S = 1.0  # a request needs room for a second attempt
 _SWITCH_LED = replace(protocol.SET_LED, arguments=(range(2), range(2)), repeatable=True)  # unlike toggling
@@ -58,6 +59,7 @@ class Khepera(Wheels):
         self._watchdog = link if isinstance(link, WatchedLink) else None
         self._control_loops = 0
         self._arm_rest: int | None = None
+        self._asks_less = isinstance(port, Playback) and port.version == 1  # as its recorder did
         try:
             if record is not None:
                 link = Recorder(link, record, self.clock, baudrate, timeout_s)
@@ -88,9 +90,23 @@ class Khepera(Wheels):
         )
         self._gripper = Gripper(self._line, gripper) if gripper else None
         self._camera = Camera(self._line, camera) if camera else None
-        versions = self._line.request(protocol.VERSION)  # last, to show that a silent turret was no dead line
-        self.bios_version, self.protocol_version = (f"{versions[i]}.{versions[i + 1]:02}" for i in (0, 2))
+        self.emulated = False
+        if not self._asks_less:
+            self.emulated = self._ask_if_emulated()
+            self._set_origin()
+        # Last, to show that a silent turret was no dead line.
+        _, self.bios_version, self.protocol_version, *_ = (
+            *self._line.request_text(protocol.VERSION),
+            "unknown",
+        )
         self._line.faults = self._line.recovery.reboots = 0
+
+    def _ask_if_emulated(self) -> bool:
+        """More than once, since an emulator that mishears the question refuses it as a robot does."""
+        with suppress(NoReply):
+            answers = (self._line.request_text(protocol.EMULATOR, _EMULATOR_ATTEMPTS) for _ in range(3))
+            return any(answer[0] == protocol.EMULATOR.code for answer in answers)
+        return False
 
     def _ask_turret(self, version: Operation) -> tuple[int, ...] | None:
         try:
@@ -162,10 +178,16 @@ class Khepera(Wheels):
         """Any other request, such as one to a turret of your own, with the same checks and retries."""
         return self._line.request(operation, *arguments)
 
+    def send_raw(self, data: bytes, listen_s: float = TIMEOUT_S) -> bytes:
+        """Send these bytes once, unchecked, and return all that comes back within `listen_s` seconds."""
+        return self._line.send_raw(data, listen_s)
+
     def restart(self) -> None:
         """Reboot the robot into its power-on state."""
         self._line.restart()
         self._forget()
+        if not self._asks_less:
+            self._set_origin()
 
     def rest_arm_at(self, position: int) -> None:
         """Where the arm is sent however this program ends, so that it is not left pressing on something."""

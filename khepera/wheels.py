@@ -8,8 +8,8 @@ from typing import NamedTuple
 from khepera import protocol, units
 from khepera.clock import NS_PER_S
 from khepera.errors import KheperaError, NoReply, OutOfRange, Stalled
-from khepera.odometry import Pose
-from khepera.protocol import Operation
+from khepera.odometry import Pose, within_reach
+from khepera.protocol import Operation, rounded
 from khepera.transport.line import Line
 from khepera.waiting import approach, stop_surely
 
@@ -21,18 +21,23 @@ _LEASH_ACCELERATION = 255  # the most that a profile takes, so that the leash fe
 _DEFAULT_PROFILE = (units.PROFILE_SPEED, units.PROFILE_ACCELERATION) * 2
 _ARRIVED_PULSES = 2
 _SHORT_PULSES = 12  # about 1 mm: a controller that settles this far off has not stalled
-_SLACK_PULSES = 30
 _READINGS_TO_AGREE = 6
 
 
 class MotorStatus(NamedTuple):
+    """One motor controller's state. `error` is how far the wheel is from its speed or its target."""
+
     on_target: int
     mode: int  # sources disagree on which value means speed and which position
     error: int
 
 
 class Wheels:
-    """Left comes before right, and positive is forward. Plain names use the protocol's units."""
+    """Left comes before right, and positive is forward. Plain names use the protocol's units.
+
+    Amounts are rounded to the nearest that the robot takes. One out of range raises OutOfRange, and nothing
+    is sent.
+    """
 
     def __init__(self, line: Line, mm_per_pulse: float, wheel_base_mm: float) -> None:
         self.mm_per_pulse = mm_per_pulse
@@ -50,47 +55,62 @@ class Wheels:
         self._trusted: tuple[Pair, int] | None = None  # counters, and when they were read
         self._pose = Pose()
 
-    def set_speed(self, left: int, right: int) -> None:
+    def _set_origin(self) -> None:
+        with suppress(NoReply):  # if the robot is still rolling, say; the next reading is then the origin
+            self._trusted_counters()
+
+    def set_speed(self, left: float, right: float) -> None:
         """In pulses per 10 ms, about 8 mm/s, up to ±127. Off the leash, the robot keeps it for ever."""
+        left, right = rounded(left), rounded(right)
         protocol.encode_request(protocol.SET_SPEED, left, right)  # refuses bad speeds on the leash too
         if left == right == 0:
             self.stop()
         elif self.leash:
-            self._renew_leash(int(left), int(right))
+            self._renew_leash(left, right)
         else:
             self._drive(protocol.SET_SPEED, left, right, speed=max(abs(left), abs(right)))
 
     def set_speed_mm_s(self, left_mm_s: float, right_mm_s: float) -> None:
+        """Like `set_speed`, in mm/s. The robot's speeds come in steps of about 8 mm/s."""
         self.set_speed(self._speed(left_mm_s), self._speed(right_mm_s))
 
     def stop(self, *, wait: bool = False) -> None:
-        """Waiting repeats the stop until the wheels are seen still: a garbled one can be a valid speed."""
+        """Stop the wheels.
+
+        A garbled stop can be a valid speed, so `wait` repeats it until the wheels are seen still, and raises
+        Stalled if they never are.
+        """
         if not wait:
             self._line.request(protocol.SET_SPEED, 0, 0)
         elif not stop_surely(self._line):
             raise Stalled("the robot acknowledged the stop, but still reports turning wheels.")
         self._moving = False
 
-    def set_pwm(self, left: int, right: int) -> None:
+    def set_pwm(self, left: float, right: float) -> None:
         """Motor power, up to ±255, with no speed control and no leash."""
-        self._drive(protocol.SET_PWM, left, right, speed=units.MAX_SPEED)
+        self._drive(protocol.SET_PWM, rounded(left), rounded(right), speed=units.MAX_SPEED)
 
     def speeds(self) -> Pair:
+        """As measured, in pulses per 10 ms."""
         left, right = self._line.request(protocol.SPEEDS)
         return left, right
 
     def speeds_mm_s(self) -> tuple[float, float]:
+        """As measured, in mm/s."""
         left, right = (each * units.PULSES_PER_S_PER_SPEED * self.mm_per_pulse for each in self.speeds())
         return left, right
 
     def status(self) -> tuple[MotorStatus, MotorStatus]:
+        """The state of the left and the right motor controller."""
         values = self._line.request(protocol.STATUS)
         return MotorStatus(*values[:3]), MotorStatus(*values[3:])
 
     def set_speed_pid(self, kp: int = 3800, ki: int = 800, kd: int = 100) -> None:
+        """The gains of speed control. The defaults are the robot's own."""
         self._line.request(protocol.SET_SPEED_PID, kp, ki, kd)
 
     def set_position_pid(self, kp: int = 3000, ki: int = 20, kd: int = 4000) -> None:
+        """The gains of position control. The defaults are the robot's own."""
         self._line.request(protocol.SET_POSITION_PID, kp, ki, kd)
 
     def counters(self) -> Pair:
@@ -98,7 +118,10 @@ class Wheels:
         left, right = self._line.request(protocol.COUNTERS)
         return units.wrapped(left + self._offsets[0]), units.wrapped(right + self._offsets[1])
 
-    def set_counters(self, left: int, right: int) -> None:
+    def set_counters(self, left: float, right: float) -> None:
+        """Overwrite the counters, in pulses. The pose stays as it is."""
+        left, right = rounded(left), rounded(right)
+        protocol.encode_request(protocol.SET_COUNTERS, left, right)
         if self._trusted:
             self.pose()  # the travel so far would be lost
         self._line.request(protocol.SET_COUNTERS, left, right)
@@ -107,24 +130,30 @@ class Wheels:
             self._trusted = (left, right), self._line.clock.now_ns()
 
     def pose(self) -> Pose:
-        """Odometry since the first call or move. It takes the way between calls to be one arc."""
+        """Odometry since connecting, or since `set_pose`.
+
+        The way since the last call or move is taken to be one arc, so call it at least at each change of
+        speed. Raises NoReply if the counters make no sense.
+        """
         self._trusted_counters()
         return self._pose
 
     def set_pose(self, x_mm: float = 0.0, y_mm: float = 0.0, heading_deg: float = 0.0) -> None:
+        """Say where the robot is now. Odometry carries on from there."""
         self._trusted_counters()
         self._pose = Pose(x_mm, y_mm, heading_deg)
 
     def set_profile(
-        self, left_speed: int, left_acceleration: int, right_speed: int, right_acceleration: int
+        self, left_speed: float, left_acceleration: float, right_speed: float, right_acceleration: float
     ) -> None:
-        """How `move_to` moves. A unit of acceleration is 3.125 mm/s²."""
-        profile = (left_speed, left_acceleration, right_speed, right_acceleration)
+        """How `move_to` moves. Speeds are as for `set_speed`; a unit of acceleration is 3.125 mm/s²."""
+        profile = tuple(map(rounded, (left_speed, left_acceleration, right_speed, right_acceleration)))
         self._send_profile(profile)
         self._profile = profile
 
-    def move_to(self, left: int, right: int, *, wait: bool = False) -> None:
-        """Drive until the counters hold these values."""
+    def move_to(self, left: float, right: float, *, wait: bool = False) -> None:
+        """Drive until the counters hold these values, in pulses. Waiting raises Stalled if blocked."""
+        left, right = rounded(left), rounded(right)
         protocol.encode_request(protocol.MOVE_TO, left, right)
         if wait:
             self._go(self._trusted_counters(), (left, right), self._profile)
@@ -132,7 +161,10 @@ class Wheels:
             self._aim((left, right), self._profile)
 
     def move(self, distance_mm: float, speed_mm_s: float = MOVE_SPEED_MM_S) -> None:
-        """Drive straight, backwards if negative, and wait until there. Raises Stalled if blocked."""
+        """Drive straight, backwards if negative, and wait until there.
+
+        Raises Stalled after a second without progress. Wheels that slip against a wall count as progress.
+        """
         self._travel(distance_mm, distance_mm, speed_mm_s)
 
     def turn(self, angle_deg: float, speed_mm_s: float = MOVE_SPEED_MM_S) -> None:
@@ -226,8 +258,7 @@ class Wheels:
 
     def _within_reach(self, counters: Pair, earlier: Pair, earlier_ns: int) -> bool:
         seconds = (self._line.clock.now_ns() - earlier_ns) / NS_PER_S
-        reach = self._top_speed * units.PULSES_PER_S_PER_SPEED * seconds
-        return _distance(counters, earlier) <= reach + _SLACK_PULSES
+        return within_reach(*_difference(counters, earlier), self._top_speed, seconds)
 
     def _reckon(self, counters: Pair, time_ns: int) -> None:
         if self._trusted:

@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 
 POLLS = 50
 _FEW_POLLS = 6
-_KHEPERA2_STEP = 4  # all its readings are multiples of this; a Khepera I's are not
+_KHEPERA1_BACKGROUND = 14  # it reads 0 to 10 in the open (Evorobot), and a II mostly 44 to 152 (pykhepera)
 _SATURATED = 1020
 _STRONG_LIGHT = 100  # ambient readings: strong light gives 50 to 75, and darkness about 500
 _FLAT_IMAGE = 4  # grey levels; noise alone makes more
 _SLOW_REPLY_MS = 8  # half of what an FTDI adapter adds by default
+_SLOW_CAMERA_MS = 20
 _TOO_SLOW_REPLY_MS = 80  # the simulated handcrafted policy succeeds in 98% of trials here, and 60% at 120
 
 
@@ -37,7 +38,8 @@ class _Poll(NamedTuple):
 class Checkup:
     """Problems would spoil a session. Notes are worth knowing."""
 
-    model: "ModelName"
+    model: "ModelName"  # a hint, by `likely_model`
+    emulated: bool
     bios_version: str
     protocol_version: str
     gripper: bool
@@ -47,6 +49,7 @@ class Checkup:
     faults: int
     polls_per_s: float  # of the proximity sensors
     delay_ms: float  # of each reply, beyond the time that its bytes take
+    camera_delay_ms: float | None  # the same, of an image
     proximity: list[int]
     ambient: list[int]
     problems: list[str] = field(default_factory=list)
@@ -59,9 +62,17 @@ def examine(robot: Khepera, *, measure_baudrate: bool = False) -> Checkup:
     proximity = _poll(robot, protocol.PROXIMITY, POLLS)
     ambient, shortest = _poll(robot, protocol.AMBIENT), _poll(robot, protocol.SPEEDS)
     images = _poll_camera(robot) if robot.has_camera else []
-    baudrate = _measured_baudrate(shortest, images or proximity) if measure_baudrate else robot.baudrate
+    baudrate = robot.baudrate
+    if measure_baudrate:
+        baudrate = _measured_baudrate(shortest, ambient)
+    if measure_baudrate and images:
+        # Long replies measure a fast line better. But a camera may be slow by itself, so only the base's
+        # replies can show that the line is slower than it was opened at.
+        by_camera = _measured_baudrate(_poll(robot, protocol.QUARTER_IMAGE), images)
+        baudrate = max(by_camera, min(baudrate, robot.baudrate))
     checkup = Checkup(
-        model=_model(proximity + ambient),
+        model=likely_model(_medians(proximity)),
+        emulated=robot.emulated,
         bios_version=robot.bios_version,
         protocol_version=robot.protocol_version,
         gripper=robot.has_gripper,
@@ -70,8 +81,8 @@ def examine(robot: Khepera, *, measure_baudrate: bool = False) -> Checkup:
         requests=len(proximity + ambient + shortest + images),
         faults=robot.faults - faults,
         polls_per_s=NS_PER_S / max(1, statistics.median(poll.ns for poll in proximity)),
-        delay_ms=max(0, statistics.median(p.ns - p.byte_count * byte_ns(baudrate) for p in proximity))
-        / NS_PER_MS,
+        delay_ms=_delay_ms(proximity, baudrate),
+        camera_delay_ms=_delay_ms(images, baudrate) if images else None,
         proximity=_medians(proximity),
         ambient=_medians(ambient),
     )
@@ -80,9 +91,17 @@ def examine(robot: Khepera, *, measure_baudrate: bool = False) -> Checkup:
     return checkup
 
 
+def likely_model(proximity: Sequence[float]) -> "ModelName":
+    """A hint from the eight sensors' typical readings: a Khepera II has large offsets, and a I has none.
+
+    Even in a corner two sensors face the open. Daylight can make a I read like a II, so refuse nothing on it.
+    """
+    return "khepera2" if sorted(proximity)[1] > _KHEPERA1_BACKGROUND else "khepera1"
+
+
 def true_baudrate(robot: Khepera | Line) -> int:
     """Roughly, from short replies alone. A bridge or a pseudo-terminal ignores the rate that we set."""
-    return _measured_baudrate(_poll(robot, protocol.SPEEDS), _poll(robot, protocol.PROXIMITY))
+    return _measured_baudrate(_poll(robot, protocol.SPEEDS), _poll(robot, protocol.AMBIENT))
 
 
 def _poll_camera(robot: Khepera) -> list[_Poll]:
@@ -96,6 +115,7 @@ def _poll_camera(robot: Khepera) -> list[_Poll]:
 
 
 def other_rate_advice(measured: int, opened: int) -> str:
+    """What to do about a line whose bytes come at another baud rate than it was opened at."""
     return (
         f"Bytes arrive as at {measured} baud, not {opened}. Behind a bridge, give --baud {measured}; "
         "for `khepera sim`, give the same --baud and --speed as it has."
@@ -115,10 +135,8 @@ def _medians(polls: Sequence[_Poll]) -> list[int]:
     return [statistics.median_low(each) for each in zip(*(poll.values for poll in polls), strict=True)]
 
 
-def _model(polls: Sequence[_Poll]) -> "ModelName":
-    """Zeros say nothing, and a Khepera I far from everything reads many."""
-    stepped = [value % _KHEPERA2_STEP == 0 for poll in polls for value in poll.values if value]
-    return "khepera2" if stepped and statistics.mean(stepped) > 0.9 else "khepera1"
+def _delay_ms(polls: Sequence[_Poll], baudrate: int) -> float:
+    return max(0, statistics.median(p.ns - p.byte_count * byte_ns(baudrate) for p in polls)) / NS_PER_MS
 
 
 def _measured_baudrate(short: Sequence[_Poll], long: Sequence[_Poll]) -> int:
@@ -149,6 +167,8 @@ def _judge_line(checkup: Checkup, reboots: int) -> None:
             f"Each reply is {checkup.delay_ms:.0f} ms late, which slows every control loop. If this is a USB "
             "adapter, set its latency timer to 1 ms."
         )
+    if (extra_ms := (checkup.camera_delay_ms or 0) - checkup.delay_ms) > _SLOW_CAMERA_MS:
+        checkup.notes.append(f"The camera takes {extra_ms:.0f} ms longer to answer than the base does.")
     if checkup.baudrate < DEFAULT_BAUDRATE:
         checkup.notes.append(f"At {DEFAULT_BAUDRATE} baud (mode 3) the robot would react sooner.")
 
@@ -174,5 +194,6 @@ def _judge_sensors(checkup: Checkup, image: list[int]) -> None:
 
 
 def named_sensors(chosen: list[bool]) -> str:
+    """The numbers and names of the sensors that are marked True, for a message."""
     pairs = enumerate(zip(units.SENSOR_NAMES, chosen, strict=True))
     return ", ".join(f"sensor {index} ({name})" for index, (name, is_chosen) in pairs if is_chosen)

@@ -12,7 +12,7 @@ from khepera.clock import RealClock
 from khepera.diagnostics.checkup import true_baudrate
 from khepera.errors import NoReply, Stalled
 from khepera.safety.client import WatchedLink
-from khepera.transport.line import Line
+from khepera.transport.line import ECHO_ADVICE, Line
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
 from khepera.waiting import stop_surely
 
@@ -61,7 +61,7 @@ def _at_each_rate(url: str, baudrate: int | None, action: Callable[[Line], T]) -
     if baudrate or url.startswith("socket://"):  # a plain bridge ignores our rate, and drops late replies
         with closing(_line(url, baudrate or DEFAULT_BAUDRATE)) as line:
             return line.baudrate, _however_slowly(line, action)
-    heard = False
+    heard = echoed = False
     for rate in BAUDRATES:
         with closing(_line(url, rate)) as line:
             line.give_up_s = _SEARCH_S
@@ -70,7 +70,9 @@ def _at_each_rate(url: str, baudrate: int | None, action: Callable[[Line], T]) -
             except NoReply:
                 if line.timeout_s == _SLOW_TIMEOUT_S:  # the robot was heard, so no other rate will do better
                     raise
-            heard = heard or bool(line.last_noise)
+            heard, echoed = heard or bool(line.last_noise), echoed or line.echoes
+    if echoed:
+        raise NoReply(f"no Khepera can be heard on {url}: {ECHO_ADVICE}")
     advice = (
         "Something sends bytes, but not the protocol's. Check that this is the robot's port, and that the "
         "robot is in a serial protocol mode (mode 3 is 38400 baud), then reset it."
@@ -88,7 +90,7 @@ def _however_slowly(line: Line, action: Callable[[Line], T]) -> T:
     try:
         return action(line)
     except NoReply:
-        if line.probe_delay_ns is None:
+        if line.probe_delay_ns is None or line.echoes:
             raise
     line.timeout_s, line.give_up_s = _SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S
     return action(line)

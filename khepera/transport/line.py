@@ -25,6 +25,10 @@ SLOW_LINE_ADVICE = (
     "Shorten the delay of the network bridge, radio link or adapter on the way, or plug the robot into this "
     "computer."
 )
+ECHO_ADVICE = (
+    "the line echoes our requests. Turn off the echo of the adapter, modem or bridge, and check that it is "
+    "an RS-232 adapter, not a half-duplex RS-485 one, and that no loopback plug is fitted."
+)
 
 _RECONNECT_PAUSE_NS = 100 * NS_PER_MS
 _LEAST_CHARGE_NS = NS_PER_MS // 10  # so that a link that fails in no time still uses up a request's time
@@ -53,12 +57,14 @@ class Line:
         self.timeout_s, self.give_up_s = timeout_s, GIVE_UP_S
         self.failed = False  # whether the last request was given up
         self.closed = False
-        self._lock = threading.RLock()
+        self.echoes = False  # whether a request came back to us, during the last one
+        self.lock = threading.RLock()  # hold it to keep other threads' requests from coming between yours
         self._buffer = protocol.LineBuffer()
         self._owed: Operation | None = protocol.PROXIMITY  # whose reply may yet come; at first, anything's
         self._probes_sent = 0
         self._time_left_ns = 0
-        self._last_stray = b""
+        self._last_stray = self._last_reply = b""
+        self._sent: set[bytes] = set()  # during this request
         self._probed_ns: dict[Operation, int] = {}  # when each probe was last sent, during this request
         self.probe_delay_ns: int | None = None  # the slowest answer to one took at least this, if any came
 
@@ -66,11 +72,8 @@ class Line:
         """The values of the robot's reply to this very request, or a KheperaError."""
         data = protocol.encode_request(operation, *arguments)
         attempts = attempts if operation.repeatable else 1
-        with self._lock:
-            if self.closed:
-                raise PortError("the connection to the robot has been closed")
-            self._time_left_ns = round(self.give_up_s * NS_PER_S)
-            self._last_stray, self._probed_ns, self.probe_delay_ns = b"", {}, None
+        with self.lock:
+            self._begin()
             while True:
                 try:
                     self._get_in_step(stopping=data == STOP)
@@ -85,6 +88,26 @@ class Line:
                     self.failed = False
                     return values
 
+    def request_text(self, operation: Operation, attempts: int = ATTEMPTS) -> list[str]:
+        """The fields of the reply, its letter first, as the robot spelt them."""
+        with self.lock:
+            self.request(operation, attempts=attempts)
+            return [field.strip() for field in self._last_reply.decode("latin-1").split(",")]
+
+    def send_raw(self, data: bytes, listen_s: float) -> bytes:
+        """Send these bytes once, unchecked, and return all that comes back within that time."""
+        with self.lock:
+            self.request(protocol.SPEEDS)  # so that nothing else is on its way
+            self._owed, heard = protocol.PROXIMITY, b""
+            end_ns = self.clock.now_ns() + round(listen_s * NS_PER_S)
+            try:
+                self.link.write(data)
+                while (left_ns := end_ns - self.clock.now_ns()) > 0:
+                    heard += self.link.read(left_ns)
+            except OSError as error:
+                raise PortError(f"lost the port while sending {data!r}: {error}") from None
+            return heard
+
     @property
     def last_noise(self) -> bytes:
         """The last thing heard during the last request that was no answer to it."""
@@ -92,7 +115,7 @@ class Line:
 
     def restart(self) -> None:
         """Reboot the robot, and forget what it had been told."""
-        with self._lock:
+        with self.lock:
             self.request(protocol.SET_SPEED, 0, 0)
             self._owed, self.recovery = protocol.SET_SPEED, Recovery(self.recovery.reboots)
             try:
@@ -102,14 +125,26 @@ class Line:
             self.request(protocol.VERSION)
 
     def close(self) -> None:
+        """Release the link. Any later request raises PortError."""
         self.closed = True
         self.link.close()
+
+    def _begin(self) -> None:
+        if self.closed:
+            raise PortError("the connection to the robot has been closed")
+        self._time_left_ns = round(self.give_up_s * NS_PER_S)
+        self._last_stray, self._probed_ns, self.probe_delay_ns = b"", {}, None
+        self._sent, self.echoes = set(), False
+
+    def _send(self, data: bytes) -> None:
+        self._sent.update(data.split())
+        self.link.write(data)
 
     def _exchange(self, operation: Operation, *arguments: int) -> tuple[int, ...]:
         if self._owed:
             raise _Fault
         self._owed = operation  # first, so that even Ctrl-C leaves the line marked as out of step
-        self.link.write(protocol.encode_request(operation, *arguments))
+        self._send(protocol.encode_request(operation, *arguments))
         lines = self._listen(operation.longest_bytes, until=lambda line: True)
         try:
             values = protocol.decode_reply(operation, lines[0] if lines else b"")
@@ -117,6 +152,7 @@ class Line:
             self._overhear(lines)
             self.recovery.note_failure(operation)
             raise _Fault from None
+        self._last_reply = lines[0]
         self.recovery.note(operation, arguments, values)
         if len(lines) > 1:
             self.faults += 1
@@ -146,7 +182,7 @@ class Line:
         is_answer = _PROBE_REPLIES[probe].search
         self._probes_sent += 1
         # A stop does not wait for the line to be in step: the robot may hear us though we don't hear it.
-        self.link.write(STOP * stopping + protocol.encode_request(probe))
+        self._send(STOP * stopping + protocol.encode_request(probe))
         self._probed_ns[probe] = self.clock.now_ns()
 
         def ends_wait(line: bytes) -> bool:
@@ -188,6 +224,7 @@ class Line:
 
     def _overhear(self, lines: list[bytes]) -> None:
         for line in lines:
+            self.echoes |= line.strip() in self._sent
             self.recovery.overhear(line)
             if not any(reply.search(line) for reply in _PROBE_REPLIES.values()):
                 self._last_stray = line
@@ -211,6 +248,8 @@ class Line:
                 f"lost the port during request {request} ({fault}). Check the adapter and its cable, and "
                 "that no other program has the port. If the robot is still moving, run `khepera stop`."
             )
+        if self.echoes:
+            return NoReply(f"no valid reply to {request}: {ECHO_ADVICE}")
         if not operation.repeatable:
             return NoReply(
                 f"no valid reply to {request}, which is not safe to repeat: it may have been done or not. "

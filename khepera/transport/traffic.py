@@ -15,7 +15,8 @@ from khepera.clock import Clock, VirtualClock
 from khepera.errors import KheperaError
 from khepera.link import Link
 
-FORMAT = {"format": "khepera-traffic", "version": 1}
+FORMAT = {"format": "khepera-traffic", "version": 2}
+_READABLE = 1, 2  # in version 2, connecting also asks for the counters, and whether this is an emulator
 _BYTES_AS_TEXT = "latin-1"
 
 
@@ -82,8 +83,10 @@ class Playback:
         self._line_number = 0
         self._entries = self._load()
         header = next(self._entries, {})
-        if not header.items() >= FORMAT.items() or not {"baudrate", "timeout_s"} <= header.keys():
-            raise KheperaError(f"{path} is not a traffic recording of version {FORMAT['version']}")
+        is_ours = header.get("format") == FORMAT["format"] and {"baudrate", "timeout_s"} <= header.keys()
+        if not is_ours or header.get("version") not in _READABLE:
+            raise KheperaError(f"{path} is not a traffic recording of version {FORMAT['version']} or earlier")
+        self.version: int = header["version"]
         self.baudrate: int = header["baudrate"]
         self.timeout_s: float = header["timeout_s"]
         self._event = next(self._entries, {})

@@ -42,9 +42,7 @@ def check(
     with connect(required(port), baud) as robot:
         checkup = examine(robot, measure_baudrate=not is_serial_port(required(port)))
         if stored and stored.model != checkup.model:
-            checkup.problems.append(
-                f"{calibration} is of a {_MODEL_NAMES[stored.model]}: this is another robot."
-            )
+            checkup.notes.append(f"{calibration} is of a {_MODEL_NAMES[stored.model]}. Is it this robot's?")
         if not as_json:
             print(_findings(checkup), flush=True)
         # On a faulty line the trial would judge the cable, not the firmware.
@@ -115,7 +113,7 @@ def _findings(checkup: "Checkup") -> str:
         name for name, present in (("gripper", checkup.gripper), ("K213 camera", checkup.camera)) if present
     ]
     rows = [
-        ("Robot", _MODEL_NAMES[checkup.model]),
+        ("Robot", "Emulated; " * checkup.emulated + f"reads like a {_MODEL_NAMES[checkup.model]}"),
         ("Firmware", f"BIOS {checkup.bios_version}, protocol {checkup.protocol_version}"),
         ("Turrets", ", ".join(turrets) or "none"),
         ("Line", f"{checkup.baudrate} baud, {checkup.faults} faults in {checkup.requests} requests"),

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from khepera import Khepera, KheperaError, NoReply, OutOfRange, PortError, Unsupported
@@ -19,7 +20,9 @@ CALLS = [
     (lambda r: r.speeds(), b"E", b"e,3,-4", (3, -4)),
     (lambda r: r.speeds_mm_s(), b"E", b"e,3,-4", (24, -32)),
     (lambda r: r.set_position_pid(), b"F,3000,20,4000", b"f", None),
-    (lambda r: r.set_counters(1, -2), b"G,1,-2", b"g", None),
+    (lambda r: r.set_speed(7.36, np.float32(-4.6)), b"D,7,-5", b"d", None),
+    (lambda r: r.set_pwm(99.7, 0.2), b"P,100,0", b"p", None),
+    (lambda r: r.set_profile(19.9, 64, 10, 31.7), b"J,20,64,10,32", b"j", None),
     (lambda r: r.counters(), b"H", b"h,-2147483648,7", (-(2**31), 7)),
     (lambda r: r.counters(), b"H", b"h,4294967295,7", (-1, 7)),
     (lambda r: r.analogue(3), b"I,3", b"i,512", 512),
@@ -71,6 +74,9 @@ def test_each_call_is_one_request_and_no_wait(script, call, asked, reply, result
     "call",
     [
         lambda r: r.set_speed(128, 0),
+        lambda r: r.set_speed(float("nan"), 0),
+        lambda r: r.set_speed("5", 5),
+        lambda r: r.set_counters(2**31, 0),
         lambda r: r.set_speed_mm_s(float("nan"), 0),
         lambda r: r.move_to(2**23, 0),
         lambda r: r.move(float("inf")),
@@ -146,6 +152,40 @@ def test_a_failed_connection_says_what_to_check(script, answer, advice):
     script.replies, script.otherwise = {}, answer
     with pytest.raises(NoReply, match=advice):
         script.connect()
+
+
+@pytest.mark.parametrize(
+    ("reply", "versions"),
+    [
+        (b"b,5.02,5.01", ("5.02", "5.01")),  # K-Team's FAQ
+        (b"b,2.2.0,2.2.0", ("2.2.0", "2.2.0")),  # KiKS
+        (b"b,0,0", ("0", "0")),  # Webots
+        (b"b,106.1a, V6.01,7", ("106.1a", "V6.01")),
+        (b"b,4.1", ("4.1", "unknown")),
+    ],
+)
+def test_any_sane_version_is_accepted_and_kept_as_it_was_spelt(script, reply, versions):
+    script.replies[b"B"] = reply + b"\r\n"
+    robot = script.connect()
+    assert (robot.bios_version, robot.protocol_version) == versions
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("robot_answers", [True, False])
+def test_an_adapter_that_echoes_is_named(script, ending, robot_answers):
+    requests = b"B", b"E", b"N", b"D,0,0"
+    script.replies = {each: each + ending + script.replies[each] * robot_answers for each in requests}
+    with pytest.raises(NoReply, match="echoes our requests"):
+        script.connect()
+
+
+@pytest.mark.parametrize(
+    ("answer", "emulated"),
+    [(b"Command not found\r\n", False), (b"", False), (b"emulator,planar,khepera2,0,1f2e3d4c\r\n", True)],
+)
+def test_only_our_emulator_is_taken_for_one(script, answer, emulated):
+    script.replies[b"emulator"] = answer
+    assert script.connect().emulated is emulated
 
 
 def test_closing_repeats_the_stop_until_the_wheels_are_seen_still(script):

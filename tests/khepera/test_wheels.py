@@ -24,6 +24,17 @@ def test_moves_wait_until_the_robot_is_there(robot, khepera_sim):
     assert robot.pose() == approx((100, -50, 90), abs=2)
 
 
+@pytest.mark.parametrize("restarted", [False, True])
+def test_the_first_pose_counts_the_way_since_connecting(robot, khepera_sim, restarted):
+    robot.set_counters(4000, -900)
+    robot = khepera_sim.connect()
+    if restarted:
+        robot.restart()
+    robot.set_speed(10, 10)
+    khepera_sim.wait(1)
+    assert robot.pose() == approx((80, 0, 0), abs=4)
+
+
 def test_move_to_takes_absolute_counters(robot):
     robot.set_counters(1000, 1000)
     robot.move_to(1200, 800, wait=True)
@@ -125,7 +136,7 @@ def test_a_wrong_counter_reading_does_not_become_a_far_target(script):
 
 def test_counters_that_never_agree_are_an_error(script):
     robot = script.connect()
-    script.next_replies += [b"h,%d,0\r\n" % (1000 * each) for each in range(6)]
+    script.next_replies += [b"h,%d,0\r\n" % (1000 * each) for each in range(1, 7)]
     with pytest.raises(NoReply, match="jump about"):
         robot.pose()
 

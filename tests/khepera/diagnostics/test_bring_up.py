@@ -87,6 +87,42 @@ def test_a_session_is_warned_of_a_line_that_runs_at_another_pace(robot):
     assert "as at 38400 baud, not 9600" in warning
 
 
+@pytest.mark.parametrize(
+    "delay", [lambda reply: 50e6, lambda reply: 0.2e6 * len(reply)], ids=["fixed", "long"]
+)
+def test_a_slow_camera_is_not_blamed_on_the_baud_rate(robot, khepera_sim, monkeypatch, delay):
+    send = khepera_sim.emulator._send_reply
+
+    def send_slowly(pieces, ready_ns):
+        reply = pieces[0][1]
+        send(pieces, ready_ns + round(delay(reply)) * reply.startswith(b"t,2"))
+
+    monkeypatch.setattr(khepera_sim.emulator, "_send_reply", send_slowly)
+    checkup = examine(robot, measure_baudrate=True)
+    assert (checkup.baudrate, checkup.problems) == (38400, [])
+    assert "The camera takes" in checkup.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("readings", "model"),
+    [
+        (b"45,57,61,83,43,77,93,151", "khepera2"),  # near pykhepera's offsets, but no multiples of 4
+        (b"4,0,8,4,0,0,4,0", "khepera1"),
+        (b"1023,700,1023,900,400,200,3,6", "khepera1"),  # in a corner
+    ],
+)
+def test_the_model_is_hinted_at_by_the_sensors_offsets(script, readings, model):
+    script.replies |= {b"N": b"n,%b\r\n" % readings, b"O": b"o" + b",400" * 8 + b"\r\n", b"T,2,B": b""}
+    assert examine(script.connect()).model == model
+
+
+def test_the_search_for_the_baud_rate_names_an_echo(script, monkeypatch):
+    script.replies = {each: each + b"\n" for each in (b"B", b"E", b"D,0,0")}
+    monkeypatch.setattr(discovery, "_line", lambda url, rate: Line(script, script.clock, rate))
+    with pytest.raises(NoReply, match="echoes our requests"):
+        discovery.find_baudrate("robot")
+
+
 def test_check_names_bad_sensors(script):
     script.replies |= {
         b"N": b"n,0,60,1020,60,60,60,60,60\r\n",
@@ -109,7 +145,7 @@ def test_check_on_a_port_moves_nothing(khepera_sim):
         None,
     )
     sent = {each.request.strip() for each in khepera_sim.emulator.log}
-    assert sent == {b"D,0,0", b"B", b"E", b"N", b"O", b"T,1,B", b"T,2,B", b"T,2,N"}
+    assert sent == {b"D,0,0", *b"B E H N O T,1,B T,2,B T,2,N T,2,T emulator".split()}
 
 
 def test_check_without_a_port_lists_them_and_opens_none(monkeypatch):
@@ -135,11 +171,10 @@ def test_check_stores_a_passed_leash_and_keeps_the_rest_of_the_file(in_process, 
     assert (khepera_sim.truth().x_mm, khepera_sim.truth().y_mm) == pytest.approx((250, 250), abs=10)
 
 
-def test_check_leaves_another_models_file_alone(in_process, tmp_path):
+def test_check_doubts_another_models_file_but_refuses_nothing_on_a_hint(in_process, tmp_path):
     Calibration.nominal("khepera1").save(tmp_path / "old.yaml")
-    result = khepera("check", "--port", "robot", "--move", "--calibration", tmp_path / "old.yaml")
-    assert (result.exit_code, "another robot" in result.stdout) == (1, True)
-    assert not Calibration.load(tmp_path / "old.yaml").leash
+    result = khepera("check", "--port", "robot", "--calibration", tmp_path / "old.yaml")
+    assert (result.exit_code, "Is it this robot's?" in result.stdout) == (0, True)
 
 
 def with_firmware(monkeypatch, bench, instead_of_a_target):

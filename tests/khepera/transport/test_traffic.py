@@ -1,6 +1,7 @@
 """Recording a line's traffic, and playing it back."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +30,11 @@ def recording(khepera_sim, tmp_path):
     return path
 
 
+def last_reading(recording):
+    """The index of the line that asks for the proximity sensors after connecting."""
+    return max(index for index, line in enumerate(recording.read_text().splitlines()) if '"N' in line)
+
+
 def test_playback_repeats_readings_faults_errors_and_time(khepera_sim, tmp_path):
     robot = khepera_sim.connect(record=tmp_path / "field.jsonl")
     khepera_sim.emulator.faults = HOSTILE
@@ -48,14 +54,25 @@ def test_a_recording_from_a_real_port_plays_back(khepera_sim, tmp_path):
         assert errand(again, 5) == seen
 
 
+def test_a_recording_of_release_0_1_plays_as_it_did():
+    with Khepera.playback(Path(__file__).with_name("format_1.jsonl")) as robot:
+        robot.set_speed(10, 10)
+        assert robot.pose() == (0, 0, 0)
+        assert robot.pose().x_mm == pytest.approx(78, abs=0.01)
+        assert robot.proximity() == (64, 64, 60, 64, 68, 68, 64, 64)
+        robot.restart()
+        assert robot.pose() == (0, 0, 0)
+
+
 def test_asking_something_else_names_the_line(recording):
-    with pytest.raises(KheperaError, match=r"line 14: the driver sent b'O\\n'"):
+    with pytest.raises(KheperaError, match=rf"line {last_reading(recording) + 1}: the driver sent b'O\\n'"):
         Khepera.playback(recording).ambient()
 
 
 def test_a_recording_cut_short_plays_up_to_the_cut(recording):
     lines = recording.read_bytes().splitlines(keepends=True)
-    recording.write_bytes(b"".join(lines[:15]) + lines[15][:9])
+    cut = last_reading(recording) + 2
+    recording.write_bytes(b"".join(lines[:cut]) + lines[cut][:9])
     robot = Khepera.playback(recording)
     assert len(robot.proximity()) == 8
     with pytest.raises(KheperaError, match="ends before"):
@@ -68,7 +85,15 @@ def test_a_recording_that_an_editor_saved_again_still_plays(recording):
     assert Khepera.playback(recording).proximity() == expected
 
 
-@pytest.mark.parametrize("text", ["", "a,b\n", "[1]\n", '{"format": "khepera-traffic", "version": 2}\n'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "a,b\n",
+        "[1]\n",
+        '{"format": "khepera-traffic", "version": 3, "baudrate": 38400, "timeout_s": 0.2}\n',
+    ],
+)
 def test_another_kind_of_file_is_refused(tmp_path, text):
     (tmp_path / "other").write_text(text)
     with pytest.raises(KheperaError, match="traffic recording"):
