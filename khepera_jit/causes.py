@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 _PLACE = re.compile(r'File "(.+?)", line (\d+)|Raised from (.+) \((\d+)\)')
-_UNDEFINED = re.compile(r"name '(\w+)' is not defined.*?CPUDispatcher\(<function (\w+)", re.DOTALL)
+_UNDEFINED = re.compile(r"name '(\w+)' is not defined.*?Dispatcher\(<function (\w+)", re.DOTALL)
 
 
 def cause_of(error: BaseException, made: Mapping[str, Any]) -> str:

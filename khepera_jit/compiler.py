@@ -1,8 +1,8 @@
 """Turns a plain function, and all the plain functions that it reaches, into cached machine code.
 
 numba's own cache watches only the file of the function that it is asked about, so it runs old code once a
-callee elsewhere is edited. Here the cached function is an entry point whose *name* is a digest of everything
-reached. The functions are compiled from copies, so the originals stay ordinary Python.
+callee elsewhere is edited. Here what is cached is an entry point, under a digest of everything that it
+reaches. The functions are compiled from copies, so the originals stay ordinary Python.
 """
 
 import functools
@@ -32,11 +32,16 @@ class Compiled(Generic[R]):
     def __init__(self, function: Callable[..., R], copier: "_Copier", records: int) -> None:
         functools.update_wrapper(self, function)
         self._copier, self._records = copier, records
+        self._symbols: dict[tuple[Any, ...], Any] = {}
 
     @functools.cached_property
     def dispatcher(self) -> Any:
         """The numba function itself, which is a little quicker to call."""
         return self._copier.entry(self.__wrapped__, self._records)
+
+    @functools.cached_property
+    def _linkable(self) -> Any:
+        return self._copier.entry(self.__wrapped__, 0, from_python=False)
 
     def prepared(self, *examples: Any) -> Callable[..., R]:
         """Machine code for arguments of just these types, which it does not check. Raises CompileError."""
@@ -44,10 +49,29 @@ class Compiled(Generic[R]):
 
         try:
             return self.dispatcher.compile(tuple(map(numba.typeof, examples)))
-        except OSError:
-            raise
         except Exception as error:  # numba raises all sorts
             raise CompileError(cause_of(error, _made)) from error
+
+    def linked(self, *examples: Any) -> Callable[..., R]:
+        """The same, for other compiled code to call, which then never compiles this again.
+
+        The examples are given as for `prepared`. The function must not raise: no caller would hear of it.
+        """
+        import numba
+
+        from khepera_jit.linking import symbol
+
+        passed = [example[0] for example in examples[: self._records]] + list(examples[self._records :])
+        kinds = tuple(map(numba.typeof, passed))
+        if kinds not in self._symbols:
+            name = f"{self._linkable.__name__}_{cache_key(str(kinds))}"
+            self._linkable.compile(kinds)
+            self._symbols[kinds] = symbol(name, self._linkable.overloads[kinds])
+        return self._symbols[kinds]
+
+    def key_parts(self) -> tuple[object, ...]:
+        """What a caller's machine code depends on."""
+        return self.__wrapped__, self._copier.boundscheck, self._copier.inline
 
     def __call__(self, *arguments: Any) -> R:
         return self.dispatcher(*arguments)
@@ -61,8 +85,7 @@ def compiled(
     The first `records` arguments are passed as one-element structured arrays (see `record_of`) and arrive as
     records, with named fields. Pass arguments by position. Without `boundscheck`, neither indices nor
     divisions by zero are checked, which lets loops be vectorised. `inline` makes one function of the lot.
-    A `Compiled` function that another one calls keeps a cache of its own, so it is not compiled again when
-    only its caller changes.
+    A `Compiled` function that another one calls keeps its own options.
     """
     return Compiled(function, _Copier(boundscheck, inline), records)
 
@@ -74,24 +97,27 @@ class _Copier:
     boundscheck: bool
     inline: bool
 
-    def entry(self, function: FunctionType, records: int) -> Any:
+    def entry(self, function: FunctionType, records: int, from_python: bool = True) -> Any:
         import numba
 
-        # numba names machine code by a record type's serial number, which differs between processes, so
-        # code cached for one layout would be linked in for another. Name it by the layout.
-        numba.types.Record.mangling_args = property(lambda kind: ("Record", (cache_key(kind.name),)))
-        name = f"{self._name(function)}_{records}"
+        from khepera_jit.cache import Cache
+        from khepera_jit.linking import WholeCompiler
+
+        name = f"{self._name(function)}_{records if from_python else 'linked'}"
         if name not in _made:
             names = [f"a{i}" for i in range(function.__code__.co_argcount)]
             passed = [f"{each}[0]" for each in names[:records]] + names[records:]
             source = f"def {name}({', '.join(names)}): return target({', '.join(passed)})"
             scope = _Scope(lambda: self.function(function))
-            exec(compile(source, __file__, "exec"), scope)  # numba caches only what has a file
-            _made[name] = numba.njit(cache=True)(scope[name])
+            exec(source, scope)
+            _made[name] = numba.njit(
+                pipeline_class=WholeCompiler, no_cfunc_wrapper=from_python, no_cpython_wrapper=not from_python
+            )(scope[name])
+            _made[name]._cache = Cache(name)
         return _made[name]
 
     def function(self, original: FunctionType) -> Any:
-        import numba
+        from khepera_jit.linking import PieceCompiler, PieceDispatcher
 
         name = self._name(original)
         if name not in _made:
@@ -99,25 +125,27 @@ class _Copier:
             cells = tuple(CellType() for _ in cells_of(original))
             copy = FunctionType(original.__code__, scope, name, original.__defaults__, cells)
             copy.__qualname__ = name
-            _made[name] = numba.njit(
-                boundscheck=self.boundscheck,
-                error_model="python" if self.boundscheck else "numpy",
-                forceinline=self.inline,
-                no_cpython_wrapper=True,
-                no_cfunc_wrapper=True,
-            )(copy)
+            options = {
+                "nopython": True,
+                "boundscheck": self.boundscheck,
+                "error_model": "python" if self.boundscheck else "numpy",
+                "forceinline": self.inline,
+                "no_cpython_wrapper": True,
+                "no_cfunc_wrapper": True,
+            }
+            _made[name] = PieceDispatcher(copy, targetoptions=options, pipeline_class=PieceCompiler)
             scope.update({key: self._value(value, original) for key, value in globals_of(original).items()})
             for cell, value in zip(cells, cells_of(original), strict=True):
                 cell.cell_contents = self._value(value, original)
         return _made[name]
 
     def _name(self, function: FunctionType) -> str:
-        """Machine code is linked by name, so different code must never share one."""
+        """Different code never shares a name."""
         return f"{function.__name__.strip('<>')}_{cache_key(function, self.boundscheck, self.inline)}"
 
     def _value(self, value: Any, user: FunctionType, within: tuple[ModuleType, ...] = ()) -> Any:
         if isinstance(value, Compiled):
-            return value._copier.entry(value.__wrapped__, 0)
+            return value._copier.function(value.__wrapped__)
         if isinstance(function := plain(value), FunctionType) and not in_library(function):
             return self.function(function)
         if isinstance(value, ModuleType) and not in_library(value) and value not in within:

@@ -23,7 +23,7 @@ _OURS = {"analysis", "khepera", "khepera_lab", "learning", "macros", "sim"}  # i
 
 def in_library(thing: Any) -> bool:
     """Whether a module, class or function belongs to a library, whose code is known by its name."""
-    module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__ or ""
+    module = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None) or ""
     return module.partition(".")[0] in _LIBRARIES
 
 

@@ -10,8 +10,9 @@ from khepera.models import CAMERA_FORWARD_MM
 from khepera.units import FIELD_OF_VIEW_DEG
 from sim.arena import Arena
 from sim.body import Body
+from sim.engine import Truth
 from sim.planar.contacts import FINGER_RADIUS_MM, finger_end
-from sim.world import Truth, World
+from sim.world import World
 
 SIZE_PX = 400  # of the arena's longer side, walls included
 OVERSAMPLING = 3  # Pillow does not smooth edges

@@ -1,20 +1,20 @@
 """A robot in an arena, with the controls and readings of the real one, in the protocol's units."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from khepera import units
 from khepera_jit import Compiled, compiled, fields_of, record_of
-from sim.arena import Arena
-from sim.body import Body
+from sim.engine import Engine, Truth
+from sim.motors import Wheel
 from sim.placement import layout
 from sim.planar import camera, contacts, gripper, infrared, motion
-from sim.planar.state import NOTHING, State, Wheel, initial_state, set_pose
+from sim.planar.state import EVENTS, NOTHING, State, initial_state, set_pose
 
 R = TypeVar("R")
 
@@ -23,7 +23,7 @@ _WHITE_LEVEL, _BLACK_LEVEL = 100, 2600  # of the camera's light meter (KiKS)
 
 
 def _kernel(function: Callable[..., R]) -> Compiled[R]:
-    return compiled(function, boundscheck=False, inline=True, records=1)
+    return compiled(function, boundscheck=False, records=1)
 
 
 # The compiled loop calls these too, so both ways of running a task get the same numbers.
@@ -44,30 +44,10 @@ def jaw_reading(world: State) -> int:
     return min(int(world.gripper.opening / world.body.jaw_mm_per_count + 0.5), 255)
 
 
-@dataclass(frozen=True)
-class Truth:
-    """What no sensor tells. The heading is anticlockwise from the x axis, and counts whole turns."""
+class World(Engine):
+    """The fast engine, in the plane. See `Engine` for what each method does."""
 
-    time_s: float
-    x_mm: float
-    y_mm: float
-    heading_deg: float
-    left_mm_s: float
-    right_mm_s: float
-    arm: float
-    jaw_mm: float
-    balls: list[tuple[float, float]]
-    held: int  # the index of the ball in the jaws, or -1
-    knocked_out: int  # how many balls the stick has knocked out
-    knocked_at_s: float  # when the last one was
-
-
-class World:
-    """Starts with the robot and the balls scattered by the seed."""
-
-    def __init__(self, arena: Arena | None = None, body: Body | None = None, seed: int = 0) -> None:
-        self.arena, self.body = arena or Arena(), body or Body.nominal()
-        self.restart(seed)
+    name = "planar"
 
     def restart(self, seed: int, time_ns: int = 0) -> None:
         """Begin afresh, with the world's own time counted from `time_ns`."""
@@ -85,53 +65,13 @@ class World:
         self.state.gripper.arm_goal = self.state.gripper.arm
         self.set_scan_period(units.SCAN_PERIODS_MS[0])
 
-    # Motors
-
-    def set_speed(self, left: int, right: int) -> None:
-        motion.set_speed(self.state, left, right)
-
-    def set_pwm(self, left: int, right: int) -> None:
-        self.set_speed(*(round(pwm * units.MAX_SPEED / units.MAX_PWM) for pwm in (left, right)))
-
-    def move_to(self, left: int, right: int) -> None:
-        for wheel, goal in zip(self._wheels, (left, right), strict=True):
-            if not wheel.positioning:
-                wheel.planned, wheel.planned_speed = wheel.count, wheel.speed
-            wheel.goal, wheel.positioning = goal, True
-
-    def set_profile(self, *speeds_and_accelerations: int) -> None:
-        for side, wheel in enumerate(self._wheels):
-            speed, acceleration = speeds_and_accelerations[2 * side : 2 * side + 2]
-            wheel.top_speed = abs(speed) * units.PULSES_PER_S_PER_SPEED
-            wheel.acceleration = abs(acceleration) * units.PULSES_PER_S2_PER_ACCELERATION
-
-    def set_counters(self, left: int, right: int) -> None:
-        """A position move under way keeps the distance that it has left."""
-        for wheel, count in zip(self._wheels, (left, right), strict=True):
-            shift = count - wheel.count
-            wheel.count, wheel.planned, wheel.goal = count, wheel.planned + shift, wheel.goal + shift
-
-    def counters(self) -> tuple[int, ...]:
-        return tuple(motion.counter(wheel) for wheel in self._wheels)
-
-    def speeds(self) -> tuple[int, ...]:
-        return tuple(round(wheel.measured / units.PULSES_PER_S_PER_SPEED) for wheel in self._wheels)
-
-    def status(self) -> tuple[int, ...]:
-        """For each wheel: whether it is on target, whether it is making a position move, and its error."""
-        status: list[int] = []
-        for wheel in self._wheels:
-            if wheel.positioning:
-                arrived = wheel.planned_speed == 0 and abs(wheel.goal - wheel.count) < 1
-                status += int(arrived), 1, round(wheel.planned - wheel.count)
-            else:
-                error = round((wheel.wanted - wheel.measured) / units.PULSES_PER_S_PER_SPEED)
-                status += int(error == 0), 0, error
-        return tuple(status)
-
     @property
-    def _wheels(self) -> tuple[Wheel, Wheel]:
+    def wheels(self) -> tuple[Wheel, Wheel]:
         return self.state.left, self.state.right
+
+    def alter(self, **changes: Any) -> None:
+        super().alter(**changes)
+        self.record["body"] = record_of(self.body)
 
     # Sensors and turrets
 
@@ -213,8 +153,9 @@ class World:
         balls = [(ball.x, ball.y) for ball in (state.discs[index] for index in range(self.arena.balls))]
         if grip.held != NOTHING:
             balls[grip.held] = contacts.held_ball_place(state)
-        left, right = (wheel.measured * self.body.mm_per_pulse for wheel in self._wheels)
+        left, right = (wheel.measured * self.body.mm_per_pulse for wheel in self.wheels)
         pose = state.pose.x, state.pose.y, math.degrees(state.pose.heading)
+        events = zip(EVENTS, state.events.tolist(), strict=True)
         return Truth(
             state.time_ns / 1e9,
             *pose,
@@ -226,6 +167,7 @@ class World:
             grip.held,
             grip.knocked_out,
             grip.knocked_ns / 1e9 if grip.knocked_out else -math.inf,
+            Counter({event: count for event, count in events if count}),
         )
 
     @contextmanager

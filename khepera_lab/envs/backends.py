@@ -21,7 +21,6 @@ from sim.planar import exchange
 from sim.world import World
 
 _log = logging.getLogger(__name__)
-_exchange = compiled(exchange.exchange, boundscheck=False, records=3)
 
 
 class _Simulated(Backend):
@@ -52,8 +51,17 @@ class FastBackend(_Simulated):
         self._record = self._blank.copy()
         self.cycle = fields_of(self._record)
         self._interpreted = interpreted(task, self._exchange, self._tell)
-        self._compiled = _compile(task, world.record, self._record)
         self._built_in = tasks.is_built_in(task)
+
+    @functools.cached_property
+    def _compiled(self) -> Callable[..., Outcome] | None:
+        """Made when first needed, so that watching a macro that was just edited waits for no compiler."""
+        return _compile(self.task, self.world.record, self._record)
+
+    @functools.cached_property
+    def _exchange_records(self) -> Callable[..., None]:
+        linked = _linked_exchange(self.world.record, self._record)
+        return compiled(lambda world, schedule, senses, due: linked(world, schedule, senses, due), records=3)
 
     @property
     def is_compiled(self) -> bool:
@@ -87,7 +95,7 @@ class FastBackend(_Simulated):
         """Time stands still between decisions."""
 
     def _exchange(self, _port: None, _schedule: object, _senses: object, requests: int) -> None:
-        _exchange(self.world.record, self._record["schedule"], self._record["senses"], requests)
+        self._exchange_records(self.world.record, self._record["schedule"], self._record["senses"], requests)
 
 
 class EmulatedBackend(_Simulated, LineBackend):
@@ -104,6 +112,12 @@ class EmulatedBackend(_Simulated, LineBackend):
 
 
 _loops: dict[tuple[object, ...], Callable[..., Outcome] | None] = {}
+_exchange = compiled(exchange.exchange, boundscheck=False, records=3)
+
+
+def _linked_exchange(world: np.ndarray, cycle: np.ndarray) -> Callable[..., None]:
+    """The physics is compiled apart from the task, so that an edit to a macro does not compile it again."""
+    return _exchange.linked(world, cycle["schedule"], cycle["senses"], 0)
 
 
 def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., Outcome] | None:
@@ -111,7 +125,7 @@ def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., 
     if unasked := unasked_readings(task):
         _warn_once(f"it may use senses.{unasked[0]}, which its `reads` do not ask for")
         return None
-    perform = compiled(loop.build(task, _exchange), inline=True, records=2)
+    perform = compiled(loop.build(task, _linked_exchange(world, cycle)), inline=True, records=2)
     key = perform.dispatcher, cycle.dtype
     if key not in _loops:
         try:

@@ -3,7 +3,7 @@
 import math
 
 from sim.planar.contacts import ball_gap
-from sim.planar.state import State
+from sim.planar.state import ROBOT, State, note_contact
 
 RESTITUTION = 0.6
 DECELERATION_MM_S2 = 60.0
@@ -48,6 +48,8 @@ def _roll(world: State, index: int, seconds: float) -> None:
 def _bounce(world: State, index: int) -> None:
     ball, thing, nx, ny = world.discs[index], world.contact.thing, world.contact.nx, world.contact.ny
     push = (1 + RESTITUTION) * max(ball.vx * nx + ball.vy * ny, 0.0)
+    if thing == ROBOT:
+        note_contact(world, world.contact.part, index)
     if 0 <= thing < world.ball_count:
         other = world.discs[thing]
         push = (1 + RESTITUTION) / 2 * max((ball.vx - other.vx) * nx + (ball.vy - other.vy) * ny, 0.0)

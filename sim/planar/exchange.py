@@ -10,7 +10,8 @@ from khepera.control.schedule import Schedule
 from khepera.tick import AMBIENT, GRIPPER, HALF_IMAGE, IMAGE, Senses
 from khepera.units import PIXELS, SENSORS
 from sim.emulator import TURNAROUND_NS
-from sim.planar.motion import counter, set_speed
+from sim.motors import counter
+from sim.planar.motion import set_speed
 from sim.planar.state import State
 from sim.world import (
     PRESENT,

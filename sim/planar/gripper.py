@@ -4,6 +4,7 @@ import math
 
 from khepera.models import FINGERS_MM
 from sim.geometry import clip, to_segment
+from sim.motors import STEP_S
 from sim.planar.balls import launch, shove
 from sim.planar.contacts import (
     LOW_LIFT,
@@ -15,7 +16,7 @@ from sim.planar.contacts import (
     lift,
     robot_gap,
 )
-from sim.planar.state import NOTHING, STEP_S, State, ahead, seen_from, uniform
+from sim.planar.state import NOTHING, State, ahead, note_contact, seen_from, uniform
 
 BARRIER_MM = FINGERS_MM - 15  # beyond the body: the light barrier is half way along the 30 mm fingers
 FIRMNESS_MM_S = (25.0, 70.0)
@@ -79,6 +80,8 @@ def _move_jaws(world: State) -> None:
 def _stalls(world: State) -> bool:
     world.room = 0.0
     gap = robot_gap(world)
+    if gap < 0:
+        note_contact(world, world.contact.part, world.contact.thing)
     if -_GRAZE_MM < gap < 0 and 0 <= world.contact.thing < world.ball_count:
         shove(world, world.contact.thing, 0.0)
     return gap < 0 or fingers_behind_wall(world)

@@ -1,28 +1,14 @@
 """Time passing: motors, the robot's motion and its collisions, in steps of 10 ms."""
 
-import math
-
-from khepera import units
 from khepera.models import FINGERS_MM
-from sim.geometry import clip
+from sim.motors import STEP_NS, STEP_S, command_speed, run_motor
 from sim.planar.balls import roll_balls, shove
 from sim.planar.camera import scan
 from sim.planar.contacts import TUCKED_LIFT, lift, robot_gap
 from sim.planar.gripper import knock, move_gripper
-from sim.planar.state import (
-    HELD_BALL,
-    SHELL,
-    STEP_NS,
-    STEP_S,
-    State,
-    Wheel,
-    noise_index,
-    set_pose,
-)
+from sim.planar.state import HELD_BALL, SHELL, State, noise_index, note_contact, set_pose
 
-TOP_SPEED = float(units.MAX_SPEED * units.PULSES_PER_S_PER_SPEED)
 _LONGEST_MOVE_MM = 1.9  # less than a finger's radius, so that nothing can pass through anything
-_POSITION_GAIN_PER_S = 6.0
 _SLIDING_SINE = 0.5  # the robot slides along what it meets at under 30°; head on, its tyres hold it
 
 
@@ -35,19 +21,15 @@ def advance(world: State, time_ns: int) -> None:
 
 
 def set_speed(world: State, left: int, right: int) -> None:
-    world.left.wanted, world.left.positioning = float(left * units.PULSES_PER_S_PER_SPEED), False
-    world.right.wanted, world.right.positioning = float(right * units.PULSES_PER_S_PER_SPEED), False
-
-
-def counter(wheel: Wheel) -> int:
-    return units.wrapped(math.floor(wheel.count + 0.5))
+    command_speed(world.left, left)
+    command_speed(world.right, right)
 
 
 def _step(world: State) -> None:
     body, left, right = world.body, world.left, world.right
     move_gripper(world)
-    _run_motor(left, body.motor_lag_s)
-    _run_motor(right, body.motor_lag_s)
+    run_motor(left, body.motor_lag_s)
+    run_motor(right, body.motor_lag_s)
     if left.speed == 0 and right.speed == 0 and world.rolling == 0:
         left.measured = right.measured = 0.0
         return
@@ -71,26 +53,6 @@ def _step(world: State) -> None:
         wheel.count += wheel.measured * STEP_S
 
 
-def _run_motor(wheel: Wheel, lag_s: float) -> None:
-    if wheel.positioning:
-        _follow_profile(wheel)
-    wheel.speed += (wheel.wanted - wheel.speed) * (STEP_S / (lag_s + STEP_S / 2))
-    if wheel.wanted == 0 and abs(wheel.speed) < 10:
-        wheel.speed = 0.0
-
-
-def _follow_profile(wheel: Wheel) -> None:
-    """Speed up, cruise and brake along a trapezium, with the wheel pulled after the plan."""
-    remaining, change = wheel.goal - wheel.planned, wheel.acceleration * STEP_S
-    braking = math.sqrt(2 * wheel.acceleration * abs(remaining) + change**2 / 4) - change / 2
-    best = math.copysign(min(wheel.top_speed, braking, abs(remaining) / STEP_S), remaining)
-    wheel.planned_speed = clip(best, wheel.planned_speed - change, wheel.planned_speed + change)
-    error = wheel.planned - wheel.count
-    pull = clip(_POSITION_GAIN_PER_S * error, -wheel.top_speed, wheel.top_speed) if abs(error) > 0.4 else 0.0
-    wheel.wanted = clip(wheel.planned_speed + pull, -TOP_SPEED, TOP_SPEED)
-    wheel.planned += wheel.planned_speed * STEP_S
-
-
 def _drive(world: State, speed: float, turn: float, seconds: float) -> bool:
     """Move the robot if it can move. Whether it did."""
     pose, contact = world.pose, world.contact
@@ -102,6 +64,7 @@ def _drive(world: State, speed: float, turn: float, seconds: float) -> bool:
     world.room = robot_gap(world)
     if world.room >= 0:
         return True
+    note_contact(world, contact.part, contact.thing)
     closing = vx * contact.nx + vy * contact.ny
     on_ball = 0 <= contact.thing < world.ball_count
     if contact.part == SHELL and not on_ball and closing < _SLIDING_SINE * abs(speed):

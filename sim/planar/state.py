@@ -11,15 +11,17 @@ from khepera.models import RAYS_DEG
 from khepera.tick import filled
 from sim import arena as arenas
 from sim.body import Body
+from sim.engine import CONTACT_GAP_NS, PARTS, THINGS
+from sim.motors import Wheel
 
-STEP_NS = 10_000_000  # the period of the robot's motor controller
-STEP_S = STEP_NS / 1e9
 RAYS = units.SENSORS * len(RAYS_DEG)
 NOISE = 4096
 PANORAMA = round(360 / units.FIELD_OF_VIEW_DEG * units.PIXELS)
 
-NOTHING, WALL, ROBOT = -1, -2, -3  # what else a contact can be with, beside a disc's index
-SHELL, FINGER, HELD_BALL = 0, 1, 2  # the parts of the robot
+NOTHING, WALL, ROBOT, TURRET = -1, -2, -3, -4  # what else a contact can be with, beside a disc's index
+SHELL, FINGER, HELD_BALL = range(len(PARTS))
+EVENTS = [(part, thing) for part in PARTS for thing in THINGS]
+_WALL, _STICK, _OBSTACLE, _BALL, _TURRET, _THINGS = range(len(THINGS) + 1)
 
 
 @dataclass
@@ -42,22 +44,6 @@ class Pose:
     heading: float = 0  # anticlockwise from the x axis, and never wrapped
     cos: float = 1
     sin: float = 0
-
-
-@dataclass
-class Wheel:
-    """In pulses, and pulses a second."""
-
-    count: float = 0
-    speed: float = 0
-    measured: float = 0
-    wanted: float = 0
-    positioning: bool = False
-    goal: float = 0
-    planned: float = 0  # where the speed profile has got to
-    planned_speed: float = 0
-    top_speed: float = units.PROFILE_SPEED * units.PULSES_PER_S_PER_SPEED
-    acceleration: float = units.PROFILE_ACCELERATION * units.PULSES_PER_S2_PER_ACCELERATION
 
 
 @dataclass
@@ -154,6 +140,8 @@ class State:
     right: Wheel = field(default_factory=Wheel)
     contact: Contact = field(default_factory=Contact)
     wire: Wire = field(default_factory=Wire)
+    events: np.ndarray = filled(len(EVENTS), 0)  # how many contacts there have been of each kind
+    touched_ns: np.ndarray = filled(len(EVENTS), -CONTACT_GAP_NS)
     room: float = 0  # the robot can surely move this far, so that most steps need no search for contacts
     rolling: float = 0  # the speed of the fastest ball
 
@@ -220,6 +208,17 @@ def _clutter(random: np.random.Generator) -> np.ndarray:
             0.1, 0.6
         )
     return np.mean([np.roll(room, shift) for shift in range(-4, 5)], axis=0)
+
+
+def note_contact(world: State, part: int, thing: int) -> None:
+    """Count a touch between a part of the robot and a thing, unless it only carries on an earlier one."""
+    if thing < 0:
+        kind = _WALL if thing == WALL else _TURRET
+    else:
+        kind = _BALL if thing < world.ball_count else _STICK if thing == world.stick else _OBSTACLE
+    event = part * _THINGS + kind
+    world.events[event] += world.time_ns - world.touched_ns[event] >= CONTACT_GAP_NS
+    world.touched_ns[event] = world.time_ns
 
 
 def uniform(world: State) -> float:

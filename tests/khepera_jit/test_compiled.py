@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from khepera_jit import CompileError, compiled, fields_of, fingerprint, record_of
+from khepera_jit import CompileError, compiled, fields_of, record_of
+from khepera_jit.digest import UNSHARED, cache_key
 
 MAIN = """
     import helpers
@@ -35,6 +36,14 @@ def test_the_cache_serves_unchanged_code_and_never_a_callee_that_was_edited(tmp_
     assert run(tmp_path, main=MAIN, helpers="K = 2\ndef scaled(x): return K * x") == ["21", "0"]
     assert run(tmp_path) == ["21", "1"]
     assert run(tmp_path, helpers="K = 3\ndef scaled(x): return K * x") == ["31", "0"]
+
+
+@pytest.mark.slow
+def test_a_damaged_cache_is_mended(tmp_path):
+    run(tmp_path, main=MAIN, helpers="def scaled(x): return x")
+    for path in (tmp_path / "cache").iterdir():
+        path.write_bytes(path.read_bytes()[:100])
+    assert [run(tmp_path), run(tmp_path)] == [["11", "0"], ["11", "1"]]
 
 
 def adding(amount):
@@ -88,44 +97,78 @@ def test_one_function_works_on_a_dataclass_on_its_record_and_on_the_view_of_that
     assert [part.x for part in whole.parts] == record["parts"]["x"][0].tolist() == [1, 2]
 
 
-def defined(folder, name, source):
-    path = folder / f"{name}.py"
-    path.write_text(source)
+def defined(source):
     scope = {"__name__": "theirs"}
-    exec(compile(source, path, "exec"), scope)
+    exec(source, scope)
     return scope["f"]
-
-
-def test_a_fingerprint_follows_code_and_constants_but_not_comments(tmp_path):
-    sources = (
-        "K = 1\ndef g(): return K\ndef f(): return g()",
-        'K = 1\n\ndef g():\n    "Why."\n    return K  # and why not\ndef f(): return g()',
-        "K = 2\ndef g(): return K\ndef f(): return g()",
-        "K = 1\ndef g(): return -K\ndef f(): return g()",
-    )
-    plain, commented, *changed = (fingerprint(defined(tmp_path, i, text)) for i, text in enumerate(sources))
-    assert plain == commented
-    assert len({plain, *changed}) == 3
 
 
 @pytest.mark.parametrize(
     "source",
     [
-        "import types\nC = types.SimpleNamespace(k={})\nC.itself = C\ndef f(): return C.k",
-        "class K: pass\nC = K()\nC.k = {}\ndef f(): return C.k",
-        "class K: k = {}\nC = K()\ndef f(): return C.k",
-        "class K: _k = {}\ndef f(): return K._k",
-        "class K:\n    def g(self): return {}\ng = K().g\ndef f(): return g()",
-        "R = range({})\ndef f(): return len(R)",
-        "S = slice({})\ndef f(a): return a[S]",
+        "K = {}\ndef g(): return K\ndef f(): return g()",
+        "def g(k={}): return k\ndef f(): return g()",
+        "import numpy as np\nA = np.zeros(5000)\nA[2500] = {}\ndef f(): return A[2500]",
+        "import numpy as np\nD = np.dtype('i{}')\ndef f(): return np.ones(1, D).itemsize",
+        "from typing import NamedTuple\nclass T(NamedTuple): k: int = {}\ndef f(): return T().k",
+        "from typing import NamedTuple\nclass T(NamedTuple): k: int\nt = (T({}),)\ndef f(): return t[0].k",
+        "import enum\nclass E(enum.IntEnum): A = {}\ndef f(): return E.A.value",
+        "class K:\n    @staticmethod\n    def _g(): return {}\ng = K._g\ndef f(): return g()",
+        "import types\nm = types.ModuleType('mine')\nm.K = {}\ndef f(): return m.K",
+        "import types\nm = types.ModuleType('trace')\nm.K = {}\ndef f(): return m.K",  # a library's name
+        "import numba\ng = numba.njit(lambda: {})\ndef f(): return g()",
     ],
 )
-def test_a_fingerprint_follows_a_setting_kept_in_an_object(tmp_path, source):
-    one, again, two = (fingerprint(defined(tmp_path, i, source.format(k))) for i, k in enumerate((1, 1, 2)))
+def test_the_key_follows_all_that_numba_freezes_into_code(source):
+    one, again, two = (cache_key(defined(source.format(k))) for k in (1, 1, 2))
     assert one == again != two
+    assert UNSHARED not in one
 
 
-def test_functions_of_one_name_in_math_and_numpy_do_not_share_their_machine_code(tmp_path):
+@pytest.mark.parametrize("thing", ["[1]", "{1: 2}", "collections.deque()", "type('K', (), {})", "object()"])
+def test_code_that_reaches_what_the_key_cannot_describe_is_never_shared(thing):
+    source = f"import collections\nK = {thing}\ndef f(): return K"
+    assert cache_key(defined(source)) != cache_key(defined(source))
+    assert cache_key(defined(source)).endswith(UNSHARED)
+
+
+@pytest.mark.slow
+def test_what_was_taught_to_numba_is_not_served_from_the_cache_once_edited(tmp_path):
+    helpers = """
+        from numba import extending, types
+        extending.overload_method(types.Integer, "scaled")(lambda x: lambda x: {} * x)
+        def scaled(x): return x.scaled()
+    """
+    assert [run(tmp_path, main=MAIN, helpers=helpers.format(k))[0] for k in (2, 3)] == ["21", "31"]
+
+
+def test_functions_of_one_name_in_math_and_numpy_do_not_share_their_machine_code():
     source = "from {} import floor\ndef f(x): return floor(x)"
-    results = [compiled(defined(tmp_path, name, source.format(name)))(1.5) for name in ("math", "numpy")]
+    results = [compiled(defined(source.format(name)))(1.5) for name in ("math", "numpy")]
     assert [type(result) for result in results] == [int, float]
+
+
+def test_a_caller_of_linked_code_follows_an_edit_to_it():
+    def through(function):
+        linked = compiled(function).linked(0)
+        return compiled(lambda x: linked(x))
+
+    assert [through(adding(amount))(1) for amount in (1, 2)] == [2, 3]
+
+
+def test_recursion_and_printing_work_in_inner_functions(capsys):
+    source = """
+        def even(n): return True if n == 0 else odd(n - 1)
+        def odd(n): return False if n == 0 else even(n - 1)
+        def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
+        def f(n): print("got", n); return even(n), fib(n)
+    """
+    assert compiled(defined(textwrap.dedent(source)))(10) == (True, 55)
+    assert capsys.readouterr().out == "got 10\n"
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, monkeypatch, caplog):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    assert compiled(adding(71))(1) == 72
+    assert "Set NUMBA_CACHE_DIR" in caplog.text
