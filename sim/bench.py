@@ -15,7 +15,7 @@ from sim.body import Body
 from sim.emulator import Emulator, VirtualLink
 from sim.emulator.firmware import Firmware
 from sim.emulator.ports import Port, PtyPort, TcpPort
-from sim.engine import Engine, EngineName, Truth
+from sim.engine import Engine, Truth
 from sim.engines import engine_named
 from sim.faults import NO_FAULTS, Faults
 from sim.server import ScaledClock, Server
@@ -33,7 +33,7 @@ class Bench:
         faults: Faults = NO_FAULTS,
         gripper: bool = True,
         camera: bool = True,
-        engine: EngineName = "planar",
+        engine: str = "planar",
     ) -> None:
         for given, kind in (arena or Arena(), Arena), (body or Body.nominal(), Body), (faults, Faults):
             if not isinstance(given, kind):

@@ -12,13 +12,14 @@ from khepera.clock import VirtualClock
 from sim.arena import Arena, Stick
 from sim.body import Body
 from sim.emulator import Emulator, VirtualLink
-from sim.world import World
+from sim.engine import Engine, EngineName
+from sim.engines import engine_named
 
 
 class SimulatedOperator:
     """Places things to within about a millimetre and two degrees."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Engine) -> None:
         self._world, self._random = world, random.Random(repr(world.body))
 
     def arrange(self, scene: Scene) -> None:
@@ -52,7 +53,9 @@ class SimulatedOperator:
         return False
 
 
-def calibrated(body: Body, arena: Arena | None = None, turrets: bool = True) -> Calibration:
+def calibrated(
+    body: Body, arena: Arena | None = None, turrets: bool = True, engine: EngineName = "planar"
+) -> Calibration:
     """The calibration of a robot with the walls, balls and stick of an arena, made in an empty copy."""
     arena = arena or Arena()
     stick = replace(arena.stick or Stick(), x_mm=Stick.x_mm, y_mm=Stick.y_mm)
@@ -65,14 +68,15 @@ def calibrated(body: Body, arena: Arena | None = None, turrets: bool = True) -> 
             wall_brightness=arena.wall_brightness,
         ),
         turrets,
+        engine,
     )
 
 
 @functools.lru_cache(maxsize=256)
-def _calibrated(body: Body, bench: Arena, turrets: bool) -> Calibration:
-    if body == Body.nominal(body.model) and bench == Arena(balls=1):
+def _calibrated(body: Body, bench: Arena, turrets: bool, engine: EngineName) -> Calibration:
+    if engine == "planar" and body == Body.nominal(body.model) and bench == Arena(balls=1):
         return Calibration.nominal(body.model)
-    world, clock = World(bench, body), VirtualClock()
+    world, clock = engine_named(engine)(bench, body), VirtualClock()
     with Khepera(VirtualLink(Emulator(world, gripper=turrets, camera=turrets), clock), clock=clock) as robot:
         try:
             return calibrate(robot, SimulatedOperator(world), "simulated", bench.ball_diameter_mm)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from khepera_lab.cli.robot import Baud, Port, connect, required
+from khepera_lab.cli.sim import EngineOption
 
 if TYPE_CHECKING:
     from khepera import Khepera
@@ -23,6 +24,7 @@ def calibrate(
     ball_mm: Annotated[float | None, Option(help="The balls' diameter.  [default: ask]")] = None,
     rehearse: Annotated[bool, Option("--rehearse", help="Practise on a simulated robot.")] = False,
     seed: Annotated[int, Option(min=0, help="Which robot to rehearse on.")] = 1,
+    engine: EngineOption = None,
 ) -> None:
     """Measure a robot's sensors, wheels and arm, and your ball and stick. Needs a ruler."""
     from khepera.calibration import RANGES, Calibration
@@ -31,6 +33,8 @@ def calibrate(
 
     if rehearse and port:
         raise ValueError("--rehearse uses a simulated robot, so it takes no --port")
+    if engine and not rehearse:
+        raise ValueError("--engine needs --rehearse")
     if rehearse and file.exists():
         raise ValueError(f"{file} exists, and a rehearsal never replaces a calibration: name a new file")
     _require_writable(file)
@@ -38,7 +42,9 @@ def calibrate(
     name = name or ("rehearsal" if rehearse else file.stem if old.robot == Calibration.robot else old.robot)
     given = replace(old, robot=name, ball_diameter_mm=old.ball_diameter_mm if ball_mm is None else ball_mm)
     robot, hand = (
-        _simulated(seed, given.ball_diameter_mm) if rehearse else (connect(required(port), baud), None)
+        _simulated(seed, given.ball_diameter_mm, engine or "planar")
+        if rehearse
+        else (connect(required(port), baud), None)
     )
     steps = 2 + robot.has_gripper + (robot.has_gripper and robot.has_camera)
     try:
@@ -66,11 +72,11 @@ def _require_writable(file: Path) -> None:
         raise OSError(f"cannot write {file}: {error.strerror}") from None
 
 
-def _simulated(seed: int, ball_mm: float) -> tuple["Khepera", "SimulatedOperator"]:
+def _simulated(seed: int, ball_mm: float, engine: str) -> tuple["Khepera", "SimulatedOperator"]:
     from sim.arena import Arena
     from sim.bench import Bench
     from sim.body import Body
     from sim.operator import SimulatedOperator
 
-    bench = Bench(Arena(balls=1, ball_diameter_mm=ball_mm), Body.drawn("khepera2", seed))
+    bench = Bench(Arena(balls=1, ball_diameter_mm=ball_mm), Body.drawn("khepera2", seed), engine=engine)
     return bench.connect(), SimulatedOperator(bench.emulator.world)

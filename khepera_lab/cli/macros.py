@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from khepera_lab.cli.sim import EngineOption
+
 if TYPE_CHECKING:
     from khepera_lab.experiment import Experiment
     from khepera_lab.vetting import Verdict
@@ -34,15 +36,18 @@ def try_macro(
     baud: Baud = None,
     calibration: CalibrationFile = None,
     seed: Seed = None,
+    engine: EngineOption = None,
     trace: Annotated[Path | None, Option(help="A new CSV file for every tick of every attempt.")] = None,
     speed: Annotated[float | None, Option(help="For a port served by `khepera sim --speed N`.")] = None,
 ) -> None:
     """Repeat one macro, and show its traces and success rate. Other macros get it to where it can start."""
     if port == "" or (speed is not None and not port):
         raise ValueError("--port is empty" if port == "" else "--speed needs --port")
+    if port and engine:
+        raise ValueError("--engine is for the simulator: on a port, give it to `khepera sim`")
     from khepera_lab.vetting.attempts import attempts
 
-    experiment = _experiment(study, not port, seed=seed, baud=baud, calibration=calibration)
+    experiment = _experiment(study, not port, seed=seed, engine=engine, baud=baud, calibration=calibration)
     task, outcomes = experiment.task, []
     aim = task.macros[task.action(macro)].aim or "an end within its time limit"
     if trace and trace.exists():
@@ -70,13 +75,14 @@ def vet(
     macro: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
     situations: Annotated[int, Option(min=1, max=100_000, help="For each macro.")] = 50,
     seed: Seed = None,
+    engine: EngineOption = None,
     baud: Baud = None,
     calibration: CalibrationFile = None,
 ) -> None:
     """Look for faults in a task's macros, in many simulated situations. Exits with 1 if there are any."""
     from khepera_lab import vetting
 
-    experiment = _experiment(study, True, seed=seed, baud=baud, calibration=calibration)
+    experiment = _experiment(study, True, seed=seed, engine=engine, baud=baud, calibration=calibration)
     task, passed = experiment.task, True
     names = [task.macros[task.action(name)].name for name in macro or experiment.table.macros]
     with experiment.code.blamed():

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from khepera_lab.cli.sim import EngineOption
+
 if TYPE_CHECKING:
     from khepera_lab.experiment import Experiment
 
@@ -21,6 +23,7 @@ def run(
     runs: Annotated[int | None, Option(help="Of each learner.  [default: 20; on a port, 1]")] = None,
     trials: Annotated[int | None, Option(help="In each run.  [default: 100]")] = None,
     seed: Annotated[int | None, Option(help="For every random draw.  [default: 1]")] = None,
+    engine: EngineOption = None,
     jobs: Annotated[int | None, Option(min=1, max=1024, help="Processes.  [default: one a core]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     port: Annotated[str | None, Option(help="Run on the robot at this serial port or URL.")] = None,
@@ -43,6 +46,8 @@ def run(
         raise ValueError("give only one of --jobs, --scheduler and --port")
     if "" in (port, scheduler):
         raise ValueError("--port or --scheduler is empty")
+    if port and engine:
+        raise ValueError("--engine is for the simulator: on a port, give it to `khepera sim`")
     if not port and (traffic or speed is not None):
         raise ValueError("--traffic and --speed need --port")
     from khepera_lab.study import Study
@@ -54,6 +59,7 @@ def run(
         runs=runs,
         trials=trials,
         seed=seed,
+        engine=engine,
         baud=baud,
         calibration=calibration,
     )

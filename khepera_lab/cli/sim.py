@@ -4,9 +4,16 @@ import signal
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from sim.bench import Bench
+
+EngineOption = Annotated[
+    str | None, Option(metavar="planar|mujoco", help="The simulator's physics.  [default: planar]")
+]
 
 
 def sim(
@@ -15,6 +22,7 @@ def sim(
     tcp: Annotated[
         int | None, Option(min=0, max=65535, help="Serve on this TCP port of 127.0.0.1; 0 picks a free one.")
     ] = None,
+    engine: EngineOption = None,
     baud: Annotated[int | None, Option(help="The line's speed.  [default: 38400]")] = None,
     seed: Annotated[int | None, Option(help="For the scene, the noise and the faults.  [default: 1]")] = None,
     model: Annotated[str | None, Option(help="khepera1 or khepera2.  [default: khepera2]")] = None,
@@ -26,6 +34,9 @@ def sim(
         list[str] | None, Option(metavar="NAME=VALUE", help="Such as garbled=0.01 or latency_ms=16.")
     ] = None,
     speed: Annotated[float, Option(help="Times real time. A client must keep the same time.")] = 1,
+    hand: Annotated[
+        bool, Option("--hand", help="Set the scenes of `khepera calibrate` by words on standard input.")
+    ] = False,
 ) -> None:
     """Serve an emulated robot on a port, until Ctrl-C. Prints the port's address."""
     from khepera.calibration import Calibration
@@ -48,10 +59,40 @@ def sim(
 
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
         signal.signal(signal.Signals[name], lambda *_: sys.exit(0))  # an orderly end, which removes the link
-    with Bench(settings.arena, body, settings.seed, robot.baud, faults, gripper, camera) as bench:
+    with Bench(
+        settings.arena, body, settings.seed, robot.baud, faults, gripper, camera, settings.engine
+    ) as bench:
         print(bench.serve(link, tcp, speed), flush=True)
         print(f"A {body.model} is ready, at {robot.baud} baud. Ctrl-C ends it.", file=sys.stderr)
         if speed != 1:
             print(f"Its time is scaled: give `khepera run` the same --speed {speed:g}.", file=sys.stderr)
+        if hand:
+            _lend_a_hand(bench)
         while bench.server and bench.server.running:
             time.sleep(0.2)
+
+
+def _lend_a_hand(bench: "Bench") -> None:
+    """Answer each word with one line, until the input ends."""
+    from khepera.calibration.procedure import Scene
+    from sim.operator import SimulatedOperator
+
+    operator, scenes = SimulatedOperator(bench.emulator.world), {scene.name.lower(): scene for scene in Scene}
+    advice = f"Type {', '.join(scenes)} or scatter to place things, or gap to measure from the wall in mm."
+    print(advice, file=sys.stderr)
+    for word in filter(None, (line.strip().lower() for line in sys.stdin)):
+        try:
+            with bench.world() as world:
+                if word == "gap":
+                    answer = f"{operator.measure_wall_gap_mm():g}"
+                elif word == "scatter":
+                    world.scatter()
+                    answer = "done"
+                elif word in scenes:
+                    operator.arrange(scenes[word])
+                    answer = "done"
+                else:
+                    answer = advice
+        except ValueError as error:
+            answer = f"Not done: {error}."
+        print(answer, flush=True)

@@ -23,6 +23,8 @@ from macros.env import Reset
 from sim.arena import Arena
 from sim.body import Body
 from sim.emulator import Emulator
+from sim.engine import EngineName
+from sim.engines import engine_named
 from sim.faults import NO_FAULTS, Faults
 from sim.operator import calibrated
 from sim.placement import floor_of
@@ -68,24 +70,26 @@ def simulated(
     baud: int = DEFAULT_BAUDRATE,
     latency_ms: float = 0,
     faults: Faults | None = None,
+    engine: EngineName = "planar",
     **options: Any,
 ) -> TaskEnv:
-    """In the compiled loop; or, given `faults`, in bytes through the driver and the emulator.
+    """In the compiled loop; or, given `faults` or the "mujoco" `engine`, through the driver and emulator.
 
     The robot is the nominal one of its model, or a twin of `calibration`. A `robot_seed` draws whatever that
     leaves open from the spread of real robots. `options` are those of `TaskEnv`.
     """
     if baud not in BAUDRATES:
         raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
-    arena = arena_of(task, arena)
+    arena, make_world = arena_of(task, arena), engine_named(engine)
     if calibration:
         body = Body.twin(calibration, robot_seed)
     else:
         body = Body.nominal(model) if robot_seed is None else Body.drawn(model, robot_seed)
-        calibration = calibrated(body, arena, task.needs_gripper or task.needs_camera)
-    world = World(arena, body)
-    if faults is None:
+        calibration = calibrated(body, arena, task.needs_gripper or task.needs_camera, engine)
+    world = make_world(arena, body)
+    if faults is None and isinstance(world, World):
         return TaskEnv(FastBackend(task, calibration, world, baud, latency_ms), **options)
+    faults = faults or NO_FAULTS
     faults = dataclasses.replace(faults, latency_ms=faults.latency_ms + latency_ms)
     return TaskEnv(EmulatedBackend(task, calibration, Emulator(world, baud, faults)), **options)
 
