@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from sim.engine import CONTACT_GAP_NS
+from sim.engine import CONTACT_GAP_NS, THINGS
 from sim.rigid.model import Scene
 
 NO_BALL = -1
 GRIPPED_NS = 200_000_000  # a ball held this long, and clear of the stick, is gripped
-GONE_NS = 60_000_000  # a blow can part a ball from a finger for a moment; after this long it has left
 STRUCK_NS = 300_000_000  # a ball that leaves this soon after touching the stick left because of it
+# A ball has left the jaws when its centre is this many radii from the pads: no friction holds it there.
+_OUT_RADII = 0.75
 
 _FINGERS = ("left finger", "right finger")
 _PARTS = {"body": "body", "arm": "arm", **dict.fromkeys(_FINGERS, "arm")}
-_THINGS = ("wall", "stick", "obstacle", "ball", "turret")
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,10 @@ class _Touching:
 class Contacts:
     """Call `watch` after every step of the controller."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, scene: Scene, data: Any) -> None:
+        self._scene, self._places, self._turns = scene, data.geom_xpos, data.geom_xmat
+        self._data, self._finger = data, scene.kinds.index(_FINGERS[0])
+        self._sizes = scene.model.geom_size.tolist()
         self._touching = functools.lru_cache(maxsize=4096)(self._sort)
         self._last_ns: dict[tuple[str, str], int] = {}
         self.events: Counter[tuple[str, str]] = Counter()
@@ -46,32 +48,36 @@ class Contacts:
     def let_go(self) -> None:
         """The jaws are told to open, or a hand takes the ball: whatever follows is no knock."""
         self.held, self._gripped = NO_BALL, False
-        self._since_ns = self._pinched_ns = 0
+        self._since_ns = 0
 
-    def watch(self, data: Any, time_ns: int, shut: bool) -> None:
+    def watch(self, time_ns: int, shut: bool) -> None:
         """`shut` is whether the jaws were last told to shut."""
-        touching = self._touching(data.contact.geom.tobytes(), self.held)
+        touching = self._touching(self._data.contact.geom.tobytes(), self.held)
         self.quiet = touching.quiet
         for kind in touching.kinds:
             self.events[kind] += time_ns - self._last_ns.get(kind, -CONTACT_GAP_NS) >= CONTACT_GAP_NS
             self._last_ns[kind] = time_ns
         if self.held == NO_BALL:
-            if shut:
-                self.held, self._since_ns, self._pinched_ns = touching.pinched, time_ns, time_ns
-        elif touching.pinched == self.held:
-            self._pinched_ns = time_ns
-            self._gripped |= time_ns - max(self._since_ns, self._struck_ns()) >= GRIPPED_NS
-        elif time_ns - self._pinched_ns >= GONE_NS:
-            self._lose()
-
-    def _struck_ns(self) -> float:
-        return self._last_ns.get(("held ball", "stick"), -math.inf)
-
-    def _lose(self) -> None:
-        # Contacts are seen once a step, so the blow may be seen a step after the last pinch.
-        if self._gripped and -GONE_NS / 2 < self._pinched_ns - self._struck_ns() <= STRUCK_NS:
-            self.knocked_out, self.knocked_at_s = self.knocked_out + 1, self._pinched_ns / 1e9
+            if shut and touching.pinched != NO_BALL and self._in_jaws(touching.pinched):
+                self.held, self._since_ns = touching.pinched, time_ns
+            return
+        struck_ns = self._last_ns.get(("held ball", "stick"), -math.inf)
+        if self._in_jaws(self.held):
+            self._gripped |= time_ns - max(self._since_ns, struck_ns) >= GRIPPED_NS
+            return
+        if self._gripped and time_ns - struck_ns <= STRUCK_NS:
+            self.knocked_out, self.knocked_at_s = self.knocked_out + 1, time_ns / 1e9
         self.let_go()
+
+    def _in_jaws(self, index: int) -> bool:
+        """Touch would not tell: a blow parts a ball from the pads for a moment, and one can lie on them."""
+        ball, finger = self._scene.balls[index], self._finger
+        along, _, up = (
+            (self._places[ball] - self._places[finger]).dot(self._turns[finger].reshape(3, 3)).tolist()
+        )
+        half_length, _, half_height = self._sizes[finger]
+        beyond = math.hypot(max(abs(along) - half_length, 0), max(abs(up) - half_height, 0))
+        return beyond < _OUT_RADII * self._sizes[ball][0]
 
     def _sort(self, geoms: bytes, held: int) -> _Touching:
         names, balls = self._scene.kinds, self._scene.balls
@@ -85,7 +91,7 @@ class Contacts:
             (part, names[b])
             for a, b in pairs
             if (part := "held ball" if a == held_geom else _PARTS.get(names[a]))
-            and names[b] in _THINGS
+            and names[b] in THINGS
             and b != held_geom
         )
         left, right = (

@@ -39,7 +39,7 @@ SCENE, GRIPPER, FLOOR, UNSEEN = range(4)  # groups of geoms, by which rays choos
 
 _ON_FLOOR, _FIXED, _BALL, _FENCE = 1, 2, 4, 8  # collision bits
 _ARM_G, _FINGER_G = 12.0, 4.0
-_GEARS_G = 20.0  # a wheel's motor and gears, as a mass at its tyre
+_GEARS_G = 20.0  # a motor and its gears, as a mass at a tyre or a finger
 _INNER_WALL_MM, _OUTER_WALL_MM = 2.0, 40.0
 _PAD_RADIUS_MM = 1.5  # of the patch where a finger meets a ball, which resists twisting
 _HOLLOW = 2 / 3  # a ball's moment of inertia, over its mass and the square of its radius
@@ -203,7 +203,9 @@ class _Builder:
     def _add_finger(self, arm: Any, name: str, side: int) -> None:
         body, half_length = self.body, self.body.finger_length_mm / 2
         finger = arm.add_body(pos=_metres(body.arm_length_mm, side * FINGER_THICKNESS_MM / 2, 0))
-        joint = finger.add_joint(name=name, type=_Joint.mjJNT_SLIDE, axis=(0, side, 0))
+        joint = finger.add_joint(
+            name=name, type=_Joint.mjJNT_SLIDE, axis=(0, side, 0), armature=_GEARS_G * 1e-3
+        )
         self._limit(joint, _metres(-0.1, body.jaws_open_mm / 2 + 0.1))
         size = half_length, FINGER_THICKNESS_MM / 2, ARM_THICKNESS_MM / 2
         pad = self._bar(finger, name, size, (half_length, 0, 0), _FINGER_G)

@@ -37,8 +37,10 @@ from sim.rigid.tyres import Tyres
 REFRESH_NS = 20_000_000  # of the proximity sensors (KiKS, citing the manual)
 _WHITE_LEVEL, _BLACK_LEVEL = 100, 2600  # of the camera's light meter (KiKS)
 _SERVO_GAIN_PER_S = 50.0  # of the arm and the jaws, near their goals
+_SQUEEZE_M_S = 1.0
 _FINE_STEPS = 5  # MuJoCo's steps in one of the controller's, while anything is touched
-_STRIDE_MM = 2.0  # the farthest that the robot goes in one of MuJoCo's steps, while nothing is
+_STRIDE_MM = 1.0  # the farthest that the robot goes in one of MuJoCo's steps
+_BLOW_STRIDE_MM = 0.25  # and when it touches something while it holds a ball
 
 
 class RigidWorld(Engine):
@@ -58,7 +60,7 @@ class RigidWorld(Engine):
         self.data, self._scanned = mujoco.MjData(scene.model), mujoco.MjData(scene.model)
         self._option, self._qpos, self._qvel = scene.model.opt, self.data.qpos, self.data.qvel
         self._infrared, self._camera = Infrared(scene, self.arena, body, sensing), Camera(scene, body, seeing)
-        self._contacts = Contacts(scene)
+        self._contacts = Contacts(scene, self.data)
         self._placing = Placing(scene, self.arena, body, placing)
         self._tyres = Tyres(scene.model, self.data, body)
         self._slips: list[list[float]] = []
@@ -66,6 +68,7 @@ class RigidWorld(Engine):
         self._qpos[ARM] = math.radians(min(body.arm_angle_deg(units.ARM_RAISED), body.arm_strike_deg - 3))
         self._qpos[[LEFT_FINGER, RIGHT_FINGER]] = body.jaws_open_mm / 2 * MM
         self._told_shut = self._closing = False
+        self._grip_mm = self._last_opening_mm = 0.0
         self.reboot()
         self.scatter()
 
@@ -174,14 +177,7 @@ class RigidWorld(Engine):
         self._qvel[MOTORS] = left.speed * left_radians, right.speed * right_radians, arm_speed, jaw_speed
         left_before, right_before = qpos.item(LEFT_WHEEL), qpos.item(RIGHT_WHEEL)
 
-        steps = _FINE_STEPS
-        if (
-            self._contacts.quiet
-            and abs(arm_speed) < 0.1
-            and not (jaw_speed and self._contacts.held == NO_BALL)
-        ):
-            stride_mm = max(abs(left.speed), abs(right.speed)) * body.mm_per_pulse * STEP_S
-            steps = 1 + int(stride_mm / _STRIDE_MM)
+        steps = self._steps(arm_speed, jaw_speed)
         self._tyres.steer()
         self._option.timestep = STEP_S / steps
         mujoco.mj_step(self.scene.model, self.data, steps)
@@ -190,7 +186,16 @@ class RigidWorld(Engine):
         right.measured = (qpos.item(RIGHT_WHEEL) - right_before) / right_radians / STEP_S
         left.count += left.measured * STEP_S
         right.count += right.measured * STEP_S
-        self._contacts.watch(self.data, self._time_ns, self._told_shut)
+        self._contacts.watch(self._time_ns, self._told_shut)
+
+    def _steps(self, arm_speed: float, jaw_speed: float) -> int:
+        """How many steps MuJoCo takes in this one of the controller's: few, until something is touched."""
+        (left, right), contacts = self._wheels, self._contacts
+        travel_mm = max(abs(left.speed), abs(right.speed)) * self.body.mm_per_pulse * STEP_S
+        holding = contacts.held != NO_BALL
+        if contacts.quiet and abs(arm_speed) < 0.1 and (holding or not jaw_speed):
+            return 1 + int(travel_mm / _STRIDE_MM)
+        return max(_FINE_STEPS, 1 + int(travel_mm / (_BLOW_STRIDE_MM if holding else _STRIDE_MM)))
 
     def _radians_per_pulse(self) -> list[float]:
         """Of each wheel, for one step. The tyres are uneven, so it wavers."""
@@ -218,7 +223,24 @@ class RigidWorld(Engine):
         error_mm = (0.0 if self._closing else body.jaws_open_mm) - self._opening_mm()
         if body.jaws_jammed or abs(error_mm) < 0.02:
             return 0.0
+        if self._squeezes():
+            return -_SQUEEZE_M_S
         return clip(_SERVO_GAIN_PER_S * error_mm, -body.jaws_mm_s, body.jaws_mm_s) * MM
+
+    def _squeezes(self) -> bool:
+        """Whether the jaws are stalled on a ball.
+
+        MuJoCo lifts the pads off a ball that slides. Coming back at the jaws' own slow speed, they would
+        press for only a part of the time, and a blow would meet a fraction of the true friction.
+        """
+        if self._contacts.held == NO_BALL:
+            self._grip_mm = 0.0
+            return False
+        before_mm, opening_mm = self._last_opening_mm, self._opening_mm()
+        self._last_opening_mm = opening_mm
+        if abs(opening_mm - before_mm) < 0.01:
+            self._grip_mm = opening_mm
+        return 0 < self._grip_mm < opening_mm + 0.5
 
     def _due_ns(self) -> int:
         return self._time_ns + round(self.body.arm_dead_time_s * 1e9)
