@@ -1,7 +1,17 @@
 """A driver for the Khepera I and II, their gripper and their K213 camera."""
 
-from khepera.errors import KheperaError, NoReply, OutOfRange, PortError, Stalled, Unsupported
+from khepera.errors import Halted, KheperaError, NoReply, OutOfRange, PortError, Stalled, Unsupported
 from khepera.odometry import Pose
 from khepera.robot import Khepera
 
-__all__ = ["Khepera", "KheperaError", "NoReply", "OutOfRange", "PortError", "Pose", "Stalled", "Unsupported"]
+__all__ = [
+    "Halted",
+    "Khepera",
+    "KheperaError",
+    "NoReply",
+    "OutOfRange",
+    "PortError",
+    "Pose",
+    "Stalled",
+    "Unsupported",
+]

@@ -25,5 +25,9 @@ class OutOfRange(KheperaError, ValueError):
     """The caller asked for something outside the protocol's range. Nothing was sent."""
 
 
+class Halted(KheperaError):
+    """The wheels have been stopped for good, by `khepera stop` or the main thread's end. Connect again."""
+
+
 class Stalled(KheperaError):
     """A movement did not arrive."""

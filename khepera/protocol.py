@@ -111,6 +111,7 @@ OPERATIONS = {each.code: each for each in list(globals().values()) if isinstance
 
 EMULATOR = Operation("emulator")  # no robot has this word. Our emulator answers with what it emulates
 
+_MOTION = re.compile(rb"(?:^|[\r\n])(?!D,0,0\n)[CDP],")
 _REQUEST = re.compile(rb"(T,\d,[A-Z]|[A-Z])((?:,[-+]?\d{1,10})*)")
 
 
@@ -122,7 +123,7 @@ def encode_request(operation: Operation, *arguments: int) -> bytes:
     return ",".join([operation.code, *fields]).encode() + b"\n"
 
 
-def rounded(amount: Any) -> int:
+def rounded(amount: Any) -> Any:
     """The nearest whole number. What is no finite number is left as it is, for `encode_request` to refuse."""
     return round(amount) if isinstance(amount, Real) and math.isfinite(amount) else amount
 
@@ -133,6 +134,11 @@ def _checked(operation: Operation, argument: int, allowed: range) -> int:
     raise OutOfRange(
         f"request {operation.code} takes a whole number from {allowed[0]} to {allowed[-1]}, not {argument!r}"
     )
+
+
+def sets_wheels_going(requests: bytes) -> bool:
+    """Whether any of these requests is a command to the wheels, other than a stop."""
+    return bool(_MOTION.search(requests))
 
 
 def decode_reply(operation: Operation, line: bytes) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from khepera.link import Link
 from khepera.protocol import Operation
 from khepera.safety.client import WatchedLink
 from khepera.safety.hooks import stop_on_crash
-from khepera.transport.line import TIMEOUT_S, Line
+from khepera.transport.line import LONGEST_TIMEOUT_S, TIMEOUT_S, Line
 from khepera.transport.timing import DEFAULT_BAUDRATE
 from khepera.transport.traffic import Playback, Recorder
 from khepera.turrets import Camera, Gripper
@@ -27,16 +28,34 @@ if TYPE_CHECKING:
 _TURRET_ATTEMPTS = 3  # what an absent turret answers is unknown, so one bad reply proves nothing
 _EMULATOR_ATTEMPTS = 6  # more, since an emulator taken for a robot would pass its results off as real
 _CLOSING_S = 1.0
-_LONGEST_TIMEOUT_S = 1.0  # a request needs room for a second attempt
 _SWITCH_LED = replace(protocol.SET_LED, arguments=(range(2), range(2)), repeatable=True)  # unlike toggling
 _log = logging.getLogger(__name__)
 
 
 class Khepera(Wheels):
-    """A Khepera I or II on a serial port, a pyserial URL or any Link.
+    """A Khepera I or II. Connecting stops the wheels and finds the turrets. Threads may share it.
 
-    Connecting stops the wheels and finds the turrets. On a port or URL, a watchdog process stops the wheels
-    however this one ends. `record` names a new file for the raw traffic, which `Khepera.playback` replays.
+    On a port or URL, a watchdog process stops the wheels however this one ends. Opening a port again closes
+    this program's earlier connection to it.
+
+    Args:
+        port: A serial port, any pyserial URL, or a `khepera.link.Link` of your own, which has no watchdog.
+        baudrate: The rate that the robot's start mode sets.
+        clock: Real time, unless given.
+        calibration: Gives odometry its millimetres a pulse and its wheel base.
+        record: A new file for the raw traffic, which `Khepera.playback` replays.
+        timeout_s: The wait for one reply, beyond its bytes' own time. At most 1.
+
+    Attributes:
+        leash: Set it to drive by short position targets, which run out if the cable is pulled.
+        emulated: Whether this is our emulator, rather than a robot.
+        bios_version: As the robot spells it, such as "5.02".
+        protocol_version: The same.
+
+    Raises:
+        PortError: The port is missing or in use.
+        NoReply: No robot answers. Any later request raises it too, after trying for 2.5 s.
+        Unsupported: The robot is a Khepera III or IV.
     """
 
     def __init__(
@@ -51,8 +70,8 @@ class Khepera(Wheels):
     ) -> None:
         if not isinstance(baudrate, int) or baudrate <= 0:
             raise OutOfRange(f"the baud rate must be a positive whole number, not {baudrate!r}")
-        if not 0 < timeout_s <= _LONGEST_TIMEOUT_S:
-            raise OutOfRange(f"timeout_s must be above 0 and at most {_LONGEST_TIMEOUT_S}, not {timeout_s!r}")
+        if not 0 < timeout_s <= LONGEST_TIMEOUT_S:
+            raise OutOfRange(f"timeout_s must be above 0 and at most {LONGEST_TIMEOUT_S}, not {timeout_s!r}")
         self.baudrate = baudrate
         self.clock = clock or RealClock()
         link = WatchedLink(os.fspath(port), baudrate) if isinstance(port, str | os.PathLike) else port
@@ -73,7 +92,8 @@ class Khepera(Wheels):
             link.close()
             raise
         if self._watchdog:
-            stop_on_crash(self._line)
+            weakref.finalize(self._line, self._watchdog.close)
+            stop_on_crash(self._watchdog)
 
     @classmethod
     def playback(cls, path: str | os.PathLike[str], calibration: "Calibration | None" = None) -> Self:
@@ -117,14 +137,17 @@ class Khepera(Wheels):
 
     @property
     def has_gripper(self) -> bool:
+        """Whether a gripper turret answered on connecting."""
         return self._gripper is not None
 
     @property
     def has_camera(self) -> bool:
+        """Whether a K213 turret answered on connecting."""
         return self._camera is not None
 
     @property
     def gripper(self) -> Gripper:
+        """The gripper turret. Raises Unsupported if there is none."""
         if self._gripper is None:
             raise Unsupported(
                 "this robot has no gripper turret. If it should, check that it is firmly seated."
@@ -133,6 +156,7 @@ class Khepera(Wheels):
 
     @property
     def camera(self) -> Camera:
+        """The K213 turret. Raises Unsupported if there is none."""
         if self._camera is None:
             raise Unsupported(
                 "this robot has no K213 camera turret. If it should, check that it is the top one."
@@ -166,12 +190,15 @@ class Khepera(Wheels):
         self._line.request(_SWITCH_LED, led, 1 if on else 0)
 
     def toggle_led(self, led: int) -> None:
+        """Not safe to repeat, so a fault on the line raises NoReply at once."""
         self._line.request(protocol.SET_LED, led, 2)
 
     def read_bus(self, address: int) -> int:
+        """The byte at address 0 to 63 of the extension bus. A fault on the line raises NoReply at once."""
         return self._line.request(protocol.READ_BUS, address)[0]
 
     def write_bus(self, address: int, value: int) -> None:
+        """Write a byte to the extension bus. A fault on the line raises NoReply at once."""
         self._line.request(protocol.WRITE_BUS, value, address)
 
     def request(self, operation: Operation, *arguments: int) -> tuple[int, ...]:
@@ -212,9 +239,16 @@ class Khepera(Wheels):
             self._watchdog.watch(self._control_loops > 0)
 
     def close(self) -> None:
-        """Stop the wheels and release the port. Raises if the robot may be left moving unannounced."""
-        if self._line.closed:
-            return
+        """Stop the wheels and release the port. Raises a KheperaError if the robot may be left moving."""
+        with self._line.lock:  # or another thread could drive on after the stop
+            try:
+                if not (self._line.closed or (self._watchdog and self._watchdog.closed)):
+                    self._come_to_rest()
+            finally:
+                if not self._line.closed:
+                    self._line.close()
+
+    def _come_to_rest(self) -> None:
         already_raised, self._line.give_up_s = self._line.failed, _CLOSING_S
         try:
             if not stop_surely(self._line):
@@ -227,8 +261,6 @@ class Khepera(Wheels):
                 raise type(error)(f"the robot may still be moving: {error}") from None
             if self._moving:
                 _log.warning("The robot may still be moving: it did not answer the stop.")
-        finally:
-            self._line.close()
 
     def __enter__(self) -> Self:
         return self

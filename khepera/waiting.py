@@ -2,10 +2,17 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeVar
 
 from khepera import protocol
 from khepera.clock import NS_PER_MS, NS_PER_S, Clock
+from khepera.errors import NoReply
 from khepera.transport.line import Line
+
+T = TypeVar("T")
+
+STILL_TURNING = "the robot acknowledged the stop, but still reports turning wheels. Switch it off."
+SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S = 2.5, 10.0  # for a robot that has been heard, but too late
 
 _POLL_NS = 20 * NS_PER_MS
 _STALL_NS = NS_PER_S
@@ -38,3 +45,14 @@ def stop_surely(line: Line) -> bool:
         if line.request(protocol.SPEEDS) == (0, 0):
             return True
     return False
+
+
+def however_slowly(line: Line, action: Callable[[Line], T]) -> T:
+    """Do something that cannot set the wheels going, waiting far longer if the robot is heard, but late."""
+    try:
+        return action(line)
+    except NoReply:
+        if line.probe_delay_ns is None or line.echoes:
+            raise
+    line.timeout_s, line.give_up_s = SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S
+    return action(line)

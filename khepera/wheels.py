@@ -10,8 +10,9 @@ from khepera.clock import NS_PER_S
 from khepera.errors import KheperaError, NoReply, OutOfRange, Stalled
 from khepera.odometry import Pose, within_reach
 from khepera.protocol import Operation, rounded
+from khepera.safety.hooks import note_driver
 from khepera.transport.line import Line
-from khepera.waiting import approach, stop_surely
+from khepera.waiting import STILL_TURNING, approach, stop_surely
 
 Pair = tuple[int, int]
 
@@ -42,7 +43,7 @@ class Wheels:
     def __init__(self, line: Line, mm_per_pulse: float, wheel_base_mm: float) -> None:
         self.mm_per_pulse = mm_per_pulse
         self.wheel_base_mm = wheel_base_mm
-        self.leash = False  # drive by short position targets, which run out if the cable is pulled
+        self.leash = False
         self._line = line
         self._moving = False
         self._top_speed = 0
@@ -83,8 +84,9 @@ class Wheels:
         if not wait:
             self._line.request(protocol.SET_SPEED, 0, 0)
         elif not stop_surely(self._line):
-            raise Stalled("the robot acknowledged the stop, but still reports turning wheels.")
+            raise Stalled(STILL_TURNING)
         self._moving = False
+        note_driver(self._line, driving=False)
 
     def set_pwm(self, left: float, right: float) -> None:
         """Motor power, up to ±255, with no speed control and no leash."""
@@ -180,6 +182,7 @@ class Wheels:
 
     def _drive(self, operation: Operation, left: int, right: int, speed: int) -> None:
         self._moving, self._top_speed = True, max(self._top_speed, speed)
+        note_driver(self._line, driving=True)
         self._line.request(operation, left, right)
 
     def _send_profile(self, profile: tuple[int, ...]) -> None:

@@ -1,43 +1,113 @@
-"""Stopping the wheels on an exception that nobody catches.
+"""Stopping the wheels when the code that drives has failed, but its process lives on.
 
-The watchdog acts when the process ends. But a process outlives the exception at an interactive prompt, and
-whenever another of its threads is still running.
+The watchdog acts when the process ends. But a process outlives an exception at a prompt, in a notebook, in
+an asyncio task, and whenever another of its threads is still running.
 """
 
+import dis
 import functools
+import logging
+import os
 import sys
 import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from types import FrameType
+from typing import TYPE_CHECKING, Any
 
 from khepera import protocol
 from khepera.errors import KheperaError
+from khepera.safety.client import WatchedLink
 from khepera.transport.line import Line
 
-_lines: weakref.WeakSet[Line] = weakref.WeakSet()
+if TYPE_CHECKING:
+    from asyncio import Task
+
+_links: weakref.WeakSet[WatchedLink] = weakref.WeakSet()
+_driving_tasks: "weakref.WeakKeyDictionary[Line, weakref.ref[Task[Any]]]" = weakref.WeakKeyDictionary()
+_log = logging.getLogger(__name__)
 
 
-def stop_on_crash(line: Line) -> None:
+def stop_on_crash(link: WatchedLink) -> None:
+    """Stop this robot on an exception that nobody catches, and for good if the main thread is cut short."""
     _install_hooks()
-    _lines.add(line)
+    _links.add(link)
+
+
+def note_driver(line: Line, driving: bool) -> None:
+    """Call it with each command to the wheels. If an asyncio task gave the last, its failure stops them."""
+    _driving_tasks.pop(line, None)
+    if driving and (asyncio := sys.modules.get("asyncio")):
+        with suppress(RuntimeError):  # no event loop is running
+            if task := asyncio.current_task():
+                _driving_tasks[line] = weakref.ref(task)
+                task.remove_done_callback(_after_task)
+                task.add_done_callback(_after_task)
 
 
 @functools.cache
 def _install_hooks() -> None:
     sys.excepthook = _stopping_first(sys.excepthook)
     threading.excepthook = _stopping_first(threading.excepthook)
+    if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
+        shell.events.register("post_run_cell", _after_cell)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=_links.clear)  # the robots stay their parent's
+    with suppress(RuntimeError):  # the main thread has ended already
+        # `atexit` runs only once every thread has ended. This hook runs before Python waits for them; and
+        # since the last one registered runs first, before it waits for a pool's workers too.
+        import concurrent.futures.thread  # noqa: F401
+
+        threading._register_atexit(_after_main_thread, _outermost_frame())  # type: ignore[attr-defined]
 
 
 def _stopping_first(hook: Callable[..., object]) -> Callable[..., None]:
     def stop_and_report(*arguments: Any) -> None:
         try:
-            for line in list(_lines):
-                if not line.failed:  # a line that gives up has sent its own stop
-                    with suppress(KheperaError):
-                        line.request(protocol.SET_SPEED, 0, 0)
+            _stop_all()
         finally:
             hook(*arguments)
 
     return stop_and_report
+
+
+def _after_cell(result: Any) -> None:
+    if not (result and result.success):
+        _stop_all()
+
+
+def _after_task(task: "Task[Any]") -> None:
+    lines = [line for line, driver in _driving_tasks.items() if driver() is task]
+    if not lines or not (task.cancelled() or task.exception()):
+        return
+    for line in lines:
+        with suppress(KheperaError):
+            line.request(protocol.SET_SPEED, 0, 0)
+    if not task.cancelled():  # we have looked at the exception, so asyncio will no longer report it
+        _log.warning("Stopping the wheels, as the task that drove them failed.", exc_info=task.exception())
+
+
+def _after_main_thread(program: FrameType) -> None:
+    """No hook hears of `sys.exit`, but the program's last instruction shows whether it ran to its end.
+
+    If it did, it has left the robot to its other threads.
+    """
+    last_instruction = dis.opname[program.f_code.co_code[program.f_lasti]]
+    if not last_instruction.startswith("RETURN") or hasattr(sys, "ps1"):
+        for link in list(_links):
+            link.halt("the end of the main thread")
+    elif all(thread.daemon or thread is threading.main_thread() for thread in threading.enumerate()):
+        _stop_all()  # now, since Python may yet wait long for child processes and exit handlers
+
+
+def _outermost_frame() -> FrameType:
+    frame = sys._current_frames()[threading.main_thread().ident or 0]
+    while frame.f_back:
+        frame = frame.f_back
+    return frame
+
+
+def _stop_all() -> None:
+    for link in list(_links):
+        link.stop()

@@ -12,14 +12,14 @@ from khepera.clock import RealClock
 from khepera.diagnostics.checkup import true_baudrate
 from khepera.errors import NoReply, Stalled
 from khepera.safety.client import WatchedLink
+from khepera.safety.emergency import stop_through_watchdog
 from khepera.transport.line import ECHO_ADVICE, Line
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
-from khepera.waiting import stop_surely
+from khepera.waiting import SLOW_TIMEOUT_S, STILL_TURNING, however_slowly, stop_surely
 
 T = TypeVar("T")
 
 _SEARCH_S = 0.8  # at each rate: room for three probes, of which the first may only clear junk
-_SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S = 2.5, 10.0  # for a robot that has been heard, but too late
 
 
 def serial_ports() -> dict[str, str]:
@@ -41,7 +41,7 @@ def find_baudrate(url: str) -> int:
 
     def is_slowest(line: Line) -> bool:
         line.request(protocol.PROXIMITY)
-        measurable = line.timeout_s != _SLOW_TIMEOUT_S and not is_serial_port(url)
+        measurable = line.timeout_s != SLOW_TIMEOUT_S and not is_serial_port(url)
         return measurable and true_baudrate(line) == slowest
 
     rate, seems_slowest = _at_each_rate(url, None, is_slowest)
@@ -51,24 +51,31 @@ def find_baudrate(url: str) -> int:
     return rate
 
 
-def stop_robot(url: str, baudrate: int | None = None) -> None:
-    """Stop the wheels with the very first bytes, at this rate or else at each in turn, and see them still."""
+def stop_robot(url: str, baudrate: int | None = None) -> bool:
+    """Stop the wheels and see them still, or raise a KheperaError. Says whether a program has the port.
+
+    That program's watchdog is asked, and keeps the wheels stopped until the program connects again. On a
+    free port the very first bytes are a stop, at this rate or else at each in turn.
+    """
+    if stop_through_watchdog(url):
+        return True
     if not _at_each_rate(url, baudrate, stop_surely)[1]:
-        raise Stalled("the robot acknowledged the stop, but still reports turning wheels. Switch it off.")
+        raise Stalled(STILL_TURNING)
+    return False
 
 
 def _at_each_rate(url: str, baudrate: int | None, action: Callable[[Line], T]) -> tuple[int, T]:
     if baudrate or url.startswith("socket://"):  # a plain bridge ignores our rate, and drops late replies
         with closing(_line(url, baudrate or DEFAULT_BAUDRATE)) as line:
-            return line.baudrate, _however_slowly(line, action)
+            return line.baudrate, however_slowly(line, action)
     heard = echoed = False
     for rate in BAUDRATES:
         with closing(_line(url, rate)) as line:
             line.give_up_s = _SEARCH_S
             try:
-                return rate, _however_slowly(line, action)
+                return rate, however_slowly(line, action)
             except NoReply:
-                if line.timeout_s == _SLOW_TIMEOUT_S:  # the robot was heard, so no other rate will do better
+                if line.timeout_s == SLOW_TIMEOUT_S:  # the robot was heard, so no other rate will do better
                     raise
             heard, echoed = heard or bool(line.last_noise), echoed or line.echoes
     if echoed:
@@ -83,17 +90,6 @@ def _at_each_rate(url: str, baudrate: int | None, action: Callable[[Line], T]) -
     raise NoReply(
         f"no Khepera answers on {url} at any of {', '.join(map(str, sorted(BAUDRATES)))} baud. {advice}"
     )
-
-
-def _however_slowly(line: Line, action: Callable[[Line], T]) -> T:
-    """Nothing here sets the wheels going, so it is safe to wait far longer than the driver does."""
-    try:
-        return action(line)
-    except NoReply:
-        if line.probe_delay_ns is None or line.echoes:
-            raise
-    line.timeout_s, line.give_up_s = _SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S
-    return action(line)
 
 
 def _line(url: str, baudrate: int) -> Line:

@@ -18,6 +18,7 @@ from khepera.transport.recovery import Recovery
 from khepera.transport.timing import byte_ns
 
 TIMEOUT_S = 0.2  # beyond the bytes' own time; other drivers wait from 0.05 to 1 s
+LONGEST_TIMEOUT_S = 1.0  # a request needs room for a second attempt
 GIVE_UP_S = 2.5
 ATTEMPTS = 12
 STOP = protocol.encode_request(protocol.SET_SPEED, 0, 0)

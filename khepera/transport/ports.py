@@ -1,8 +1,13 @@
 """Opening a serial port or any other pyserial URL, with failures put in plain words."""
 
 import errno
+import os
+import socket
+import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 import serial
 
@@ -11,7 +16,8 @@ from khepera.errors import PortError
 _POLL_S = 0.05
 _HANDOVER_S = 0.8  # the watchdog of a program that has just died keeps the port while it stops the wheels
 _IN_USE = (
-    "another program has it open. End that one first; if it uses this driver, ending it stops the wheels"
+    "another program has it open. End that one first. If it uses this driver, `khepera stop` stops the "
+    "wheels even so"
 )
 _ADVICE = {
     errno.ENOENT: "there is no such port. `khepera check` lists those that there are",
@@ -21,30 +27,62 @@ _ADVICE = {
 }
 
 
-def open_port(url: str, baudrate: int) -> serial.Serial:
-    """The port at 8N2, locked against a second opener."""
-    port = _open_when_free(url, baudrate)
+def open_port(url: str, baudrate: int, is_taken: Callable[[str], bool]) -> serial.Serial:
+    """The port at 8N2, closed to other programs, or PortError.
+
+    `is_taken` knows of holders that the system does not, as behind a network bridge.
+    """
+    port = _open_when_free(url, baudrate, is_taken)
+    set_exclusive(port, True)
     with suppress(AttributeError, NotImplementedError, ValueError):  # only Linux has it, for some adapters
         port.set_low_latency_mode(True)  # FTDI adapters otherwise hold each reply for 16 ms
     return port
 
 
-def _open_when_free(url: str, baudrate: int) -> serial.Serial:
+def set_exclusive(port: serial.Serial, exclusive: bool) -> None:
+    """Have the system refuse other openers, root excepted. pyserial's lock binds only those who ask for it.
+
+    Windows always refuses them. A pseudo-terminal stays exclusive after it is closed, so undo this first.
+    """
+    if sys.platform != "win32" and isinstance(port, serial.Serial):
+        import fcntl
+        import termios
+
+        with suppress(OSError):  # it has been unplugged
+            fcntl.ioctl(port.fileno(), termios.TIOCEXCL if exclusive else termios.TIOCNXCL)
+
+
+def canonical_name(url: str) -> str:
+    """One name for a port, whichever link to it or name of its bridge is given."""
+    if "://" not in url:
+        return url.removeprefix("\\\\.\\").upper() if sys.platform == "win32" else os.path.realpath(url)
+    with suppress(OSError, ValueError):
+        if (parts := urlsplit(url)).hostname and parts.port:
+            return f"{socket.gethostbyname(parts.hostname)}:{parts.port}"
+    return url
+
+
+def _open_when_free(url: str, baudrate: int, is_taken: Callable[[str], bool]) -> serial.Serial:
     deadline = time.monotonic() + _HANDOVER_S
     while True:
+        advice = _IN_USE
         try:
-            return serial.serial_for_url(
-                url, baudrate, stopbits=serial.STOPBITS_TWO, timeout=_POLL_S, exclusive=True
-            )
+            if not is_taken(url):
+                return serial.serial_for_url(
+                    url, baudrate, stopbits=serial.STOPBITS_TWO, timeout=_POLL_S, exclusive=True
+                )
         except Exception as error:  # each URL handler has its own, and termios.error is not even an OSError
-            if _advice(error) != _IN_USE or time.monotonic() > deadline:
-                raise PortError(f"cannot open {url}: {_advice(error)}") from None
+            advice = _advice(error)
+        if advice != _IN_USE or time.monotonic() > deadline:
+            raise PortError(f"cannot open {url}: {advice}")
         time.sleep(_POLL_S)
 
 
 def _advice(error: Exception) -> str:
     if "PermissionError" in str(error):  # pyserial on Windows, where ports are always exclusive
         return _IN_USE
+    if "FileNotFoundError" in str(error):  # the same, which passes on no error number
+        return _ADVICE[errno.ENOENT]
     if "Could not configure port" in str(error):
         return f"it does not seem to be a serial port ({error})"
     return _ADVICE.get(getattr(error, "errno", 0), str(error))

@@ -57,11 +57,12 @@ def check(
 
 
 def stop(port: Port = None, baud: Baud = None) -> None:
-    """Stop a robot that something else left running."""
+    """Stop the wheels, even while one of our programs has the port."""
     from khepera.transport.discovery import stop_robot
 
-    stop_robot(required(port), baud)
-    print("The wheels are still.", file=sys.stderr)
+    is_held = stop_robot(required(port), baud)
+    holder = " The program that has the port cannot drive until it connects again." * is_held
+    print(f"The wheels are still.{holder}", file=sys.stderr)
 
 
 def drive(

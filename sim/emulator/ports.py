@@ -7,12 +7,14 @@ import os
 import select
 import socket
 import string
+import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Protocol
 
 CHUNK_BYTES = 1024
 LOOPBACK = "127.0.0.1"
+_TIOCGEXCL = 0x80045440  # asks Linux whether a terminal is exclusive; Python has no name for it
 
 
 class Port(Protocol):
@@ -50,6 +52,7 @@ class PtyPort:
             self._robot_end, client_end = os.openpty()
             cleanup.callback(os.close, self._robot_end)
             cleanup.callback(os.close, client_end)
+            self._client_end = client_end
             tty.setraw(client_end)
             os.set_blocking(self._robot_end, False)
             self._make_link(os.ttyname(client_end))
@@ -60,6 +63,7 @@ class PtyPort:
         if select.select([self._robot_end], [], [], timeout_s)[0]:
             with suppress(BlockingIOError):  # the client may have flushed it since
                 return os.read(self._robot_end, CHUNK_BYTES)
+        self._free_if_abandoned()
         return b""
 
     def send(self, data: bytes) -> None:
@@ -68,6 +72,18 @@ class PtyPort:
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def _free_if_abandoned(self) -> None:
+        """A real port stops being exclusive when its holder is killed, but a pseudo-terminal would not."""
+        if sys.platform == "linux":
+            import fcntl
+            import termios
+
+            with suppress(OSError):  # the holder lives, and has pyserial's lock
+                if any(fcntl.ioctl(self._client_end, _TIOCGEXCL, bytes(4))):
+                    fcntl.flock(self._client_end, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    fcntl.ioctl(self._client_end, termios.TIOCNXCL)
+                    fcntl.flock(self._client_end, fcntl.LOCK_UN)
 
     def _make_link(self, terminal: str) -> None:
         if self._left_by_a_killed_server(terminal):

@@ -10,6 +10,8 @@ import pytest
 
 from khepera import NoReply
 from khepera.safety import watchdog
+from khepera.transport.discovery import stop_robot
+from sim.faults import Faults
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals or fork")
 
@@ -40,10 +42,10 @@ def host(khepera_sim, wheels, tmp_path):
     """Starts a script, in a folder of modules whose names are ours, and waits until it drives."""
     processes = []
 
-    def start(ending, **port):
+    def start(ending, beginning="", **port):
         for name in "sim", "analysis", "learning", "macros":
             (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module was imported')")
-        (tmp_path / "host.py").write_text(DRIVING + ending)
+        (tmp_path / "host.py").write_text(beginning + DRIVING + ending)
         command = [sys.executable, "host.py", khepera_sim.serve(**port)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         processes.append(subprocess.Popen(command, cwd=tmp_path, text=True, start_new_session=True, **pipes))
@@ -99,7 +101,8 @@ def test_the_watchdog_rests_the_arm_even_if_it_hears_no_reply_in_time(monkeypatc
     monkeypatch.setattr(watchdog, "stop_surely", unheard)
     dog = watchdog._Watchdog("loop://", 38400)
     dog._obey(watchdog.PARTING + b"T,1,E,170\n")
-    dog._stop_wheels(leaving=True)
+    dog._stop_for_good()
+    dog._listener.close()
     assert dog._port.read_all() == b"T,1,E,170\n"
 
 
@@ -143,7 +146,7 @@ def test_a_control_loop_that_hangs_is_stopped_and_counts_a_fault(host, wheels):
 
 
 def test_outside_a_control_loop_a_script_may_sleep_while_it_drives(host):
-    process = host("with robot.control_loop(): pass\ntime.sleep(0.6); print(robot.speeds()[0]); input()")
+    process = host("with robot.control_loop(): pass\ntime.sleep(1.5); print(robot.speeds()[0]); input()")
     assert int(process.stdout.readline()) > 5
 
 
@@ -155,9 +158,9 @@ def test_the_watchdog_insists_while_the_robot_is_deaf(host, wheels, khepera_sim)
 
 
 @posix_only
-def test_a_guard_that_is_told_to_end_stops_the_wheels_and_is_replaced(host, wheels):
+def test_a_watchdog_that_is_told_to_end_stops_the_wheels_and_is_replaced(host, wheels):
     process = host(
-        "input(); robot._watchdog._watchdog._process.terminate(); input(); robot.set_speed(10, -10); input()"
+        "input(); robot._watchdog._child.process.terminate(); input(); robot.set_speed(10, -10); input()"
     )
     proceed(process)
     wheels.stop()
@@ -180,4 +183,130 @@ def test_a_host_that_dies_while_the_cable_is_briefly_out_still_stops_the_robot(h
     process = host("input()")
     khepera_sim.inflict("unplug")
     process.kill()
+    wheels.stop()
+
+
+@pytest.mark.khepera_sim(faults=Faults(silence_ms=2000))
+def test_a_script_that_ends_during_a_long_silence_still_stops_the_robot(host, wheels, khepera_sim):
+    process = host("input()")
+    khepera_sim.inflict("silence")
+    proceed(process)
+    wheels.stop()
+
+
+def test_a_stop_that_a_deaf_robot_missed_is_sent_again_though_the_script_lives_on(host, wheels, khepera_sim):
+    process = host(
+        "input(); robot._line.give_up_s = 0.3\ntry: robot.stop()\nexcept khepera.NoReply: print(flush=True)\n"
+        "input()"
+    )
+    khepera_sim.emulator.faults = Faults(dropped=1)
+    proceed(process)
+    process.stdout.readline()
+    khepera_sim.wait(0.1)
+    khepera_sim.emulator.faults = Faults()
+    wheels.stop()
+
+
+KILL_WATCHDOG = "input(); first = robot._watchdog._child; first.process.kill()\n"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "while (now := robot._watchdog._child) is first or not now.opened: time.sleep(0.01)\nos._exit(1)",
+    ],
+    ids=["at once", "later and hard"],
+)
+def test_the_wheels_stop_when_a_script_ends_after_its_watchdog_was_killed(host, wheels, ending):
+    proceed(host(KILL_WATCHDOG + ending))
+    wheels.stop()
+
+
+@posix_only
+def test_a_suspended_script_is_stopped_outside_a_control_loop_too(host, wheels):
+    host("time.sleep(60)").send_signal(signal.SIGSTOP)
+    wheels.stop()
+
+
+KEEP_DRIVING = """
+def drive():
+    try:
+        while True: robot.set_speed(10, -10)
+    except khepera.Halted as error:
+        print(error, flush=True)
+        time.sleep(60)
+"""
+IN_A_THREAD = KEEP_DRIVING + "threading.Thread(target=drive).start(); input()\n"
+IN_A_POOL = KEEP_DRIVING + "import concurrent.futures as f; f.ThreadPoolExecutor().submit(drive); input()\n"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        IN_A_THREAD + "sys.exit()",
+        IN_A_THREAD + "import signal; signal.raise_signal(signal.SIGINT)",
+        IN_A_THREAD + "sys.excepthook = lambda *_: None; 1 / 0",
+        IN_A_POOL + "raise SystemExit(1)",
+    ],
+    ids=["sys.exit", "Ctrl-C", "another excepthook", "pool"],
+)
+def test_a_main_thread_that_is_cut_short_stops_the_wheels_for_good(host, wheels, ending):
+    process = host(ending)
+    proceed(process)
+    assert "stopped by the end of the main thread" in process.stdout.readline()
+    wheels.stop()
+    assert process.poll() is None
+
+
+def test_a_main_thread_that_runs_to_its_end_leaves_the_robot_to_the_others(host):
+    process = host(
+        "def drive():\n"
+        "    threading.main_thread().join(); time.sleep(0.1)\n"
+        "    robot.set_speed(10, -10); print('driving', flush=True); input()\n"
+        "threading.Thread(target=drive).start()"
+    )
+    assert process.stdout.readline() == "driving\n"
+
+
+def test_the_wheels_do_not_wait_for_slow_exit_handlers(host, wheels):
+    proceed(host("import atexit; atexit.register(time.sleep, 60); input()"))
+    wheels.stop()
+
+
+@posix_only
+def test_a_forked_worker_that_ends_leaves_the_wheels_alone(host):
+    process = host(
+        "import multiprocessing\n"
+        "worker = multiprocessing.get_context('fork').Process(); worker.start(); worker.join()\n"
+        "robot.set_speed(10, -10); robot.set_speed(10, -10); print('driving', flush=True); input()"
+    )
+    assert process.stdout.readline() == "driving\n"
+
+
+@pytest.mark.slow
+def test_a_notebook_cell_that_fails_stops_the_wheels(host, wheels):
+    shell = "import IPython; shell = IPython.InteractiveShell.instance()\n"
+    proceed(host("input(); shell.run_cell('1 / 0'); input()", beginning=shell))
+    wheels.stop()
+
+
+@pytest.mark.parametrize("port", [{}, {"tcp": 0}], ids=["default", "socket"])
+def test_khepera_stop_overrules_a_program_that_has_the_port(host, wheels, khepera_sim, port):
+    process = host(KEEP_DRIVING + "drive()", **port)
+    address = khepera_sim.server.port.address
+    assert stop_robot(address if "://" in address else os.path.realpath(address))
+    assert "stopped by `khepera stop`" in process.stdout.readline()
+    wheels.stop()
+
+
+def test_a_frozen_application_serves_as_its_own_watchdog(host, wheels):
+    """Its executable runs the script whatever the arguments, as PyInstaller's does."""
+    frozen = (
+        "import subprocess, sys\n"
+        "sys.frozen, popen = True, subprocess.Popen\n"
+        "assert len(sys.argv) == 2 or sys.argv[1].startswith('--'); print('Welcome', end='', flush=True)\n"
+        "subprocess.Popen = lambda words, **how: popen([words[0], 'host.py', *words[1:]], **how)\n"
+    )
+    host("input()", beginning=frozen).kill()
     wheels.stop()
