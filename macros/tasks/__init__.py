@@ -6,6 +6,10 @@ from macros.task import Task, position
 
 _MODULES = {
     "ball-and-stick": "ball_and_stick.task",
+    "avoid": "avoid",
+    "follow-wall": "follow_wall",
+    "t-maze": "t_maze",
+    "reach-light": "reach_light",
 }
 NAMES = tuple(_MODULES)
 
