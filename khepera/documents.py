@@ -5,9 +5,12 @@ So only the parser is borrowed here, and no tag is ever constructed.
 """
 
 import difflib
+import functools
 import json
 import math
+import operator
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,16 +33,22 @@ class DocumentError(ValueError):
     """A file says something that cannot be used. The message names the line."""
 
 
+def composed(text: str) -> str:
+    """The one spelling (NFC) of text whose accents may be typed as part of a letter, or after it."""
+    return unicodedata.normalize("NFC", text)
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The nearest valid spelling, or else all of them."""
     choices = list(choices)
-    if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
-        return f"did you mean '{nearest[0]}'?"
+    folded = {choice.casefold(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(composed(str(word)).casefold(), folded, n=1):
+        return f"did you mean '{folded[nearest[0]]}'?"
     return f"the choices are: {', '.join(choices) or 'none'}"
 
 
 class Document:
-    """The plain values of a YAML file, and where each one stands."""
+    """The plain values of a YAML file, and where each one stands. Its refusals are `DocumentError`s."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
@@ -69,15 +78,24 @@ class Document:
             self._places = {at: place for at, place in self._places.items() if at[: len(key)] != key}
             self._places[key] = ""
 
-    def validate(self, model: type[Model]) -> Model:
-        """Strictly: `true` is no number and `"5"` is no number, but 5 will do for 5.0."""
+    def validate(self, model: type[Model], values: Any = None, within: Key = ()) -> Model:
+        """Strictly: `true` is no number and `"5"` is no number, but 5 will do for 5.0, and `LEFT` for `left`.
+
+        Other `values` may stand in for the document's, or for its part at the key `within`.
+        """
+        text = json.dumps(self.values if values is None else values)
         try:
-            return TypeAdapter(model).validate_json(json.dumps(self.values), strict=True)
+            return TypeAdapter(model).validate_json(text, strict=True)
         except ValidationError as errors:
             error = errors.errors()[0]
-            raise self._error(error["loc"], _complaint(error, model)) from None
+        if error["type"] == "literal_error" and repr(word := str(error["input"]).lower()) in error["msg"]:
+            *path, last = error["loc"]
+            functools.reduce(operator.getitem, path, mended := json.loads(text))[last] = word
+            return self.validate(model, mended, within)
+        raise self.error((*within, *error["loc"]), _complaint(error, model))
 
-    def _error(self, key: Key, message: str) -> DocumentError:
+    def error(self, key: Key, message: str) -> DocumentError:
+        """A refusal of the value at a key."""
         name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
         return DocumentError(": ".join(filter(None, [self.place(key), name, message])))
 
@@ -85,7 +103,7 @@ class Document:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
-            raise self._error((), f"larger than the limit of {MAX_BYTES:,} bytes")
+            raise self.error((), f"larger than the limit of {MAX_BYTES:,} bytes")
         content = content.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # as pasted from a web page
         try:
             _refuse_deep_nesting(content)
@@ -94,19 +112,19 @@ class Document:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise DocumentError(f"{path}, line {line}: not valid YAML: {error.problem}") from None
         except yaml.YAMLError as error:
-            raise self._error((), f"not UTF-8 text: {str(error).splitlines()[0]}") from None
+            raise self.error((), f"not UTF-8 text: {str(error).splitlines()[0]}") from None
         values = self._value(node, ()) if node else None
         if not isinstance(values, dict | None):
-            raise self._error((), "should hold lines of the form 'key: value'")
+            raise self.error((), "should hold lines of the form 'key: value'")
         return values or {}
 
     def _value(self, node: yaml.Node, key: Key) -> Any:
         self._places.setdefault(key, f"{self._path}, line {node.start_mark.line + 1}")
         self._count += 1
         if self._count > MAX_VALUES or len(key) > MAX_DEPTH:
-            raise self._error(key[:1], f"more than {MAX_VALUES:,} values, or {MAX_DEPTH} levels")
+            raise self.error(key[:1], f"more than {MAX_VALUES:,} values, or {MAX_DEPTH} levels")
         if node.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "seq", "map"):
-            raise self._error(key, f"tags such as {node.tag} are not allowed")
+            raise self.error(key, f"tags such as {node.tag} are not allowed")
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else _scalar(node.value)
         if isinstance(node, yaml.SequenceNode):
@@ -117,11 +135,12 @@ class Document:
         values: dict[str, Any] = {}
         for name, value in node.value:
             if not isinstance(name, yaml.ScalarNode):
-                raise self._error(key, "a key should be a single word")
-            self._places[*key, name.value] = f"{self._path}, line {name.start_mark.line + 1}"
-            if name.value in values:
-                raise self._error((*key, name.value), "this key is repeated")
-            values[name.value] = self._value(value, (*key, name.value))
+                raise self.error(key, "a key should be a single word")
+            word = composed(name.value)
+            self._places[*key, word] = f"{self._path}, line {name.start_mark.line + 1}"
+            if word in values:
+                raise self.error((*key, word), "this key is repeated")
+            values[word] = self._value(value, (*key, word))
         return values
 
 

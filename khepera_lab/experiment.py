@@ -1,62 +1,61 @@
-"""A study made ready to run: its task, its learners, its seeds, and what makes it this study and no other."""
+"""A study made ready to run: its task, its learners and its seeds."""
 
-import functools
+import dataclasses
 import hashlib
 import json
-import re
 import threading
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import learning
-from khepera.calibration import Calibration
-from khepera.documents import Key, suggestion
-from khepera_jit import fingerprint
+from khepera.documents import Key, composed, suggestion
 from khepera_lab import envs
 from khepera_lab.errors import StudyError
 from khepera_lab.records import Records
-from khepera_lab.records.contents import Entrant, Run, Seeds, TaskTable, Trial
-from khepera_lab.study import Entry, Study
+from khepera_lab.records.contents import Entrant, Run, Seeds, Trial
+from khepera_lab.study import Entry, Study, identity
+from khepera_lab.study.setups import Setup, mentioned, problem_of, refusal, tabulate
+from khepera_lab.study.sources import watching
+from khepera_lab.study.sweeps import conditions
 from khepera_lab.study.tuned import with_tuned
 from khepera_lab.study.user_code import UserCode
 from khepera_lab.trial_loop import play
-from learning.agents.informed import InformedADP
 from learning.settings import settings_of
-from macros import BALL_AND_STICK, Task, TaskEnv, loop
-from sim.body import Body
-from sim.planar.exchange import exchange
-from sim.world import World
+from macros import TaskEnv
 
 Maker = Callable[..., learning.Learner]  # of a problem, a seed and settings
 
-_SIMULATOR = World, Body, exchange, loop.build, TaskEnv
-_SIMULATOR_KEY = "the simulator's code or calibration"
+_SWEPT_ON_A_PORT = {"discount"}  # the rest would need another robot, arena or control loop
 
 
 class Experiment:
-    """Making one loads the user's files and checks every setting. Nothing runs or moves until asked."""
+    """Making one loads the user's files and checks every setting, or raises `StudyError`. Nothing moves.
 
-    def __init__(self, study: Study, simulated: bool = True) -> None:
-        self.study = study.model_copy(update={"reset": _reset(study, simulated)})
-        self.simulated = simulated
-        self.code = UserCode()
-        self.calibration = Calibration.load(study.robot.calibration) if study.robot.calibration else None
+    `study` has every default filled in. It, `task`, `calibration` and `problem` are those of the first
+    condition, if the study sweeps any; `setups` has them all, and `learners` every learner under each.
+    """
+
+    def __init__(self, study: Study, simulated: bool = True, *, recorded: bool = False) -> None:
+        """`simulated` is false for a port. A `recorded` study may hold what only past releases allowed."""
+        self.given, self.simulated, self.code = study, simulated, UserCode()
         self.learners: dict[str, Entrant] = {}
+        self.priors: dict[str, np.ndarray] = {}
+        self.policies: dict[str, np.ndarray] = {}
         self._makers: dict[str, Maker] = {}
-        self._priors: dict[str, np.ndarray] = {}
-        self._spare: dict[int, TaskEnv] = {}  # by thread, as a Dask worker may have several
+        self._outdated: list[StudyError] = []  # what only a study that is under way may keep
+        self._spare: dict[int, tuple[str, TaskEnv]] = {}  # by thread, as a Dask worker may have several
         with self.code.loading():
-            self.task = self._task()
-            self.table = _tabulate(self.task)
-            self.masks = [tuple(mask) for mask in self.table.masks]
-            self.problem = problem_of(self.table, study)
-            for index, entry in enumerate(study.learners):
-                self._enter(entry, index)
-            self.identity = self._identity()  # this imports what their functions will
-        self.digest = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()
+            self._set_up()
+            for condition in self.setups:
+                for index, entry in enumerate(study.learners):
+                    self._enter(entry, ("learners", index), condition)
+        if simulated and not recorded:
+            self.require_startable()
+        self.identity = identity.identity_of(self)
+        self.digest = identity.digest_of(self.identity)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Experiment, (self.study, self.simulated)
@@ -65,197 +64,192 @@ class Experiment:
     def of(cls, records: Records, *, simulating: bool = True) -> "Experiment":
         """The experiment that made these records. This runs the Python files that its study names.
 
-        Only rebuilding a learner is not `simulating`, and outlasts a change to the simulator.
+        Only rebuilding a learner is not `simulating`, and outlasts our releases.
         """
-        experiment = cls(records.study, records.simulated)
-        excused = {} if simulating else {_SIMULATOR_KEY: experiment.identity.get(_SIMULATOR_KEY)}
-        if difference := experiment.difference(records.identity | excused):
+        experiment = cls(records.study, records.simulated, recorded=True)
+        if difference := identity.difference(experiment, records, lasting=not simulating):
             raise StudyError(f"the study in {records.folder} can no longer be repeated ({difference})")
+        experiment.carry_on(records)
         return experiment
 
     @property
     def files(self) -> set[Path]:
         """All that the study needs of the user's."""
-        named = [self.study.robot.calibration, *(each.policy or each.prior for each in self.study.learners)]
+        named = [each.study.robot.calibration for each in self.setups.values()]
+        named += [each.policy or each.prior for each in self.study.learners]
         return self.code.files | {Path(name) for name in named if name}
 
-    def difference(self, recorded: dict[str, Any]) -> str:
+    def require_startable(self) -> None:
+        """Raise `StudyError` if the study may carry on in records that it has, but not start new ones."""
+        if self._outdated:
+            raise self._outdated[0]
+
+    def difference(self, records: Records) -> str:
         """In words, the first thing that tells a recorded study from this one; empty if they are the same."""
-        for key, now in self.identity.items():
-            if (then := recorded.get(key)) != now:
-                if "code" in key or isinstance(now, dict):
-                    return f"changed: {key}"
-                return f"{key} was {then}, and is now {now}"
-        return ""
+        return identity.difference(self, records, lasting=not self.simulated)
+
+    def carry_on(self, records: Records) -> None:
+        """Keep the handcrafted policy and the learners' settings of these records, if ours have changed.
+
+        The exception is `default`, which is always the present release's best learner.
+        """
+        self.table = dataclasses.replace(self.table, handcrafted=records.task.handcrafted)
+        for label, now in self.learners.items():
+            if now.algorithm != "default":
+                then = records.learners[label].settings
+                kept = {name: then[name] for name in now.settings if name in then}
+                self.learners[label] = dataclasses.replace(now, settings=kept)
 
     def seeds(self, learner: str, run: int) -> Seeds:
-        """They follow from nothing else, so a run is the same whichever other runs and learners take part."""
-        digest = hashlib.sha256(json.dumps([self.study.seed, learner, run]).encode()).digest()
-        return Seeds(*np.frombuffer(digest, "<u4", len(Seeds._fields)).tolist())
+        """They follow from nothing else, so a run is the same whichever other runs and learners take part.
+
+        Runs of the same number meet the same worlds and robot, and so can be compared in pairs.
+        """
+        shared, own = (self._draw_seeds(name, run) for name in ("", learner))
+        return shared._replace(learner=own.learner)
+
+    def setup(self, label: str) -> Setup:
+        """What the learner of this label meets."""
+        return self.setups[self._entrant(label).condition]
 
     def learner(self, label: str, seed: int) -> learning.Learner:
-        if label not in self.learners:
-            raise StudyError(f"the study has no learner '{label}'; {suggestion(label, self.learners)}")
-        learner = self._makers[label](self.problem, seed, **self.learners[label].settings)
-        if isinstance(learner, InformedADP) and label in self._priors:
-            learner.adopt(self._priors[label])
+        """A fresh learner, with its settings and any prior."""
+        entrant = self._entrant(label)
+        problem = self._problems[entrant.condition]
+        learner: Any = self._makers[entrant.label](problem, seed, **entrant.settings)
+        if entrant.label in self.priors:
+            learner.adopt(self.priors[entrant.label])
         return learner
 
     def simulator(
-        self, seeds: Seeds, make: Callable[..., TaskEnv] = envs.simulated, **options: Any
+        self,
+        seeds: Seeds,
+        make: Callable[..., TaskEnv] = envs.simulated,
+        label: str | None = None,
+        **options: Any,
     ) -> TaskEnv:
-        """A run's environment, to be reset first with `seeds.world`."""
-        study, robot = self.study, self.study.robot
-        return make(
-            self.task,
-            arena=study.arena,
-            model=self.calibration.model if self.calibration else robot.model,
-            robot_seed=seeds.robot if robot.vary else None,
-            calibration=self.calibration,
-            baud=robot.baud,
-            latency_ms=robot.latency_ms,
-            reset=study.reset,
-            cost=study.cost,
-            max_decisions=study.max_decisions,
-            **options,
-        )
+        """A run's environment, under the condition of `label` or else the first. See `start`."""
+        return self.setup(label or next(iter(self.learners))).simulator(seeds, make, **options)
+
+    def start(self, env: TaskEnv, label: str, seeds: Seeds, trial: int) -> int:
+        """Reset a simulator for the trial of this number, and give its first state.
+
+        A scattered world follows from the run and trial alone, whatever the learner did before.
+        """
+        afresh = trial == 1 or self.setup(label).study.reset == "scatter"
+        return env.reset(seed=seeds.world + trial if afresh else None)[0]
 
     def run(self, label: str, number: int = 1, trials: int | None = None) -> Run:
         """One run in the simulator, in memory."""
-        seeds = self.seeds(label, number)
+        entrant = self._entrant(label)
+        label, seeds = entrant.label, self.seeds(entrant.label, number)
         played = [Trial(i + 1) for i in range(trials or self.study.trials)]
         with self.code.blamed():
             learner = self.learner(label, seeds.learner)
-            env = self._spare.pop(threading.get_ident(), None) or self.simulator(seeds)
+            condition, env = self._spare.pop(threading.get_ident(), (None, None))
+            if env is None or condition != entrant.condition:
+                env = self.simulator(seeds, label=label)
             for trial in played:
-                state, _ = env.reset(seed=seeds.world if trial.number == 1 else None)
-                play(trial, state, env.step, learner, self.masks)
-            if not self.study.robot.vary:  # making an environment takes a fifth as long as a run
-                self._spare[threading.get_ident()] = env
+                play(trial, self.start(env, label, seeds, trial.number), env.step, learner, self.masks)
+            if not self.setup(label).study.robot.vary:  # making an environment takes a fifth as long as a run
+                self._spare[threading.get_ident()] = entrant.condition, env
             return Run(label, number, seeds, played, learner.action_values())
 
     def warm_up(self) -> None:
         """Compile the simulator and each kind of learner here, so that workers need not."""
-        for label in {each.algorithm: label for label, each in self.learners.items()}.values():
+        kinds = {
+            (each.algorithm, self.setup(label).study.task): label for label, each in self.learners.items()
+        }
+        for label in kinds.values():
             self.run(label, trials=1)
 
-    def _task(self) -> Task:
-        task = self.code.get(self.study.task, "task") if self.study.task else BALL_AND_STICK
-        if not isinstance(task, Task):
-            raise StudyError(f"{self.study.task}: `task` should be a macros.Task, not {type(task).__name__}")
-        try:
-            return task.tuned(**self.study.thresholds) if self.study.thresholds else task
-        except ValueError as error:
-            key = "thresholds", *_mentioned(error, self.study.thresholds)
-            raise _refusal(self.study, key, str(error)) from None
+    def _entrant(self, label: str) -> Entrant:
+        if composed(label) not in self.learners:
+            raise StudyError(f"the study has no learner '{label}'; {suggestion(label, self.learners)}")
+        return self.learners[composed(label)]
 
-    def _enter(self, entry: Entry, index: int) -> None:
-        at: Key = ("learners", index)
-        maker = self._maker(entry, (*at, "name"))
+    def _draw_seeds(self, name: str, run: int) -> Seeds:
+        digest = hashlib.sha256(json.dumps([self.study.seed, name, run]).encode()).digest()
+        return Seeds(*np.frombuffer(digest, "<u4", len(Seeds._fields)).tolist())
+
+    def _set_up(self) -> None:
+        given = self.given
+        for key in () if self.simulated else given.sweep.keys() - _SWEPT_ON_A_PORT:
+            cause = (
+                "on a port, only `discount` and learners' settings can be swept; run a study for each level"
+            )
+            raise refusal(given, tuple(key.split(".")), cause)
+        self.setups = {
+            each.name: Setup.of(each.applied(given), self.code, self.simulated) for each in conditions(given)
+        }
+        first, *others = self.setups.values()
+        self.study, self.task, self.calibration = first.study, first.task, first.calibration
+        self.table = tabulate(first.task)
+        if "task" in given.sweep and not all(first.is_of_a_kind_with(other) for other in others):
+            cause = (
+                "swept tasks may differ in their code, but not in features, macros, reward or usual settings"
+            )
+            raise refusal(given, ("task",), cause)
+        self.masks = [tuple(mask) for mask in self.table.masks]
+        self._problems = {name: problem_of(self.table, each.study) for name, each in self.setups.items()}
+        self.problem = next(iter(self._problems.values()))
+
+    def _enter(self, entry: Entry, at: Key, condition: str) -> None:
+        setup, problem = self.setups[condition], self._problems[condition]
+        with watching():  # these count by their values, and not as code
+            prior = learning.load_prior(entry.prior, problem) if entry.prior else None
+            policy = learning.load_policy(entry.policy, problem).action_values() if entry.policy else None
+        maker = self._maker(entry, (*at, "name")) if policy is None else _following(policy)
+        known = self._known_settings(entry, at, maker)
+        tuned = setup.task.learner_settings.get(entry.name, {}) if setup.study.cost == "decisions" else {}
+        for agent, chosen in entry.combinations():
+            label = self._new_label(f"{agent} {condition}".rstrip(), at)
+            try:
+                learner = maker(problem, 0, **with_tuned(tuned, {n: chosen[n] for n in known if n in chosen}))
+            except (TypeError, ValueError) as error:
+                key: Key = (*at, *mentioned(error, chosen))
+                raise refusal(self.study, key, f"{label}: {self.code.place(error)}{error}") from None
+            settings = {name: getattr(learner, name) for name in known}
+            self.learners[label] = Entrant(
+                label, entry.algorithm, learner.family, settings, entry.swept, condition
+            )
+            self._makers[label] = maker
+            self.priors |= {} if prior is None else {label: prior}
+            self.policies |= {} if policy is None else {label: policy}
+
+    def _known_settings(self, entry: Entry, at: Key, maker: Maker) -> list[str]:
         known = list(settings_of(maker)) if isinstance(maker, type) else []
         for name in (name for name in entry.settings if name not in known):
             hint = suggestion(name, [*known, *Entry.model_fields])
-            raise _refusal(self.study, (*at, name), f"{entry.algorithm} has no setting '{name}'; {hint}")
-        for chosen in entry.combinations():
-            label = " ".join(
-                [entry.label or entry.algorithm, *(f"{key}={chosen[key]}" for key in entry.swept)]
-            )
-            if label in self.learners:
-                raise _refusal(self.study, at, f"two are called '{label}'; give one of them a `label`")
-            tuned = not self.study.task and self.study.cost == "decisions"
-            try:
-                learner = maker(self.problem, 0, **(with_tuned(entry.name, chosen) if tuned else chosen))
-            except (TypeError, ValueError) as error:
-                key: Key = (*at, *_mentioned(error, chosen))
-                raise _refusal(self.study, key, f"{label}: {self.code.place(error)}{error}") from None
-            settings = {name: getattr(learner, name) for name in known}
-            self.learners[label] = Entrant(label, entry.algorithm, learner.family, settings, entry.swept)
-            self._makers[label] = maker
-            if entry.prior:
-                self._priors[label] = learning.load_prior(entry.prior, self.problem)
+            error = refusal(self.study, (*at, name), f"{entry.algorithm} has no setting '{name}'; {hint}")
+            if entry.name != "default":
+                raise error
+            self._outdated.append(error)
+        return known
+
+    def _new_label(self, label: str, at: Key) -> str:
+        if label in self.learners:
+            raise refusal(self.study, at, f"two are called '{label}'; give one of them a `label`")
+        for other in (other for other in self.learners if other.casefold() == label.casefold()):
+            cause = f"'{other}' and '{label}' differ only in capitals; give one of them another `label`"
+            self._outdated.append(refusal(self.study, at, cause))
+        return label
 
     def _maker(self, entry: Entry, key: Key) -> Maker:
         if entry.file:
             found = self.code.get(entry.file, entry.algorithm)
             if not (isinstance(found, type) and issubclass(found, learning.Learner)):
-                raise _refusal(self.study, key, f"{entry.name} should be a subclass of learning.Learner")
+                raise refusal(self.study, key, f"{entry.name} should be a subclass of learning.Learner")
             return found
-        if entry.policy:
-            return _fixed(learning.load_policy(entry.policy, self.problem))
         if entry.name == "handcrafted":
             if self.table.handcrafted is None:
-                raise _refusal(self.study, key, f"the task '{self.table.name}' has no handcrafted policy")
-            return _fixed(learning.FixedPolicy(self.problem, self.table.handcrafted))
+                raise refusal(self.study, key, f"the task '{self.table.name}' has no handcrafted policy")
+            return lambda problem, seed: learning.FixedPolicy(problem, self.table.handcrafted or (), seed)
         if entry.name not in learning.LEARNERS:
             hint = suggestion(entry.name, ["handcrafted", "frozen", *learning.LEARNERS])
-            raise _refusal(self.study, key, f"there is no '{entry.name}'; {hint}")
+            raise refusal(self.study, key, f"there is no '{entry.name}'; {hint}")
         return learning.LEARNERS[entry.name]
 
-    def _identity(self) -> dict[str, Any]:
-        """More runs may be added, files may move, and on a port the robot belongs to the session."""
-        free = {"runs", "call_after", "task", "learners", "robot"}
-        code = functools.cache(fingerprint)
-        identity = {
-            "place": "the simulator" if self.simulated else "a robot",
-            **self.study.model_dump(mode="json", exclude=free),
-            "learners": sorted(self.learners),
-            "the learners' settings": {label: each.settings for label, each in self.learners.items()},
-            "the priors": {label: fingerprint(values) for label, values in self._priors.items()},
-            "the task's code": fingerprint(self.task),
-            "the learners' code": {label: code(maker) for label, maker in self._makers.items()},
-        }
-        if self.simulated:
-            identity["robot"] = self.study.robot.model_dump(mode="json", exclude={"calibration"})
-            identity[_SIMULATOR_KEY] = fingerprint(*_SIMULATOR, self.calibration)
-        return identity
 
-
-def _refusal(study: Study, key: Key, message: str) -> StudyError:
-    return StudyError(": ".join(filter(None, [study.place(*key), str(key[0]), message])))
-
-
-def _mentioned(error: Exception, names: Container[str]) -> list[str]:
-    """The first of these settings that an error speaks of, if any."""
-    return [word for word in re.findall(r"[\w-]+", str(error)) if word in names][:1]
-
-
-def _reset(study: Study, simulated: bool) -> str:
-    usual, impossible = ("scatter", "operator") if simulated else ("carry-on", "scatter")
-    if study.reset == impossible:
-        where = "needs --port" if simulated else "is for the simulator; on a port, use carry-on or operator"
-        raise _refusal(study, ("reset",), f"{impossible} {where}")
-    return study.reset or usual
-
-
-def _tabulate(task: Task) -> TaskTable:
-    states = range(task.states)
-    return TaskTable(
-        name=task.name,
-        features=list(task.features),
-        macros=[macro.name for macro in task.macros],
-        masks=[[bool(allowed) for allowed in task.mask(state)] for state in states],
-        descriptions=[task.describe(state) for state in states],
-        handcrafted=[task.handcrafted_action(state) for state in states] if task.handcrafted else None,
-    )
-
-
-def problem_of(table: TaskTable, study: Study) -> learning.Problem:
-    bits = np.arange(len(table.masks))[:, None] >> np.arange(len(table.features)) & 1
-    return learning.Problem(
-        len(table.masks),
-        len(table.macros),
-        study.discount,
-        bits,
-        action_names=tuple(table.macros),
-        feature_names=tuple(table.features),
-        cost_unit=study.cost,
-    )
-
-
-def _fixed(policy: learning.FixedPolicy) -> Maker:
-    values = policy.action_values()
-
-    def make(problem: learning.Problem, seed: int) -> learning.Learner:
-        return learning.FixedPolicy.from_values(problem, values, seed)
-
-    return make
+def _following(values: np.ndarray) -> Maker:
+    return lambda problem, seed: learning.FixedPolicy.from_values(problem, values, seed)

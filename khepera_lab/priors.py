@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 import learning
-from khepera_lab.experiment import Experiment, problem_of
+from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
 from khepera_lab.records.contents import Trial
 from khepera_lab.study import Entry, Study
+from khepera_lab.study.setups import problem_of
 from khepera_lab.trial_loop import play, replay_decisions
 from macros import TaskEnv
 
@@ -41,10 +42,14 @@ def from_twins(study: Study, robots: int = TWINS) -> learning.FixedPolicy:
 
     The state is only roughly Markov, so a model can be sure of a choice that does worse when kept to.
     """
+    if study.sweep:
+        raise ValueError(
+            f"a prior is trained under one condition, and this study sweeps {', '.join(study.sweep)}"
+        )
     varied = {"robot": study.robot.model_copy(update={"vary": True}), "learners": [Entry(name="random")]}
     reset = "carry-on" if study.reset == "operator" else study.reset  # the simulator has no operator
     experiment = Experiment(study.model_copy(update={**varied, "reset": reset}))
-    seeds = [experiment.seeds("prior", number) for number in range(robots)]
+    seeds = [experiment.seeds("prior", -number) for number in range(robots)]  # no study has such runs
     learner = learning.make("adp", experiment.problem, study.seed, imagined=0.3, epsilon=0.1)
     envs = [experiment.simulator(each) for each in seeds]
     trials = []

@@ -32,6 +32,12 @@ def replay(
     title = f"{learner}, run {run}, trial {trial}"
     out = out or folder / (re.sub(r"[^\w.=]+", "-", title) + ".gif")
     out.write_bytes(
-        animate(trace(folder, learner, run, trial), records.study.arena, records.task, title, speed)
+        animate(
+            trace(folder, learner, run, trial),
+            records.study_of(learner).make_arena(),
+            records.task,
+            title,
+            speed,
+        )
     )
     print(out)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from khepera_lab.cli.sim import EngineOption
+from khepera_lab.cli.studies import TaskOption
 
 if TYPE_CHECKING:
     from khepera_lab.experiment import Experiment
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 def run(
     study: Annotated[Path | None, Argument(help="A study file. Without one, the built-in study.")] = None,
     out: Annotated[Path | None, Option(help="The folder to write or resume.  [default: in results/]")] = None,
+    task: TaskOption = None,
     learner: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
     runs: Annotated[int | None, Option(help="Of each learner.  [default: 20; on a port, 1]")] = None,
     trials: Annotated[int | None, Option(help="In each run.  [default: 100]")] = None,
@@ -56,6 +58,7 @@ def run(
         study,
         prior,
         learners=learner or None,
+        task=task,
         runs=runs,
         trials=trials,
         seed=seed,
@@ -66,13 +69,18 @@ def run(
     if port and "runs" not in settings.model_fields_set:
         settings = settings.model_copy(update={"runs": 1})
     from khepera_lab.experiment import Experiment
+    from khepera_lab.records import FILE_NAME
+    from khepera_lab.runs.folders import usual_folder
 
     experiment = Experiment(settings, simulated=not port)
-    folder = out or Path("results", f"{study.stem if study else 'study'}-{experiment.digest[:8]}")
+    emulated = bool(port and not out and not dry_run and _is_emulator(port, settings.robot.baud, speed))
+    folder = out or usual_folder(experiment, Path(study or task or "study").stem, port, emulated)
+    if not (folder / FILE_NAME).exists():
+        experiment.require_startable()
     if dry_run:
         from khepera_lab.study.forecast import forecast
 
-        print(f"{forecast(experiment)}\nIts folder is {folder}.")
+        print(f"{forecast(experiment)}\nIts folder{' on a robot' if port else ''} is {folder}.")
         return
     for name in {"SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
         if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:  # leave nohup's choice alone
@@ -91,6 +99,14 @@ def run(
         from khepera_lab.report import show, write_report
 
         show(write_report(folder))
+
+
+def _is_emulator(port: str, baud: int, speed: float | None) -> bool:
+    from khepera import Khepera
+    from sim.server import ScaledClock
+
+    with Khepera(port, baud, clock=None if speed is None else ScaledClock(speed)) as robot:
+        return robot.emulated
 
 
 def _say_progress(folder: Path) -> bool:

@@ -60,7 +60,7 @@ def sim(
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
         signal.signal(signal.Signals[name], lambda *_: sys.exit(0))  # an orderly end, which removes the link
     with Bench(
-        settings.arena, body, settings.seed, robot.baud, faults, gripper, camera, settings.engine
+        settings.make_arena(), body, settings.seed, robot.baud, faults, gripper, camera, settings.engine
     ) as bench:
         print(bench.serve(link, tcp, speed), flush=True)
         print(f"A {body.model} is ready, at {robot.baud} baud. Ctrl-C ends it.", file=sys.stderr)

@@ -1,5 +1,6 @@
 """The small companions of `khepera run`."""
 
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -8,20 +9,28 @@ from typing import Annotated
 from typer import Argument, Option
 
 Folder = Annotated[Path, Argument(help="A study's folder.")]
+TaskOption = Annotated[
+    str | None,
+    Option(metavar="NAME_OR_FILE", help="A built-in task, or a .py file.  [default: ball-and-stick]"),
+]
 RunNumber = Annotated[int, Option(min=1, max=10**9, help="The run's number.")]
 
 
 class Outcome(StrEnum):
     success = "success"
+    failure = "failure"
     timeout = "timeout"
     aborted = "aborted"
 
 
-def init(file: Annotated[Path, Argument(help="It must not exist yet.")] = Path("study.yaml")) -> None:
+def init(
+    file: Annotated[Path, Argument(help="It must not exist yet.")] = Path("study.yaml"),
+    task: TaskOption = None,
+) -> None:
     """Write a commented study file to start from."""
     from khepera_lab.study.starter import starter
 
-    text = starter()
+    text = starter(os.path.relpath(task, file.parent) if task and task.endswith(".py") else task)
     with file.open("x", encoding="utf-8") as output:
         output.write(text)
     print(f"Wrote {file}. Check it with: khepera run {file} --dry-run", file=sys.stderr)
@@ -84,6 +93,7 @@ def prior(
     study: Annotated[Path | None, Argument(help="For its task, arena, robot and cost.")] = None,
     calibration: Annotated[Path | None, Option(help="Train on twins of this robot.")] = None,
     records: Annotated[Path | None, Option(help="Learn from this study folder's decisions instead.")] = None,
+    task: TaskOption = None,
     robots: Annotated[int | None, Option(min=1, max=1000, help="To train on.  [default: 40]")] = None,
     seed: Annotated[int | None, Option(help="For every random draw.  [default: 1]")] = None,
 ) -> None:
@@ -93,8 +103,8 @@ def prior(
     from khepera_lab.records import Records
     from khepera_lab.study import Study
 
-    if records and (study or calibration or robots or seed is not None):
-        raise ValueError("--records takes no study file, --calibration, --robots or --seed")
+    if records and (study or task or calibration or robots or seed is not None):
+        raise ValueError("--records takes no study file, --task, --calibration, --robots or --seed")
     if file.exists():
         raise FileExistsError(f"{file} exists already")
     if not file.absolute().parent.is_dir():
@@ -102,7 +112,7 @@ def prior(
     if records:
         learnt = priors.from_records(Records.read(records))
     else:
-        settings = Study.load(study, calibration=calibration, seed=seed)
+        settings = Study.load(study, task=task, calibration=calibration, seed=seed)
         learnt = priors.from_twins(settings, robots or priors.TWINS)
     learning.save_policy(learnt, file)
     print(f"Wrote {file}. Use it with: khepera run --learner default --prior {file}", file=sys.stderr)

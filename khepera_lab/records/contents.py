@@ -1,18 +1,19 @@
 """What a study produces, in memory: trials with their decisions, and what is needed to read them."""
 
+import math
 import struct
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-Outcome = Literal["success", "timeout", "aborted"]
+Outcome = Literal["success", "failure", "timeout", "period", "aborted"]
 
 # A packed decision takes a tenth of the time of a table row to write, and to read.
 _LAYOUT = {
     "state": "I",
     "action": "H",
-    "cost": "d",
+    "cost": "d",  # minus the reward
     "next_state": "I",
     "ended": "?",
     "ticks": "I",
@@ -20,6 +21,7 @@ _LAYOUT = {
 }
 DECISION = struct.Struct("<" + "".join(_LAYOUT.values()))
 DECISION_DTYPE = np.dtype([(name, f"<{code}") for name, code in _LAYOUT.items()])
+_COST = struct.Struct("<6xd17x")
 
 
 @dataclass(slots=True)
@@ -35,7 +37,13 @@ class Trial:
 
     @property
     def decisions(self) -> int:
+        """How many macros it ran."""
         return len(self.log) // DECISION.size
+
+    @property
+    def reward(self) -> float:
+        """The total of its rewards, not discounted: minus its cost."""
+        return 0.0 - math.fsum([cost for (cost,) in _COST.iter_unpack(self.log)])
 
     @property
     def steps(self) -> np.ndarray:
@@ -44,6 +52,8 @@ class Trial:
 
 
 class Seeds(NamedTuple):
+    """Where a run's three random streams start."""
+
     world: int
     learner: int
     robot: int
@@ -62,13 +72,19 @@ class Run:
 
 @dataclass(frozen=True)
 class Entrant:
-    """One learner of a study, with sweeps expanded and defaults filled in."""
+    """One learner of a study under one condition, with sweeps expanded and defaults filled in."""
 
     label: str
     algorithm: str
     family: str
     settings: dict[str, Any]
-    swept: list[str]
+    swept: list[str]  # the names of those settings that the study sweeps
+    condition: str = ""  # the level of each other thing that it sweeps, such as "arena.balls=1"
+
+    @property
+    def agent(self) -> str:
+        """The label without the condition."""
+        return self.label.removesuffix(self.condition).rstrip()
 
 
 @dataclass(frozen=True)
@@ -81,3 +97,13 @@ class TaskTable:
     masks: list[list[bool]]
     descriptions: list[str]
     handcrafted: list[int] | None
+    levels: list[list[str]] | None = None  # by feature, the names of its values; none for a bool
+    measure: str | None = None  # the name of the task's own reward; None if its cost is decisions or seconds
+    lower_is_better: bool = False  # that measure is then minus the reward
+    endless: bool = False  # its trials are periods
+
+    @property
+    def digits(self) -> np.ndarray:
+        """States × features: each feature's value, by number. The first is a state's lowest digit."""
+        sizes = [len(names) or 2 for names in self.levels or [[]] * len(self.features)]
+        return np.transpose(np.unravel_index(np.arange(len(self.masks)), sizes, order="F"))

@@ -1,21 +1,27 @@
-"""Writes the records of a study. One process at a time may, and only to the folder of the same study."""
+"""Writes the records of a study, and only to the folder of the same study."""
 
 import csv
 import dataclasses
+import functools
 import json
+import logging
 import platform
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
-
+from khepera.documents import composed
+from khepera_lab.errors import RecordsError
+from khepera_lab.records import database as tables
+from khepera_lab.records import locks
 from khepera_lab.records.contents import Outcome, Run, Trial
-from khepera_lab.records.reader import FILE_NAME, FORMAT, REPORT_HTML, Records, RecordsError, explained
+from khepera_lab.records.database import FILE_NAME
+from khepera_lab.records.reader import REPORT_HTML, Records
+from khepera_lab.study import identity
 
 if TYPE_CHECKING:
     from khepera.calibration import Calibration
@@ -24,24 +30,7 @@ if TYPE_CHECKING:
 TRIALS_CSV = "trials.csv"
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-_SCHEMA = """
-CREATE TABLE study (settings TEXT NOT NULL, simulated INTEGER NOT NULL, identity TEXT NOT NULL,
-    task TEXT NOT NULL);
-CREATE TABLE learners (position INTEGER PRIMARY KEY, label TEXT NOT NULL UNIQUE, algorithm TEXT NOT NULL,
-    family TEXT NOT NULL, settings TEXT NOT NULL, swept TEXT NOT NULL);
-CREATE TABLE sessions (session INTEGER PRIMARY KEY, started TEXT NOT NULL, computer TEXT NOT NULL,
-    versions TEXT NOT NULL, port TEXT, baud INTEGER, robot TEXT, calibration TEXT NOT NULL, turns REAL);
-CREATE TABLE runs (learner TEXT, run INTEGER, world_seed INTEGER NOT NULL, learner_seed INTEGER NOT NULL,
-    robot_seed INTEGER NOT NULL, action_values BLOB NOT NULL, PRIMARY KEY (learner, run));
-CREATE TABLE trials (learner TEXT, run INTEGER, trial INTEGER, decisions INTEGER NOT NULL,
-    ticks INTEGER NOT NULL, seconds REAL NOT NULL, outcome TEXT NOT NULL, true_success INTEGER,
-    session INTEGER, started TEXT, finished TEXT, log BLOB NOT NULL, PRIMARY KEY (learner, run, trial));
-CREATE TABLE corrections (correction INTEGER PRIMARY KEY, learner TEXT NOT NULL, run INTEGER NOT NULL,
-    trial INTEGER NOT NULL, outcome TEXT NOT NULL, decisions INTEGER NOT NULL, made TEXT NOT NULL,
-    note TEXT NOT NULL);
-CREATE INDEX corrections_by_trial ON corrections (learner, run, trial);
-"""
+_log = logging.getLogger(__name__)
 
 
 def now() -> str:
@@ -49,70 +38,114 @@ def now() -> str:
     return datetime.now().astimezone().isoformat(timespec="milliseconds")
 
 
+@functools.cache
+def release() -> str:
+    """The version of khepera-lab."""
+    return version("khepera-lab")
+
+
 @contextmanager
 def recording(folder: Path, experiment: "Experiment | None" = None) -> Iterator["Recorder"]:
-    """Hold `folder` for writing. With an experiment, start its records or check that they are its own.
+    """Open `folder` for writing. With an experiment, start its records or check that they are its own.
 
-    However the block ends, trials.csv is brought up to date with what was committed.
+    Several recorders may be open at once, each in its own thread or process; see `Recorder.claim`. However
+    the block ends, trials.csv is brought up to date with what was committed. Raises `RecordsError`.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder), explained(folder):
-        _refuse_strangers(folder)
-        with closing(sqlite3.connect(folder / FILE_NAME, timeout=60)) as database:
-            database.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut
-            database.execute("PRAGMA fullfsync = ON")  # on macOS too
-            if experiment:
-                _admit(experiment, folder, database)
-            recorder = Recorder(database, Records.read(folder))
-            try:
-                yield recorder
-                recorder.commit()
-            except BaseException:
-                database.rollback()
-                with suppress(OSError):  # on a full disk, the first error says more
-                    write_trials_csv(recorder.records)
-                raise
-            write_trials_csv(recorder.records)
+    with locks.present(folder), ExitStack() as held:
+        # The workers of a study that was just killed take a moment to go.
+        if experiment and experiment.simulated and not locks.claim(folder, "the simulator", held, wait_s=1):
+            raise RecordsError(f"another khepera command is writing to {folder}")
+        with locks.in_turn(folder):
+            earlier = _earlier_records(folder, experiment)
+            database = held.enter_context(tables.connected(folder, "mode=rwc"))
+            _begin(database, folder, experiment, earlier)
+        recorder = Recorder(database, Records.read(folder), held)
+        try:
+            yield recorder
+            recorder.commit()
+        except BaseException:
+            database.rollback()
+            with suppress(OSError, RecordsError):  # on a full disk, the first error says more
+                recorder.publish()
+            raise
+        recorder.publish()
+        if recorder.records.simulated:  # an archive then opens anywhere; a session must never have to wait
+            with suppress(sqlite3.OperationalError):  # somebody else has it open
+                database.execute("PRAGMA busy_timeout = 0")
+                database.execute("PRAGMA journal_mode = DELETE")
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=1)  # the workers of a study that was just killed take a moment to go
-    except Timeout:
-        raise RecordsError(f"another khepera command is writing to {folder}") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _refuse_strangers(folder: Path) -> None:
-    for name in (TRIALS_CSV, REPORT_HTML):
-        if (folder / name).exists() and not (folder / FILE_NAME).exists():
+def _earlier_records(folder: Path, experiment: "Experiment | None") -> Records | None:
+    """What the folder holds already. It is refused, untouched, if writing could lose or mix anything."""
+    path, listed = folder / FILE_NAME, _count_rows(folder / TRIALS_CSV)
+    if experiment and not _has_tables(folder):
+        for name in (name for name in (TRIALS_CSV, REPORT_HTML) if (folder / name).exists()):
+            if path.exists():
+                raise RecordsError(
+                    f"{path} is empty, as after a failed copy, and {name} may be all that is left. "
+                    "Restore the whole folder, or choose another --out"
+                )
             raise RecordsError(f"{folder} holds a {name} that is not this study's; choose another --out")
+        experiment.require_startable()
+        return None
+    records = Records.read(folder)
+    if listed > (recorded := records.query("SELECT count(*) FROM trials")[0][0]):
+        raise RecordsError(
+            f"{TRIALS_CSV} lists {listed:,} trials and {path} only {recorded:,}, as after a partial copy. "
+            f"Restore the whole folder, or move {TRIALS_CSV} away to carry on without them"
+        )
+    if experiment and (difference := experiment.difference(records)):
+        raise RecordsError(f"{folder} holds a different study ({difference}); choose another --out")
+    if experiment and identity.is_unchecked(experiment, records):
+        _log.warning("%s is from release 0.1.0, so your files are taken to be as they were then.", folder)
+    return records
 
 
-def _admit(experiment: "Experiment", folder: Path, database: sqlite3.Connection) -> None:
-    study = experiment.study
-    if database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-        records = Records.read(folder)
-        if difference := experiment.difference(records.identity):
-            raise RecordsError(f"{folder} holds a different study ({difference}); choose another --out")
-        study = study.model_copy(update={"runs": max(study.runs, records.study.runs)})
-        database.execute("UPDATE study SET settings = ?", [study.model_dump_json()])
-    else:
-        database.executescript(f"BEGIN; PRAGMA user_version = {FORMAT}; {_SCHEMA}")
-        table = _json(experiment.table)
-        row = study.model_dump_json(), experiment.simulated, json.dumps(experiment.identity), table
-        database.execute("INSERT INTO study VALUES (?, ?, ?, ?)", row)
-        for each in experiment.learners.values():
-            database.execute(
-                "INSERT INTO learners VALUES (NULL, ?, ?, ?, ?, ?)",
-                (each.label, each.algorithm, each.family, json.dumps(each.settings), json.dumps(each.swept)),
-            )
+def _count_rows(table: Path) -> int:
+    if not table.exists():
+        return 0
+    with table.open("rb") as lines:
+        return sum(bool(line.strip(b',;\t\r\n\0 "')) for line in lines) - 1
+
+
+def _has_tables(folder: Path) -> bool:
+    if not (folder / FILE_NAME).exists() or not (folder / FILE_NAME).stat().st_size:
+        return False
+    with tables.connected(folder, "mode=rw") as database:
+        return bool(database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0])
+
+
+def _begin(
+    database: sqlite3.Connection, folder: Path, experiment: "Experiment | None", earlier: Records | None
+) -> None:
+    database.execute("PRAGMA journal_mode = WAL")  # no reader can then hold up a commit
+    database.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut
+    database.execute("PRAGMA fullfsync = ON")  # on macOS too
+    database.execute("BEGIN IMMEDIATE")
+    if earlier and tables.format_of(database, folder) < tables.FORMAT:
+        tables.migrate(database)
+    if experiment and earlier:
+        study = experiment.study.model_copy(update={"runs": max(experiment.study.runs, earlier.study.runs)})
+        row = study.model_dump_json(), json.dumps(identity.identity_after(experiment, earlier))
+        database.execute("UPDATE study SET settings = ?, identity = ?", row)
+    elif experiment:
+        _enter(database, experiment)
     database.commit()
+
+
+def _enter(database: sqlite3.Connection, experiment: "Experiment") -> None:
+    tables.create(database)
+    settings = experiment.study.model_dump_json()
+    row = settings, experiment.simulated, json.dumps(experiment.identity), _json(experiment.table)
+    database.execute("INSERT INTO study VALUES (?, ?, ?, ?)", row)
+    database.executemany(
+        "INSERT INTO learners VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        [
+            (it.label, it.algorithm, it.family, json.dumps(it.settings), json.dumps(it.swept), it.condition)
+            for it in experiment.learners.values()
+        ],
+    )
 
 
 def _json(instance: Any) -> str:
@@ -120,29 +153,69 @@ def _json(instance: Any) -> str:
 
 
 class Recorder:
-    """Nothing is durable, or seen by readers, until `commit`."""
+    """Nothing is durable, or seen by readers, until `commit`. Other writers wait for it."""
 
-    def __init__(self, database: sqlite3.Connection, records: Records) -> None:
-        self._database = database
+    def __init__(self, database: sqlite3.Connection, records: Records, held: ExitStack) -> None:
+        self._database, self._held = database, held
+        self._claimed: set[str] = set()
         self.records = records
 
     def commit(self) -> None:
+        """Put all that was written on disk."""
         self._database.commit()
 
+    def claim(self, name: str) -> bool:
+        """Reserve a piece of work, such as "run 3", until this recorder closes or its process dies.
+
+        Gives False if another recorder has it.
+        """
+        if name not in self._claimed and locks.claim(self.records.folder, name, self._held):
+            self._claimed.add(name)
+        return name in self._claimed
+
+    def publish(self) -> None:
+        """Bring trials.csv, and records.sqlite itself apart from its side files, up to the last commit."""
+        self._database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        folder = self.records.folder
+        draft = folder / f".{TRIALS_CSV}"
+        with locks.in_turn(folder):
+            with draft.open("w", newline="", encoding="utf-8") as file:
+                csv.writer(file, lineterminator="\n").writerows(map(_cells, self.records.rows()))
+            try:
+                draft.replace(folder / TRIALS_CSV)
+            except PermissionError:  # on Windows, while a spreadsheet has it open
+                _log.warning(
+                    "%s is open in another program, and lags behind the records", folder / TRIALS_CSV
+                )
+
     def add_session(
-        self, calibration: "Calibration | None", port: str | None = None, baud: int | None = None
+        self,
+        calibration: "Calibration | None",
+        port: str | None = None,
+        baud: int | None = None,
+        emulated: bool = False,
     ) -> int:
+        """Enter a start of the study, and give its number. The emulator and a robot never share records."""
+        place = "simulator" if not port else "emulator" if emulated else "robot"
         versions = {name: version(name) for name in ("khepera-lab", "numba", "numpy")}
         versions |= {
             "python": platform.python_version(),
             "system": f"{platform.system()} {platform.machine()}",
         }
-        robot = calibration.robot if calibration and port else None
-        row = now(), platform.node(), json.dumps(versions), port, baud, robot, _json(calibration)
-        cursor = self._database.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
+        robot = composed(calibration.robot) if calibration and port else None
+        row = now(), platform.node(), json.dumps(versions), port, baud, robot, _json(calibration), place
+        cursor = self._database.execute(
+            "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL, ?)", row
+        )
+        if port and (other := self.records.other_place(port, emulated)):  # now that other writers must wait
+            raise RecordsError(
+                f"{self.records.folder} holds a study that ran on {other}, and {port} is "
+                f"{'the emulator' if emulated else 'a robot'}; choose another --out"
+            )
         return cursor.lastrowid or 0
 
     def put_turns(self, session: int, turns: float) -> None:
+        """Note the twist in the tether."""
         self._database.execute("UPDATE sessions SET turns = ? WHERE session = ?", (turns, session))
 
     def put_run(self, run: Run) -> None:
@@ -154,11 +227,16 @@ class Recorder:
         self, run: Run, trials: list[Trial], session: int | None = None, started: str | None = None
     ) -> None:
         """Simulated trials have no session or clock time, so that they depend on the study alone."""
-        when = session, started, started and now()
+        key, when, made_by = (run.learner, run.number), (session, started, started and now()), release()
         self._database.executemany(
-            "REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [(run.learner, run.number, *_columns(trial), *when, trial.log) for trial in trials],
+            "REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [(*key, *_columns(trial), *when, trial.log, trial.reward, made_by) for trial in trials],
         )
+
+    def put_departures(self, learner: str, run: int, rows: Iterable[tuple[int, int, int | None]]) -> None:
+        """Each row: the learner's trial, the control's, and how many decisions they share (None: all)."""
+        sql = "REPLACE INTO departures VALUES (?, ?, ?, ?, ?)"
+        self._database.executemany(sql, [(learner, run, *row) for row in rows])
 
     def correct(
         self,
@@ -176,15 +254,16 @@ class Recorder:
         """
         key = self.records.entrant(learner).label, run, number
         sql = "SELECT decisions FROM trials WHERE (learner, run, trial) = (?, ?, ?)"
-        if not (found := self._database.execute(sql, key).fetchone()):
+        if not (found := self.records.query(sql, *key)):
             raise RecordsError(f"{self.records.folder} has no trial {number} in run {run} of {learner}")
+        ((taken,),) = found
         if decisions is None:
-            decisions = self.records.study.max_decisions if outcome == "timeout" else found[0]
+            decisions = self.records.study_of(learner).max_decisions if outcome == "timeout" else taken
         elif outcome != "success":
             raise RecordsError("only a success takes a number of decisions")
-        if outcome == "success" and not 1 <= decisions <= found[0]:
+        if outcome == "success" and not 1 <= decisions <= taken:
             raise RecordsError(
-                f"that trial took {found[0]} decisions, so it cannot have succeeded at {decisions}"
+                f"that trial took {taken} decisions, so it cannot have succeeded at {decisions}"
             )
         row = *key, outcome, decisions, now(), note
         self._database.execute("INSERT INTO corrections VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
@@ -192,13 +271,6 @@ class Recorder:
 
 def _columns(trial: Trial) -> tuple[Any, ...]:
     return trial.number, trial.decisions, trial.ticks, trial.seconds, trial.outcome, trial.true_success
-
-
-def write_trials_csv(records: Records) -> None:
-    draft = records.folder / f".{TRIALS_CSV}"
-    with draft.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows(map(_cells, records.rows()))
-    draft.replace(records.folder / TRIALS_CSV)
 
 
 def _cells(row: tuple[Any, ...]) -> list[Any]:

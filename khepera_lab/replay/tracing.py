@@ -44,11 +44,11 @@ def trace(folder: str | Path, learner: str, run: int, trial: int) -> list[Frame]
         raise RecordsError(f"run {run} of {learner} has trials 1 to {len(history)}, and no trial {trial}")
     experiment = Experiment.of(records)
     with experiment.code.blamed():
-        env = experiment.simulator(seeds)
-        env.reset(seed=seeds.world)
+        env = experiment.simulator(seeds, label=learner)
         for earlier in history[: trial - 1]:
+            experiment.start(env, learner, seeds, earlier.number)
             _repeat(env, earlier)
-            env.reset()
+        experiment.start(env, learner, seeds, trial)
         return _Filming(env).film(history[trial - 1])
 
 

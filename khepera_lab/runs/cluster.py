@@ -15,6 +15,7 @@ from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.records.contents import Run
 from khepera_lab.study import Study
+from khepera_lab.study.sources import OUR_PACKAGES
 
 try:
     import distributed
@@ -24,7 +25,6 @@ except ImportError:
 CONNECT_TIMEOUT_S = 10
 WORKER_TIMEOUT_S = 300  # a batch queue may take a while to start the first one
 
-_PACKAGES = ("khepera", "khepera_jit", "khepera_lab", "learning", "macros", "sim")
 _unpacking = threading.Lock()
 
 
@@ -51,7 +51,7 @@ def _portable(path: str | Path) -> str:
 @functools.cache
 def installed_digest() -> str:
     """Of this copy of khepera-lab: a version number says nothing about an edited checkout."""
-    sources = [path for name in _PACKAGES for path in sorted(Path(str(files(name))).rglob("*.py"))]
+    sources = [path for name in OUR_PACKAGES for path in sorted(Path(str(files(name))).rglob("*.py"))]
     return hashlib.sha256("".join(path.read_text("utf-8") for path in sources).encode()).hexdigest()
 
 

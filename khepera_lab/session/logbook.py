@@ -1,10 +1,11 @@
 """What one session reads from its study's records, and writes to them. Each write is durable at once."""
 
 from khepera.calibration import Calibration
+from khepera.documents import composed
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import RecordsError
 from khepera_lab.records.contents import Outcome, Run, Trial
-from khepera_lab.records.writer import Recorder, write_trials_csv
+from khepera_lab.records.writer import Recorder
 from khepera_lab.trial_loop import replay_decisions
 from learning import Learner
 
@@ -13,13 +14,22 @@ class Logbook:
     """Making one enters the session in the records."""
 
     def __init__(
-        self, recorder: Recorder, experiment: Experiment, calibration: Calibration, port: str, baud: int
+        self,
+        recorder: Recorder,
+        experiment: Experiment,
+        calibration: Calibration,
+        port: str,
+        baud: int,
+        emulated: bool,
     ) -> None:
         self._recorder, self._records, self._experiment = recorder, recorder.records, experiment
         self._last: tuple[str, int, int] | None = None  # the trial that a correction is about
-        earlier = [each for each in self._records.sessions() if each["robot"] == calibration.robot]
+        if not recorder.claim("the robot"):
+            raise RecordsError(f"another khepera command is writing to {self._records.folder}")
+        experiment.carry_on(self._records)
+        earlier = [each for each in self._records.sessions() if each["robot"] == composed(calibration.robot)]
         self.first_turns: float = earlier[-1]["turns"] if earlier else 0.0  # as the tether was left
-        self._session = recorder.add_session(calibration, port, baud)
+        self._session = recorder.add_session(calibration, port, baud, emulated)
         self.save_turns(self.first_turns)
 
     def begun(self) -> set[tuple[str, int, int]]:
@@ -43,7 +53,7 @@ class Logbook:
         self._recorder.commit()
 
     def close_trial(self, run: Run, trial: Trial) -> None:
-        write_trials_csv(self._records)
+        self._recorder.publish()
         self._last = run.learner, run.number, trial.number
 
     def correct_last(self, outcome: Outcome) -> str:

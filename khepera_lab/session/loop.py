@@ -67,7 +67,7 @@ def run_session(
             operator.say(warning)
         with recording(Path(folder), experiment) as recorder, experiment.code.blamed():
             name = port if isinstance(port, str) else type(port).__name__
-            logbook = Logbook(recorder, experiment, calibration, name, robot.baudrate)
+            logbook = Logbook(recorder, experiment, calibration, name, robot.baudrate, robot.emulated)
             _Session(experiment, robot, env, logbook, paused_clock, operator).run()
     return Records.read(folder)
 

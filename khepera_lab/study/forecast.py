@@ -13,7 +13,8 @@ def robot_hours(experiment: Experiment) -> float:
     study, labels = experiment.study, list(experiment.learners)
     if not experiment.simulated:
         experiment = Experiment(
-            study.model_copy(update={"reset": "carry-on" if study.reset == "carry-on" else None})
+            study.model_copy(update={"reset": "carry-on" if study.reset == "carry-on" else None}),
+            recorded=True,
         )
     sample = labels[:: -(-len(labels) // SAMPLE_LEARNERS)]
     runs = [experiment.run(label, trials=min(study.trials, SAMPLE_TRIALS)) for label in sample]

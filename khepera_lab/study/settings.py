@@ -1,7 +1,9 @@
 """The settings of a study, as a study file gives them."""
 
 import itertools
+import logging
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,9 +18,11 @@ from pydantic import (
     PrivateAttr,
     model_validator,
 )
+from pydantic_core import to_jsonable_python
 
-from khepera.documents import Document, DocumentError
+from khepera.documents import Document, DocumentError, composed
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
+from khepera_lab.study import sweeps
 from sim.arena import Arena
 
 MAX_LEARNERS = 200  # with sweeps expanded: as many as the analysis takes
@@ -41,7 +45,7 @@ def _known_baudrate(baud: int) -> int:
 def _plain_label(label: str) -> str:
     if not (label[:1].isalnum() and label.isprintable() and label == label.strip()):
         raise ValueError(f"should be one line that starts with a letter or digit, not {label!r}")
-    return label
+    return composed(label)
 
 
 class Robot(_Section):
@@ -80,14 +84,17 @@ class Entry(_Section):
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The learner's own settings, as given."""
         return self.model_extra or {}
 
     @property
     def swept(self) -> list[str]:
+        """The names of the settings that are given a list of values."""
         return [name for name, values in self.settings.items() if isinstance(values, list)]
 
     @property
     def size(self) -> int:
+        """How many learners it stands for."""
         return math.prod(len(self.settings[name]) for name in self.swept)
 
     @property
@@ -97,12 +104,15 @@ class Entry(_Section):
 
     @property
     def algorithm(self) -> str:
-        return self.name.rpartition(":")[2]
+        """The name of the built-in learner, or of the user's class."""
+        return composed(self.name.rpartition(":")[2])
 
-    def combinations(self) -> list[dict[str, Any]]:
-        """The settings of each learner that this entry stands for."""
+    def combinations(self) -> list[tuple[str, dict[str, Any]]]:
+        """The label and settings of each learner that this entry stands for."""
         product = itertools.product(*(self.settings[name] for name in self.swept))
-        return [self.settings | dict(zip(self.swept, values, strict=True)) for values in product]
+        levels = [dict(zip(self.swept, values, strict=True)) for values in product]
+        name = self.label or self.algorithm
+        return [(f"{name} {sweeps.in_words(each)}".rstrip(), self.settings | each) for each in levels]
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -120,6 +130,7 @@ def _named(entry: Any) -> Any:
 
 
 NameOrEntry = Annotated[Entry, BeforeValidator(_named, json_schema_input_type=str | Entry)]
+ArenaKeys = Annotated[dict[str, Any], BeforeValidator(to_jsonable_python, json_schema_input_type=Arena)]
 
 
 @dataclass
@@ -130,7 +141,7 @@ class _Origin:
 
 
 class Study(_Section):
-    """A khepera-lab study. Every key is optional."""
+    """A khepera-lab study. Every key is optional. A task may have its own `max_decisions` and `discount`."""
 
     format: Literal[1] = Field(default=1, description="the version of this file format")
     seed: int = Field(default=1, ge=0, lt=2**63, description="every random draw follows from it")
@@ -154,21 +165,28 @@ class Study(_Section):
         default=5, ge=1, description="on a port, failed trials in a row that call the operator"
     )
     task: str | None = Field(
-        default=None, description="a Python file that defines `task`; else ball and stick"
+        default=None, description="a built-in task, or a Python file that defines `task`; else ball-and-stick"
     )
     thresholds: dict[str, float] = Field(default={}, description="the task's thresholds to change, by name")
-    arena: Arena = Field(default=Arena(), description="the simulated arena")
+    arena: ArenaKeys = Field(default={}, description="the simulated arena, where it differs from the task's")
+    engine: Literal["planar", "mujoco"] = Field(
+        default="planar", description="or mujoco: rigid bodies, slower but truer"
+    )
     robot: Robot = Field(default=Robot(), description="the simulated robot")
     learners: list[NameOrEntry] = Field(
         default=[Entry(name=name) for name in BUILT_IN_LEARNERS],
         min_length=1,
         description="names, or mappings with settings; a list of values sweeps a setting",
     )
+    sweep: dict[str, list[Any]] = Field(
+        default={}, description="levels by dotted key; a file may give a list in the key's own place instead"
+    )
     _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
     @model_validator(mode="after")
     def _is_of_sane_size(self) -> Self:
-        learners = sum(entry.size for entry in self.learners)
+        sweeps.check(self.sweep, type(self).model_fields)
+        learners = sum(entry.size for entry in self.learners) * math.prod(map(len, self.sweep.values()))
         for what, size, limit in [
             ("learners, with sweeps expanded,", learners, MAX_LEARNERS),
             ("learners × runs × trials", learners * self.runs * self.trials, MAX_TRIALS),
@@ -191,10 +209,13 @@ class Study(_Section):
                 f"with the line `task: {name}`, or for a learner `learners: [{name}:MyLearner]`"
             )
         document = Document(Path(path) if path else None)
+        if path and not document.values:
+            logging.getLogger(__name__).warning("%s sets nothing, so this is the built-in study.", path)
+        sweeps.gather(document)
         folder = Path(path).absolute().parent if path else Path.cwd()
 
         def absolute(name: str) -> str:
-            return str(folder / Path(name).expanduser())
+            return str(folder / os.path.expanduser(name))  # noqa: PTH111 (it leaves ~nobody as it is)
 
         options = {name: value for name, value in options.items() if value is not None}
         if "learners" in options:
@@ -203,15 +224,30 @@ class Study(_Section):
             document.rearrange("learners", chosen)
         if "calibration" in options:
             options["calibration"] = str(Path(options["calibration"]).absolute())
+        if _is_file(options.get("task")):
+            options["task"] = str(Path(options["task"]).absolute())
         for name, value in options.items():
-            document.override(("robot", name) if name in Robot.model_fields else (name,), value)
-        study = document.validate(cls).with_paths(absolute)
+            sweeps.override(document, ("robot", name) if name in Robot.model_fields else (name,), value)
+        study = document.validate(cls)
         study._origin = _Origin(document)
+        for each in (condition.applied(study) for condition in sweeps.conditions(study)):
+            if each.arena and not each.task:  # another task's arena is known once that is loaded
+                each.make_arena()
+        study = study.with_paths(absolute)
         return study if prior is None else study.with_prior(prior)
 
     def place(self, *key: str | int) -> str:
         """The file and line that set a key, such as ("learners", 0, "epsilon"); empty if no file did."""
         return self._origin.document.place(key)
+
+    def changed(self, values: dict[str, Any]) -> Self:
+        """The same study with other values for these top-level keys. Raises `DocumentError` for a bad one."""
+        checked = self._origin.document.validate(type(self), {"runs": 1, "trials": self.trials} | values)
+        return self.model_copy(update={name: getattr(checked, name) for name in values})
+
+    def make_arena(self) -> Arena:
+        """The arena that `arena` describes by itself. An experiment's study, or a recorded one, is whole."""
+        return self._origin.document.validate(Arena, self.arena, within=("arena",))
 
     def with_prior(self, file: str | Path) -> Self:
         """The same study, with every `default` learner starting from a prior."""
@@ -237,15 +273,29 @@ class Study(_Section):
         ]
         calibration = self.robot.calibration
         robot = self.robot.model_copy(update={"calibration": calibration and move(calibration)})
-        return self.model_copy(
-            update={"task": self.task and move(self.task), "learners": learners, "robot": robot}
-        )
+        task, sweep = _moved("task", self.task, move), self.sweep.items()
+        levels = {key: [_moved(key, level, move) for level in listed] for key, listed in sweep}
+        return self.model_copy(update={"task": task, "learners": learners, "robot": robot, "sweep": levels})
+
+
+def _is_file(task: Any) -> bool:
+    return str(task).endswith(".py")
+
+
+def _moved(key: str, value: Any, move: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _moved(f"{key}.{name}", each, move) for name, each in value.items()}
+    return (
+        move(value)
+        if value and (key == "robot.calibration" or (key == "task" and _is_file(value)))
+        else value
+    )
 
 
 def _chosen(wanted: Any, listed: list[Entry]) -> list[Any]:
     """The indices of the file's entries of that label or name, or else a new entry."""
     if not isinstance(wanted, str):
         return [wanted]
-    labelled = [i for i, each in enumerate(listed) if each.label == wanted]
-    named = [i for i, each in enumerate(listed) if each.algorithm == wanted]
+    labelled = [i for i, each in enumerate(listed) if each.label == composed(wanted)]
+    named = [i for i, each in enumerate(listed) if each.algorithm == composed(wanted)]
     return labelled or named or [str(Path.cwd() / wanted) if ":" in wanted else wanted]

@@ -7,7 +7,11 @@ from typing import Any
 import yaml
 
 from khepera_lab.study.settings import BUILT_IN_LEARNERS, Study
+from khepera_lab.study.sweeps import FIXED
+from sim.arena import Arena
 
+# Their defaults differ on a port, where 20 runs would take a week, or from task to task.
+_LEFT_OPEN = "runs", "max_decisions", "discount", "arena"
 _EXAMPLES = """\
   # - {name: q-learning, label: bold, epsilon: 0.3}
   # - {name: sarsa, epsilon: [0.01, 0.1, 0.3]}
@@ -17,15 +21,32 @@ _EXAMPLES = """\
 
 
 def schema() -> str:
+    """The JSON Schema of a study file."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.dumps(dialect | Study.model_json_schema(), indent=2)
+    whole = Study.model_json_schema()
+    for section in whole, *(whole["$defs"][name] for name in ("Arena", "Robot", "Stick")):
+        for key, about in section["properties"].items():
+            if section is not whole or key not in FIXED:
+                section["properties"][key] = _or_list(about)
+    whole["properties"]["thresholds"]["anyOf"][0]["additionalProperties"] = _or_list({"type": "number"})
+    return json.dumps(dialect | whole, indent=2)
 
 
-def starter() -> str:
-    """The built-in study."""
-    defaults = Study().model_dump(mode="json", exclude={"learners"})
+def _or_list(about: dict[str, Any]) -> dict[str, Any]:
+    """A value, or a list of values that sweeps it."""
+    notes = {key: about[key] for key in ("default", "description") if key in about}
+    value = {key: each for key, each in about.items() if key not in {*notes, "title"}}
+    return notes | {"anyOf": [value, {"type": "array", "items": value}]}
+
+
+def starter(task: str | None = None) -> str:
+    """The built-in study, or the same on another task."""
+    defaults = Study.model_validate({"arena": Arena(), "task": task}).model_dump(
+        mode="json", exclude={"learners", "sweep"}
+    )
     lines = [
         "# A khepera-lab study, with every key at its default. Any of them may be left out.",
+        "# A list of values sweeps a key, as in `baud: [9600, 38400]`.",
         *_lines(defaults, Study.model_json_schema()),
         _commented("learners:", Study.model_fields["learners"].description),
         *(f"  - {name}" for name in BUILT_IN_LEARNERS),
@@ -35,15 +56,14 @@ def starter() -> str:
 
 def _lines(values: dict[str, Any], whole: dict[str, Any]) -> Iterator[str]:
     for key, value in values.items():
-        about = whole["properties"][key]
+        about, off = whole["properties"][key], "# " * (key in _LEFT_OPEN)
         if "$ref" not in about:
-            # Its default differs on a port, where 20 runs would take a week.
-            yield _commented(f"{'# ' * (key == 'runs')}{_pair(key, value)}", about["description"])
+            yield _commented(off + _pair(key, value), about["description"])
             continue
-        yield _commented(f"{key}:", about["description"])
+        yield _commented(f"{off}{key}:", about["description"])
         for line in value.items():
             inner = whole["$defs"][about["$ref"].rpartition("/")[2]]["properties"][line[0]]
-            yield _commented(f"  {_pair(*line)}", inner.get("description"))
+            yield _commented(f"{off}  {_pair(*line)}", inner.get("description"))
 
 
 def _pair(key: str, value: Any) -> str:

@@ -1,23 +1,14 @@
-"""The classic learners' settings for the ball-and-stick task, as `benchmarks/tuning.py` found them.
+"""How a task's tuned settings for a learner combine with those that a study gives it."""
 
-They are a study's defaults on that task, and not the library's: starting values fit one scale of costs, and
-with so little exploring they would fail on a task whose values lie below them.
-"""
-
+from collections.abc import Mapping
 from typing import Any
 
 from learning.exploration import EXPLORATIONS
 
-TUNED: dict[str, dict[str, Any]] = {
-    "q-learning": {"initial": 12.0, "step_decay": 0.15, "exploration": "boltzmann", "temperature": 0.1},
-    "sarsa": {"initial": 7.5, "step_decay": 0.3, "epsilon": 0.0},
-    "adp": {"initial": 6.0, "exploration": "boltzmann", "temperature": 0.1},
-    "artdp": {"initial": 6.0, "exploration": "boltzmann", "temperature": 1.0, "cooling": 0.97},
-}
 _EXPLORING = {"exploration", "sensitive", *(name for _, names in EXPLORATIONS.values() for name in names)}
 
 
-def with_tuned(name: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """Fill in what `settings` leave open. If they say anything about exploring, they say it all."""
+def with_tuned(tuned: Mapping[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """Fill in what `settings` leave open. One setting for exploring puts aside every tuned one for that."""
     theirs = _EXPLORING if _EXPLORING & settings.keys() else set()
-    return {key: value for key, value in TUNED.get(name, {}).items() if key not in theirs} | settings
+    return {key: value for key, value in tuned.items() if key not in theirs} | settings

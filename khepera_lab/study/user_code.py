@@ -13,6 +13,7 @@ from khepera import KheperaError
 from khepera.documents import suggestion
 from khepera_lab.errors import StudyError
 from khepera_lab.shadowing import COMMON_NAMES
+from khepera_lab.study import sources
 
 
 class UserCode:
@@ -26,23 +27,19 @@ class UserCode:
 
     def __init__(self) -> None:
         self._loaded: dict[Path, ModuleType] = {}
-        self.files: set[Path] = set()  # the named ones, and the neighbours that they import
+        self.files: set[Path] = set()  # the named ones, and what they import or read as they load
+        self.digests: dict[str, str] = {}  # of those, and of the installed packages that they import
         self._folders: set[Path] = set()  # of the named ones
         self._added: list[str] = []  # to sys.path
         self._modules: dict[str, ModuleType] = {}
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        """Note each of the user's files that is imported meanwhile, at the top of a file or in a function."""
-        self._take_over()
-        before, setting = set(sys.modules), sys.dont_write_bytecode
-        with self.blamed():
-            try:
-                yield
-            finally:
-                sys.dont_write_bytecode = setting
-                for name in set(sys.modules) - before:
-                    self._note(name, sys.modules[name])
+        """Note each of the user's files that is imported or read meanwhile, or that a function imports."""
+        with self.blamed(), sources.watching() as opened:
+            yield
+        found = sources.survey(list(self._loaded), opened)
+        self.files, self.digests = self.files | found.files, found.digests
 
     def get(self, file: str, name: str) -> Any:
         """Only while `loading`."""
@@ -59,13 +56,28 @@ class UserCode:
         """Turn an error that arose in the user's code into a message with its file and line."""
         self._take_over()
         try:
-            yield
+            with self._noting_imports():
+                yield
         except (KheperaError, StudyError):
             raise
         except Exception as error:
             if not (place := self.place(error)):
                 raise
             raise StudyError(f"{place}{type(error).__name__}: {error}{self._name_clash(error)}") from error
+
+    @contextmanager
+    def _noting_imports(self) -> Iterator[None]:
+        if not self._folders:
+            yield
+            return
+        before, setting = set(sys.modules), sys.dont_write_bytecode
+        sys.dont_write_bytecode = True  # a .pyc file misses an edit that is made within the second
+        try:
+            yield
+        finally:
+            sys.dont_write_bytecode = setting
+            for name in set(sys.modules) - before:
+                self._note(name, sys.modules.get(name))
 
     def place(self, error: BaseException) -> str:
         """The last line of the user's that the error passed through, as the start of a message."""
@@ -95,7 +107,6 @@ class UserCode:
             sys.path.append(str(path.parent))
             self._added.append(str(path.parent))
         invalidate_caches()
-        sys.dont_write_bytecode = True  # a .pyc file misses an edit that is made within the second
         with self.blamed():
             sys.modules[module.__name__] = module
             try:
@@ -118,7 +129,7 @@ class UserCode:
         sys.path.extend(self._added)
         UserCode._current = self
 
-    def _note(self, name: str, module: ModuleType) -> None:
+    def _note(self, name: str, module: Any) -> None:
         file = getattr(module, "__file__", None)  # a folder with no __init__.py has none
         place = Path(file or next(iter(getattr(module, "__dict__", {}).get("__path__", ())), ""))
         tops = [folder / name.partition(".")[0] for folder in self._folders]

@@ -95,7 +95,7 @@ def test_editing_a_helper_of_the_users_learner_changes_the_study_and_a_comment_d
     assert Experiment(Study.load(own_study)).digest == before.digest
     write("FAVOURITE = 0  # roams", "neighbour.py")
     after = Experiment(Study.load(own_study))
-    assert after.difference(before.identity) == "changed: the learners' code"
+    assert after.digest != before.digest
     assert not after.run("Stubborn").trials[0].steps["action"].any()
 
 
@@ -143,19 +143,18 @@ def test_a_module_that_is_imported_in_a_function_is_part_of_the_study(write, tmp
     write("def k():\n    from .late import K\n    return K", "kit/relay.py")
     mine = write(LATE.format(body), "mine.py")
     made = []
-    for text in "K = 0", "K = 0  # search", "K = 1":
+    for text, favourite in ("K = 0", 0), ("K = 0  # search", 0), ("K = 1", 1):
         write(text, helper)
         made.append(experiment(learners=[f"{mine}:Late"]))
+        with made[-1].code.blamed():
+            assert made[-1].learner("Late", 0).act(0, ()) == favourite
     assert made[0].digest == made[1].digest != made[2].digest
     assert tmp_path / helper in made[0].files  # so a cluster is sent it
-    for each, favourite in zip(made, (0, 0, 1), strict=True):
-        with each.code.blamed():
-            assert each.learner("Late", 0).act(0, ()) == favourite
 
 
 def test_an_import_in_a_function_fails_only_where_it_runs(write):
     write("1 / 0", "broken.py")
     mine = write(LATE.format("import broken, absent"), "mine.py")
     made = experiment(learners=[f"{mine}:Late"])
-    with pytest.raises(StudyError, match=r"mine\.py, line 5: ZeroDivisionError"):
+    with pytest.raises(StudyError, match=r"broken\.py, line 1: ZeroDivisionError"):
         made.run("Late")

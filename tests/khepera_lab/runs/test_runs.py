@@ -142,8 +142,8 @@ def test_a_saved_policy_runs_frozen_and_takes_the_best_action_tried(khepera, wri
 
 def test_a_changed_simulator_ends_a_study_but_its_policies_can_still_be_saved(khepera, tmp_path, monkeypatch):
     run_study(small(runs=1), tmp_path, jobs=1)
-    monkeypatch.setattr("khepera_lab.experiment._SIMULATOR", ["other physics"])
-    with pytest.raises(RecordsError, match="changed: the simulator's code"):
+    monkeypatch.setattr("khepera_lab.study.identity.BEHAVIOUR", 99)
+    with pytest.raises(RecordsError, match="simulates or learns differently"):
         run_study(small(), tmp_path)
     khepera("policy", tmp_path, "best.yaml", "--learner", "q-learning")
     assert "search" in (tmp_path / "best.yaml").read_text()
@@ -165,7 +165,7 @@ def test_a_stored_study_of_format_1_opens(stored):
     assert last[["decisions", "outcome", "sensed_outcome"]].tolist() == [4, "success", "timeout"]
     decisions = records.decisions()
     assert len(decisions) == 36
-    assert decisions.iloc[1].tolist() == [
+    assert decisions.iloc[1, :10].tolist() == [
         "handcrafted",
         1,
         1,
@@ -182,8 +182,8 @@ def test_a_stored_study_of_format_1_opens(stored):
 
 
 def test_a_later_format_is_refused_by_name(stored):
-    Records.read(stored).query("PRAGMA user_version = 2")
-    with pytest.raises(RecordsError, match="has format 2"):
+    Records.read(stored).query("PRAGMA user_version = 3")
+    with pytest.raises(RecordsError, match="has format 3"):
         Records.read(stored)
 
 

@@ -180,7 +180,7 @@ def test_quitting_before_a_trial_has_finished_ends_calmly(khepera, khepera_sim, 
     operator = Scripted(khepera_sim, {tick: "p"}, answers="q")
     monkeypatch.setattr(live, "terminal_operator", lambda: nullcontext(operator))
     monkeypatch.setattr(sessions, "run_session", in_process)
-    said = khepera("run", "--port", "robot", "--learner", "random", "--trials", 3).err
+    said = khepera("run", "--port", "robot", "--out", "out", "--learner", "random", "--trials", 3).err
     assert f"{left} of 3 trials are left. The same command carries on." in said
 
 

@@ -46,7 +46,7 @@ def test_a_bare_robot_on_the_line_gives_the_compiled_loops_records(examples, res
     experiment = light(examples, trials=4, reset=reset)
     seeds = experiment.seeds("q-learning", 1)
     assert experiment.simulator(seeds).backend.is_compiled
-    bare = Emulator(World(experiment.study.arena), gripper=False, camera=False)
+    bare = Emulator(World(experiment.study.make_arena()), gripper=False, camera=False)
     env = TaskEnv(EmulatedBackend(experiment.task, Calibration.nominal(), bare), reset)
     learner = experiment.learner("q-learning", seeds.learner)
     for expected in experiment.run("q-learning").trials:
