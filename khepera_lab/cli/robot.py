@@ -3,8 +3,10 @@
 import json
 import sys
 from dataclasses import asdict, replace
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -18,13 +20,18 @@ Port = Annotated[str | None, Option(help="The robot's serial port, or a pyserial
 Baud = Annotated[int | None, Option(min=1, help="The line's speed.  [default: try each]")]
 
 _MODEL_NAMES = {"khepera1": "Khepera I", "khepera2": "Khepera II"}
+_MOVE_HELP = (
+    "Also try the leash, and write a survey of the robot. For a minute it turns on the spot and works its "
+    "gripper, so empty the jaws and leave 10 cm clear all round."
+)
+_SEND_IT = "Please answer its last questions and send it to the project: it settles our guesses."
 
 
 def check(
     port: Port = None,
     baud: Baud = None,
-    move: Annotated[bool, Option("--move", help="Also try the leash: turns on the spot for 10 s.")] = False,
-    calibration: Annotated[Path | None, Option(help="With --move, store the outcome in this file.")] = None,
+    move: Annotated[bool, Option("--move", help=_MOVE_HELP)] = False,
+    calibration: Annotated[Path | None, Option(help="With --move, store the leash's outcome here.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
     """List the serial ports, or examine the robot on one. Exits with 1 if something is wrong."""
@@ -39,20 +46,23 @@ def check(
     if calibration and not calibration.parent.is_dir():
         raise ValueError(f"there is no folder {calibration.parent} for {calibration.name}")
     stored = Calibration.load(calibration) if calibration and (calibration.exists() or not move) else None
+    say = (lambda text: None) if as_json else partial(print, flush=True)
     with connect(required(port), baud) as robot:
         checkup = examine(robot, measure_baudrate=not is_serial_port(required(port)))
         if stored and stored.model != checkup.model:
             checkup.notes.append(f"{calibration} is of a {_MODEL_NAMES[stored.model]}. Is it this robot's?")
-        if not as_json:
-            print(_findings(checkup), flush=True)
+        say(_findings(checkup))
         # On a faulty line the trial would judge the cable, not the firmware.
         trial = try_leash(robot) if move and not checkup.problems else None
-    if trial and calibration:
-        replace(stored or Calibration.nominal(checkup.model), leash=trial.passed).save(calibration)
+        if trial and calibration:
+            replace(stored or Calibration.nominal(checkup.model), leash=trial.passed).save(calibration)
+        say(_leash_findings(trial, move, calibration, is_new=stored is None))
+        found = asdict(checkup) | {"leash": asdict(trial) if trial else None}
+        if move:
+            found["survey"] = str(path := _write_survey(robot, found, probing=trial is not None))
+            say(_row("Survey", f"Wrote {path}. " + _SEND_IT * (not robot.emulated)).rstrip())
     if as_json:
-        print(json.dumps(asdict(checkup) | {"leash": asdict(trial) if trial else None}))
-    else:
-        print(_leash_findings(trial, move, calibration, is_new=stored is None))
+        print(json.dumps(found))
     raise Exit(1 if checkup.problems else 0)
 
 
@@ -98,6 +108,25 @@ def connect(port: str, baud: int | None, calibration: "Calibration | None" = Non
     return Khepera(port, baud or find_baudrate(port), calibration=calibration)
 
 
+def _write_survey(robot: "Khepera", checkup: dict[str, Any], probing: bool) -> Path:
+    """To a new file in this folder, which keeps all that was found even if the survey is cut short."""
+    from importlib.metadata import version
+
+    from khepera.diagnostics.survey import BY_HAND, FORMAT, survey
+
+    names = (Path(f"khepera-survey-{number}.json") for number in count(1))
+    path = next(name for name in names if not name.exists())
+    found = FORMAT | {"release": version("khepera-lab"), "system": sys.platform, "checkup": checkup}
+    with path.open("x", encoding="ascii") as file:
+        try:
+            if probing:
+                print(_row("", "Surveying the wheels and turrets, which takes 45 s."), file=sys.stderr)
+                found.update(survey(robot))
+        finally:
+            json.dump(found | {"by_hand": dict.fromkeys(BY_HAND, "")}, file, indent=1)
+    return path
+
+
 def _port_list() -> str:
     from khepera.transport.discovery import serial_ports
 
@@ -114,7 +143,7 @@ def _findings(checkup: "Checkup") -> str:
         name for name, present in (("gripper", checkup.gripper), ("K213 camera", checkup.camera)) if present
     ]
     rows = [
-        ("Robot", "Emulated; " * checkup.emulated + f"reads like a {_MODEL_NAMES[checkup.model]}"),
+        ("Robot", f"Reads like a {_MODEL_NAMES[checkup.model]}" + ", and is emulated" * checkup.emulated),
         ("Firmware", f"BIOS {checkup.bios_version}, protocol {checkup.protocol_version}"),
         ("Turrets", ", ".join(turrets) or "none"),
         ("Line", f"{checkup.baudrate} baud, {checkup.faults} faults in {checkup.requests} requests"),

@@ -16,6 +16,7 @@ from khepera import Khepera, NoReply, Stalled
 from khepera.calibration import Calibration
 from khepera.diagnostics.checkup import examine
 from khepera.diagnostics.leash_trial import try_leash
+from khepera.diagnostics.survey import survey
 from khepera.transport import discovery
 from khepera.transport.line import Line
 from khepera_lab.cli import app
@@ -36,9 +37,10 @@ def khepera(*words):
 
 
 @pytest.fixture
-def in_process(robot, monkeypatch):
+def in_process(robot, monkeypatch, tmp_path):
     """The commands reach the emulator on its virtual clock, which spares ten seconds a leash trial."""
     monkeypatch.setattr(commands, "connect", lambda port, baud: robot)
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize(("model", "baud"), [("khepera1", 9600), ("khepera1", 38400), ("khepera2", 115200)])
@@ -169,6 +171,32 @@ def test_check_stores_a_passed_leash_and_keeps_the_rest_of_the_file(in_process, 
     assert (result.exit_code, "Passed" in result.stdout) == (0, True)
     assert Calibration.load(tmp_path / "blue.yaml") == replace(before, leash=True)
     assert (khepera_sim.truth().x_mm, khepera_sim.truth().y_mm) == pytest.approx((250, 250), abs=10)
+
+
+def test_check_writes_a_survey_that_finds_what_the_robot_is_like(in_process, khepera_sim, tmp_path):
+    (tmp_path / "khepera-survey-1.json").write_text("another robot's")
+    assert "khepera-survey-2.json" in khepera("check", "--port", "robot", "--move").stdout
+    text = (tmp_path / "khepera-survey-2.json").read_text()
+    found = json.loads(text)
+    assert '"error"' not in text and found["checkup"]["leash"]["passed"]
+    assert found["refusals"]["nonsense"] == "Command not found\r\n"
+    assert found["counters"]["H"] == "h,100000,-100000\r\n"
+    assert (found["requests_in_flight"]["8"], found["silence"]["keeps_turning"]) == (8, True)
+    assert found["speed"]["pulses_per_s_per_unit"] == pytest.approx(100, abs=3)
+    assert found["restart"]["banner"].startswith("ROM of minirobot KHEPERA")
+    assert [len(found["scan_periods"][code]) for code in "12"] == pytest.approx([20, 10], abs=2)
+    arm = [each.request for each in khepera_sim.emulator.log if each.request.startswith(b"T,1,E")]
+    assert arm and all(190 <= int(request[6:]) <= 240 for request in arm)
+    assert abs(khepera_sim.truth().heading_deg) < 180
+
+
+def test_a_probe_that_fails_is_recorded_and_the_survey_goes_on(robot, khepera_sim, monkeypatch):
+    answer = khepera_sim.emulator.firmware.answer
+    monkeypatch.setattr(
+        khepera_sim.emulator.firmware, "answer", lambda line: answer(line.replace(b"K", b"Y"))
+    )
+    found = dict(survey(robot))
+    assert "refused" in found["status"]["error"] and found["restart"]["banner"]
 
 
 def test_check_doubts_another_models_file_but_refuses_nothing_on_a_hint(in_process, tmp_path):
