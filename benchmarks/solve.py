@@ -3,6 +3,8 @@
 Both start from the same SciPy matrix, build their model inside the timed call, and are warm. The peer gets
 the number of evaluation sweeps, k, that is quickest for each model, and the loosest ε that promises 1e-6.
 Each answer is checked against values whose Bellman residual is computed here, with SciPy alone.
+
+With --scipy it instead sets our own BiCGSTAB and simplex method beside SciPy's.
 """
 
 import os
@@ -13,12 +15,17 @@ import argparse
 import sys
 import time
 from statistics import geometric_mean
+from unittest import mock
 
 import numpy as np
 from quantecon.markov import DiscreteDP
-from scipy import sparse
+from scipy import optimize, sparse
+from scipy.sparse import linalg
 
 import learning
+from khepera_jit import compiled
+from learning.matrix_games import equilibrium
+from learning.planning import krylov, ordered
 
 TOL = 1e-6
 SWEEPS = (1, 2, 3, 5, 7, 10, 14, 20, 30, 50, 80, 130, 200, 320, 500, 800, 1300, 2000)
@@ -89,7 +96,7 @@ def models(rng, large):
         yield f"random {states}, 4 actions, 3 outcomes", *random_model(rng, states, 4, 3), 0.99
         yield f"random {states}, 10 actions, 10 outcomes", *random_model(rng, states, 10, 10), 0.95
     side, length = (316, 100_000) if large else (100, 10_000)
-    ordered = [
+    structured = [
         ("grid 32², one goal", grid(rng, 32), 0.95),
         (f"grid {side}², one goal", grid(rng, side), 0.99),
         (f"grid {side}², random costs", grid(rng, side, rough=True), 0.99),
@@ -97,7 +104,7 @@ def models(rng, large):
         (f"chain {length}, river", chain(rng, length), 0.99),
         (f"chain {length}, forest", forest(length), 0.96),
     ]
-    for name, model, discount in ordered:
+    for name, model, discount in structured:
         yield name, *model, discount
         yield f"{name}, shuffled", *shuffled(rng, *model), discount
 
@@ -148,11 +155,58 @@ def compare(transitions, costs, discount):
     return k, peer_s, ours_s, errors[1]
 
 
+class SciPyEvaluator:
+    """`krylov.Evaluator` by SciPy's BiCGSTAB, with or without its incomplete factorisation."""
+
+    def __init__(self, rows, costs, preconditioned):
+        self.matrix = sparse.csr_array((rows[2], rows[1], rows[0]), (costs.size, len(costs)))
+        self.costs, self.preconditioned = costs, preconditioned
+
+    def __call__(self, policy, values, gain):
+        pairs = np.arange(len(policy)) * self.costs.shape[1] + policy
+        system = sparse.eye_array(len(policy)) - self.matrix[pairs]
+        inverse = linalg.spilu(system.tocsc()).solve if self.preconditioned else np.copy
+        residual, guide = (
+            self.costs.ravel()[pairs] - system @ values,
+            linalg.LinearOperator(system.shape, inverse),
+        )
+        step = linalg.bicgstab(system, residual, rtol=1 / gain, maxiter=krylov.MAX_STEPS, M=guide)[0]
+        if np.linalg.norm(residual - system @ step) < np.linalg.norm(residual):
+            values += step
+
+
+def beside_scipy(rng):
+    for name, model in ("grid 100²", grid(rng, 100)), ("chain 10000", chain(rng, 10_000)):
+        mdp = learning.MDP(*model, 0.99)
+        ours_s = seconds(lambda mdp=mdp: learning.solve(mdp), 3)
+        for choice in False, True:
+            with mock.patch.object(ordered, "Evaluator", lambda r, c, _, p=choice: SciPyEvaluator(r, c, p)):
+                ratio = seconds(lambda mdp=mdp: learning.solve(mdp), 2) / ours_s
+            print(
+                f"{name}: with SciPy's BiCGSTAB{' and spilu' * choice}, solve takes {ratio:.1f} times as long"
+            )
+
+    def theirs(game):
+        x = optimize.linprog(-np.ones(len(game)), game.T, np.ones(game.shape[1]))
+        return x.x / -x.fun, x.ineqlin.marginals / x.fun
+
+    games = 1 + rng.integers(0, 3, (300, 5, 4)) + 1e-8 * rng.normal(size=(300, 5, 4))
+    simplex = compiled(equilibrium)
+    for name, play in ("ours", lambda game: simplex(game.ravel(), 4)[1:]), ("SciPy's HiGHS", theirs):
+        gap = max((x @ game).max() - (game @ y).min() for game in games for x, y in [play(game)])
+        each_s = seconds(lambda play=play: [play(game) for game in games], 1) / len(games)
+        print(f"games with near ties, {name}: {each_s * 1e6:.0f} µs each, largest duality gap {gap:.0e}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", action="store_true", help="grids and chains of 100,000 states (minutes)")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--scipy", action="store_true", help="our inner solvers beside SciPy's")
     options = parser.parse_args()
+    if options.scipy:
+        beside_scipy(np.random.default_rng(options.seed))
+        return
     print(f"{'model':42}{'γ':>6}{'best k':>8}{'peer ms':>10}{'ours ms':>10}{'ratio':>7}{'our error':>11}")
     ratios = {}
     for name, transitions, costs, discount in models(np.random.default_rng(options.seed), options.large):
