@@ -5,8 +5,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from serial.tools.list_ports import comports
-
 from khepera import protocol
 from khepera.clock import RealClock
 from khepera.diagnostics.checkup import true_baudrate
@@ -24,12 +22,14 @@ _SEARCH_S = 0.8  # at each rate: room for three probes, of which the first may o
 
 def serial_ports() -> dict[str, str]:
     """The description of each of this computer's serial ports, by name. None of them is opened."""
+    from serial.tools.list_ports import comports  # here, as it fails to load on some systems, such as Wine
+
     return {port.device: port.description for port in sorted(comports())}
 
 
 def is_serial_port(url: str) -> bool:
     """Whether it is hardware, on which our baud rate counts. A bridge or a pseudo-terminal ignores it."""
-    return Path(url).resolve() in {Path(name).resolve() for name in serial_ports()}
+    return "://" not in url and Path(url).resolve() in {Path(name).resolve() for name in serial_ports()}
 
 
 def find_baudrate(url: str) -> int:

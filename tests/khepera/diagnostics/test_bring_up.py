@@ -40,6 +40,7 @@ def khepera(*words):
 def in_process(robot, monkeypatch, tmp_path):
     """The commands reach the emulator on its virtual clock, which spares ten seconds a leash trial."""
     monkeypatch.setattr(commands, "connect", lambda port, baud: robot)
+    monkeypatch.setattr(discovery, "serial_ports", dict)
     monkeypatch.chdir(tmp_path)
 
 
@@ -63,7 +64,9 @@ def test_check_finds_a_line_too_slow_to_steer_by_and_does_not_blame_the_cable(ro
     assert checkup.faults and "too slow: each reply is 19" in problem
 
 
-@pytest.mark.parametrize(("url", "latency_ms"), [("robot", 250), ("robot", 700), ("socket://bridge", 2000)])
+@pytest.mark.parametrize(
+    ("url", "latency_ms"), [("rfc2217://bridge", 250), ("rfc2217://bridge", 700), ("socket://bridge", 2000)]
+)
 def test_a_robot_on_a_slow_line_is_found_and_seen_to_stop(khepera_sim, monkeypatch, url, latency_ms):
     emulator, clock = khepera_sim.emulator, khepera_sim.clock
     monkeypatch.setattr(discovery, "_line", lambda url, rate: Line(VirtualLink(emulator, clock), clock, rate))
