@@ -141,6 +141,8 @@ def build(
         if not rolls_on:
             exchange(port, cycle.schedule, senses, plan_speed(cycle.schedule, senses, HALT))
         earned += per_decision(senses, memory)
+        if not math.isfinite(earned):
+            raise ValueError("the reward is not a finite number")
         return cycle.state, ticks, senses.time_s - start_s, senses.heading_deg, earned
 
     return perform
