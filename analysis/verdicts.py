@@ -1,4 +1,4 @@
-"""The verdict of an analysis, in plain sentences."""
+"""The verdict of an analysis, in plain sentences. Every claim in them holds at any look at a study."""
 
 import math
 
@@ -9,13 +9,51 @@ from analysis.statistics.variance import ALPHA
 from analysis.study import Analysis
 
 FEW = 3  # more learners than this are spoken of together
+GOOD_NEWS = ("better", "equivalent", "no worse")
 
 
 def verdict(analysis: Analysis) -> list[str]:
+    """All that the analysis shows: the leader, the planned contrast, swept factors and final levels."""
     if analysis.pairs.empty:
         return _description(analysis)
-    levels = [*_equivalence(analysis), *_unseen_failures(analysis)]
-    return [*_any_difference(analysis), _leader(analysis), *_families(analysis), *levels]
+    overall = [_any_difference(analysis), _leader(analysis), *_families(analysis), *_factors(analysis)]
+    return [*overall, *_levels(analysis)]
+
+
+def headline(analysis: Analysis) -> list[str]:
+    """At most three sentences: who led, how that learner ended beside the control, and what learning cost."""
+    if analysis.pairs.empty:
+        return _description(analysis)
+    best, table = _rivals(analysis)["first"].iloc[0], analysis.equivalence
+    if table.empty:
+        return [_lead(analysis), *_factors(analysis)][:3]
+    name = best if best in table.index else table.index[0]
+    rest = _factors(analysis)[:1] or [_regret(analysis, name)]
+    return [_lead(analysis), _claim(analysis, table.loc[[name]]), *rest]
+
+
+def methods(analysis: Analysis) -> list[str]:
+    """The tests behind the verdict, as a paper would name them."""
+    if analysis.pairs.empty:
+        return ["The results are descriptive, and no test was made."]
+    allowing = f", allowing for {listing(analysis.blocks)}" if analysis.blocks else ""
+    test = "paired t within rounds" if analysis.paired else f"Welch's t{allowing}"
+    sentences = [
+        f"The run was the unit of analysis. Learners were compared by {test}, with anytime-valid 95% intervals "
+        "(the Bayes factor of t under a Cauchy prior, as an e-process), widened for skew by a Cornish–Fisher "
+        "term and corrected by Bonferroni's method."
+    ]
+    if not analysis.equivalence.empty:
+        sentences.append(
+            f"The final level ({_when(analysis).lower()}) was compared with that of {_control(analysis)} by "
+            f"Fieller's interval, at a margin of {analysis.margin * 100:g}%."
+        )
+    if analysis.departures:
+        sentences.append(
+            "That comparison took only what followed a learner's first departure from the control policy, in "
+            "its own trials and in control trials in which it would have departed."
+        )
+    return [*sentences, "The ANOVA tables treat the number of runs as fixed."]
 
 
 def format_p(p: float) -> str:
@@ -23,130 +61,177 @@ def format_p(p: float) -> str:
     return "< 0.0001" if p < 0.0001 else "0.049" if 0.049 < p < ALPHA else f"{p:.2g}"
 
 
+def format_shares(low: float, high: float) -> str:
+    """An interval of shares in words, either end of which may be infinite."""
+    return _span(low, high, f"{low:+z.1%}", f"{high:+z.1%}")
+
+
 def _p(p: float) -> str:
     text = format_p(p)
     return f"p {text}" if text.startswith("<") else f"p = {text}"
 
 
+def _number(value: float, sign: str = "") -> str:
+    """With one decimal, or with two digits if it is small."""
+    return f"{value:{sign}z,.1f}" if abs(value) >= 1 or value == 0 else f"{value:{sign}.2g}"
+
+
+def _span(low: float, high: float, start: str, end: str) -> str:
+    if math.isfinite(low):
+        return f"95% interval {start} to {end}" if math.isfinite(high) else f"95% interval {start} upwards"
+    return f"95% interval up to {end}" if math.isfinite(high) else "the 95% interval has no bounds"
+
+
+def _amounts(low: float, high: float) -> str:
+    return _span(low, high, _number(low, "+"), _number(high, "+"))
+
+
 def _description(analysis: Analysis) -> list[str]:
-    ranked = analysis.learners.sort_values("decisions", kind="stable")["decisions"]
-    levels = listing(f"{name} {decisions:.1f}" for name, decisions in ranked.items())
-    return [f"Mean decisions a trial: {levels}.", "This describes what happened, and tests no difference."]
+    name = analysis.measure.name
+    ranked = analysis.learners[name].sort_values(ascending=analysis.measure.cost_sign > 0, kind="stable")
+    levels = listing(f"{learner} {_number(value)}" for learner, value in ranked.items())
+    return [f"Mean {name} a trial: {levels}.", "This describes what happened, and tests no difference."]
 
 
-def _any_difference(analysis: Analysis) -> list[str]:
-    table = analysis.blocked if analysis.blocks else analysis.one_way
-    if table.empty:
-        return []
-    effect = table.loc["learner"]
-    if effect.F == 0:
-        return ["The learners take the same number of decisions on average."]
-    allowing = f", allowing for {listing(analysis.blocks)}" if analysis.blocks else ""
-    test = f"ANOVA of runs{allowing}, robust {_p(effect.p_robust)}"
-    if effect.p_robust < ALPHA:
-        return [f"The learners differ in the decisions that they take ({test})."]
-    return [f"The learners as a whole show no clear difference ({test}), which does not make them equal."]
+def _any_difference(analysis: Analysis) -> str:
+    pairs, measure = analysis.pairs, analysis.measure
+    what = f"{measure.name} ({measure.direction})"
+    if not (clear := (pairs["verdict"] != "undecided").sum()):
+        return f"The learners show no clear difference in {what}, which does not make them equal."
+    how_many = f": {clear} of the {len(pairs)} pairs are told apart" if len(pairs) > 1 else ""
+    return f"The learners differ in {what}{how_many}."
+
+
+def _rivals(analysis: Analysis) -> pd.DataFrame:
+    """The pairs of the leader among those that learn, if there are two: the control's turn comes later."""
+    pairs, controls = analysis.pairs.reset_index(), list(analysis.controls.values())
+    among = pairs[~pairs["first"].isin(controls) & ~pairs["second"].isin(controls)]
+    pairs = among if len(among) else pairs
+    return pairs[pairs["first"] == pairs["first"].iloc[0]]
+
+
+def _lead(analysis: Analysis) -> str:
+    rivals, measure = _rivals(analysis), analysis.measure
+    best = rivals["first"].iloc[0]
+    is_aside = analysis.control in analysis.pairs.index.levels[0].union(analysis.pairs.index.levels[1])
+    is_aside &= analysis.control not in (best, *rivals["second"])
+    title = f"the best mean {measure.name}" + (f" ({_control(analysis)} aside)" if is_aside else "")
+    level = f"{_number(analysis.learners[measure.name][best])} a trial"
+    if analysis.blocks:  # its plain mean need not be the best
+        level = f"allowing for {listing(analysis.blocks)}"
+    if rivals["difference"].iloc[0] == 0:
+        return f"{best} and {rivals['second'].iloc[0]} tie for {title}, {level}."
+    close = rivals["second"][rivals["verdict"] != "better"]
+    whom = listing(close) if len(close) <= FEW else f"{len(close)} of the others"
+    lead = f"its lead over {whom} may be chance" if len(close) else "its lead is more than chance"
+    return f"Over all trials, {best} had {title}, {level}; {lead}."
 
 
 def _leader(analysis: Analysis) -> str:
-    """Among those that learn, if there are two: the control's turn comes later."""
-    pairs = analysis.pairs.reset_index()
-    among = pairs[(pairs["first"] != analysis.control) & (pairs["second"] != analysis.control)]
-    aside = f" ({analysis.control} aside)" if 0 < len(among) < len(pairs) else ""
-    pairs = among if len(among) else pairs
-    best = pairs["first"].iloc[0]
-    rivals = pairs[pairs["first"] == best]
-    level = f"{analysis.learners['decisions'][best]:.1f} a trial"
-    if analysis.blocks:  # its plain mean need not be the least
-        level = f"allowing for {listing(analysis.blocks)}"
-    close = rivals["second"][rivals["verdict"] == "undecided"]
-    whom = listing(close) if len(close) <= FEW else f"{len(close)} of the others"
-    lead = f"its lead over {whom} may be chance" if len(close) else "its lead is more than chance"
-    if rivals["difference"].iloc[0] == 0:
-        return f"{best} and {rivals['second'].iloc[0]} tie for the fewest decisions{aside}, {level}."
-    return (
-        f"Over all trials, {best} took the fewest decisions{aside}, {level}; {lead}.{_waste(analysis, best)}"
-    )
+    best = _rivals(analysis)["first"].iloc[0]
+    return _lead(analysis) + (f" {_regret(analysis, best)}" if best in analysis.controls else "")
 
 
-def _waste(analysis: Analysis, name: str) -> str:
-    if analysis.control in (None, name):
-        return ""
-    row = analysis.learners.loc[name]
-    costs = [_more(row.wasted_decisions, "decisions", 0)]
+def _regret(analysis: Analysis, name: str) -> str:
+    row, measure = analysis.learners.loc[name], analysis.measure
+    costs = [_more(measure.cost_sign * row[f"wasted_{measure.name}"], measure.name)]
     if pd.notna(row.wasted_minutes):
-        costs.append(_more(row.wasted_minutes, "robot minutes", 1))
-    return f" A run of it took {listing(costs)} than one of {analysis.control}."
+        costs.append(_more(row.wasted_minutes, "robot minutes"))
+    return f"A run of {name} came to {listing(costs)} than one of {analysis.controls[name]}."
 
 
-def _more(amount: float, unit: str, digits: int) -> str:
-    return f"{abs(amount):,.{digits}f} {'fewer' if amount < 0 else 'more'} {unit}"
+def _more(amount: float, unit: str) -> str:
+    less = "fewer" if unit.split()[-1].endswith("s") and not unit.endswith("ss") else "less"
+    return f"{_number(abs(amount))} {less if amount < 0 else 'more'} {unit}"
 
 
 def _families(analysis: Analysis) -> list[str]:
     if analysis.families.empty:
         return []
-    row = analysis.families.iloc[0]
-    size = _more(row.difference, "decisions a trial", 1)
-    evidence = f"95% interval of the difference {row.low:+z.1f} to {row.high:+z.1f}, {_p(row.p)}"
+    row, families = analysis.families.iloc[0], analysis.runs.groupby("family")["algorithm"].unique()
+    based, free = (f"{family} ({listing(families[family])})" for family in ("model-based", "model-free"))
+    size = (
+        f"{_more(row.difference, analysis.measure.name)} a trial ({_amounts(row.low, row.high)}, {_p(row.p)})"
+    )
     if row.verdict == "undecided":
-        return [f"Model-based against model-free is undecided: {size} ({evidence}).{_to_settle(row)}"]
-    claim = "beat" if row.verdict == "better" else "lose to"
-    return [f"The model-based learners {claim} the model-free ones, taking {size} ({evidence})."]
+        return [f"M{based[1:]} against {free} is undecided: {size}.{_to_settle(row)}"]
+    return [f"M{based[1:]} {'beats' if row.verdict == 'better' else 'loses to'} {free}, with {size}."]
 
 
-def _equivalence(analysis: Analysis) -> list[str]:
-    if analysis.equivalence.empty:
+def _factors(analysis: Analysis) -> list[str]:
+    if analysis.marginal_means.empty:
         return []
-    table, control, margin = analysis.equivalence.sort_values("excess"), analysis.control, analysis.margin
-    claims = {
+    sentences = []
+    for (among, factor), table in analysis.marginal_means.groupby(level=[0, 1], sort=False):
+        table = table.droplevel([0, 1])
+        means = listing(f"{_number(mean)} at {level}" for level, mean in table["mean"].items())
+        means = f"mean {analysis.measure.name} {means}"
+        if len(worse := table[table["verdict"] == "worse"]):
+            gaps = listing(
+                f"{level} ({_number(row.difference, '+')}, {_amounts(row.difference_low, row.difference_high)})"
+                for level, row in worse.iterrows()
+            )
+            sentences.append(f"For {among}, {factor} matters: {means}; {table.index[0]} beats {gaps}.")
+        else:
+            sentences.append(f"For {among}, {factor} has no clear effect: {means}.")
+    return sentences
+
+
+def _levels(analysis: Analysis) -> list[str]:
+    if (table := analysis.equivalence).empty:
+        return []
+    table = table.sort_values("excess", ascending=analysis.measure.cost_sign > 0)
+    groups = (table[table["verdict"] == word] for word in (*GOOD_NEWS, "undecided", "worse"))
+    return [_claim(analysis, rows) + _soonest_settled(rows) for rows in groups if len(rows)]
+
+
+def _claim(analysis: Analysis, rows: pd.DataFrame) -> str:
+    """No test can allow for a kind of run that the study never met, so good news is of the typical run."""
+    control, margin = _control(analysis), f"{analysis.margin * 100:g}%"
+    word, unseen = rows["verdict"].iloc[0], rows["unseen"].max()
+    claim = {
         "better": f"better than {control}",
-        "equivalent": f"equivalent to {control}, to within {margin * 100:g}%",
-        "no worse": f"at most {margin * 100:g}% worse than {control}, and perhaps better",
-        "undecided": f"undecided against {control}, at a margin of {margin * 100:g}%",
+        "equivalent": f"equivalent to {control}, to within {margin}",
+        "no worse": f"no worse than {control}, to within {margin}",
+        "undecided": f"undecided against {control}, at a margin of {margin}",
         "worse": f"worse than {control}",
-    }
-    words = table["verdict"].mask((table["verdict"] == "undecided") & (table["high"] < margin), "no worse")
-    when = f"Over the last {analysis.last} trials" if analysis.last > 1 else "In the last trial"
-    return [f"{when}, {_claim(table[words == word], claims[word])}" for word in claims if word in words.array]
-
-
-def _claim(rows: pd.DataFrame, claim: str) -> str:
+    }[word]
     if len(rows) > 1:
-        names = listing(f"{name} ({excess:+z.0%})" for name, excess in rows["excess"].items())
-        return f"{names} are {claim}.{_soonest_settled(rows)}"
-    row = rows.iloc[0]
-    high = f"to {row.high:+z.1%}" if math.isfinite(row.high) else "upwards"
-    size = f"{row.excess:+z.1%} decisions (90% interval {row.low:+z.1%} {high})"
-    return f"{row.name} is {claim}: {size}.{_to_settle(row) if row.verdict == 'undecided' else ''}"
+        who, size = listing(f"{name} ({excess:+z.0%})" for name, excess in rows["excess"].items()), ""
+    else:
+        row = rows.iloc[0]
+        who, size = (
+            str(row.name),
+            f": {row.excess:+z.1%} {analysis.measure.name} ({format_shares(row.low, row.high)})",
+        )
+    if word not in GOOD_NEWS:
+        return f"{_when(analysis)}, {who} {'are' if len(rows) > 1 else 'is'} {claim}{size}."
+    bound = f"up to {math.ceil(100 * unseen)}% of runs could be worse than any seen"
+    return f"{_when(analysis)}, a typical run of {who} is {claim}{size}; {bound}."
 
 
-def _unseen_failures(analysis: Analysis) -> list[str]:
-    """No test can allow for a kind of run that the study never met, so good news comes with its limit."""
-    table = analysis.equivalence
-    if table.empty or not (good := (table["high"] < analysis.margin) | (table["verdict"] == "better")).any():
-        return []
-    runs = analysis.learners["runs"][table.index[good]].min()
-    unseen = 1 - ALPHA ** (1 / runs)  # the exact upper bound on the chance of what has never happened
-    if unseen < ALPHA:
-        return []
-    return [f"A caution: {runs} runs can miss a failure that spoils up to {unseen:.0%} of all runs."]
+def _control(analysis: Analysis) -> str:
+    several = len(set(analysis.controls.values())) > 1
+    return "the control under the same conditions" if several else str(analysis.control)
+
+
+def _when(analysis: Analysis) -> str:
+    return f"Over the last {analysis.last} trials" if analysis.last > 1 else "In the last trial"
 
 
 def _soonest_settled(rows: pd.DataFrame) -> str:
-    if rows["more_runs"].isna().all():
+    if rows["verdict"].iloc[0] != "undecided":
         return ""
+    if len(rows) == 1 or rows["more_runs"].isna().all():
+        return _to_settle(rows.iloc[0], "it" if len(rows) == 1 else "any")
     name = rows["more_runs"].idxmin()
     return _to_settle(rows.loc[name], str(name))
 
 
 def _to_settle(row: pd.Series, what: str = "it") -> str:
     if pd.isna(row.more_runs):
-        return " If the truth is as estimated, no practical number of runs would settle it."
-    hours = (
-        ""
-        if pd.isna(row.more_robot_hours)
-        else f" ({row.more_robot_hours:,.{int(row.more_robot_hours < 10)}f} robot hours in all)"
-    )
+        return f" If the truth is as estimated, no practical number of runs would settle {what}."
+    hours = row.more_robot_hours
+    cost = "" if pd.isna(hours) else f" ({hours:,.{int(hours < 10)}f} robot hours in all)"
     runs = "1 more run" if row.more_runs == 1 else f"{row.more_runs:,.0f} more runs"
-    return f" About {runs} of each{hours} would probably settle {what}."
+    return f" About {runs} of each{cost} would probably settle {what}."

@@ -12,6 +12,7 @@ MAX_LEARNERS = 200
 LAST_SHARE = 0.2  # of the trials, over which a learner's final level is measured
 NAMED = 8  # a note names this many runs or trials, and counts the rest
 MEASURED = ("trial", "decisions", "reward", "ticks", "seconds", "outcome", "true_success")
+LABELS = ("algorithm", "family", "round", "condition", "robot", "release")  # of a run, and optional
 TELLING_TRIALS = 10  # two varying runs that agree on this many trials are no coincidence
 
 
@@ -28,6 +29,9 @@ class Runs:
 
     All runs are measured over the same first `horizon` trials, since a shorter run has a higher mean just for
     having learnt less. `notes` says what was left out. In both tables the `measure` is the column `value`.
+
+    A trial with a `repeat_of` was played by a copy of the learner as it stood before that trial. Such `repeats`
+    count only among the `late` trials, which give the final level.
     """
 
     def __init__(
@@ -45,12 +49,17 @@ class Runs:
         trials = trials.assign(
             unit=by_run.ngroup(), position=by_run["trial"].rank(method="dense").astype(int)
         )
-        labels = ["source", "learner", "run", "algorithm", "family", *blocks, *_settings(trials)]
+        labels = ["source", "learner", "run", *LABELS, *blocks, *_settings(trials)]
         first = trials.sort_values("position", kind="stable").drop_duplicates("unit").set_index("unit")
         self.table = first[list(dict.fromkeys(labels))].sort_index().astype(str)
-        self.table["trials"] = trials.groupby("unit")["position"].max()
+        self.table["trials"] = trials[trials["repeat_of"].isna()].groupby("unit")["position"].max()
         self.settings = _settings(trials)
-        self.trials = self._without_copies(self._without_aborted(trials))
+        trials = self._without_copies(self._without_aborted(trials))
+        self.is_a_cost = bool((measure.cost_sign * trials[VALUE]).min() >= 0)  # which a short trial saves
+        trials = self._with_failures_charged(trials)
+        self._note_releases(trials)
+        is_repeat = trials["repeat_of"].notna()
+        self.trials, self.repeats = trials[~is_repeat], trials[is_repeat]
         self.horizon = self._choose_horizon(horizon)
         self.last = max(round(LAST_SHARE * self.horizon), 1) if last is None else last
         if not 1 <= self.last <= self.horizon:
@@ -64,7 +73,7 @@ class Runs:
         block = (positions - 1) * min(bins, self.horizon) // self.horizon
         middles = (np.bincount(block, positions) / np.bincount(block))[block]
         keys = [self.trials["unit"], middles[self.trials["position"] - 1]]
-        return self.trials[VALUE].rename("decisions").groupby(keys).mean().rename_axis(["unit", "trial"])
+        return self.trials[VALUE].groupby(keys).mean().rename_axis(["unit", "trial"])
 
     def _name(self, unit: int) -> str:
         run = self.table.loc[unit]
@@ -104,11 +113,40 @@ class Runs:
         self.table = self.table.drop(copies)
         return trials[~trials["unit"].isin(copies)]
 
+    def _with_failures_charged(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """Where every step costs, failing early would pass for being quick."""
+        failed, costs = trials["outcome"] == "failure", self.measure.cost_sign * trials[VALUE]
+        if not (self.is_a_cost and failed.any()):
+            return trials
+        if (successes := costs[trials["outcome"] == "success"]).empty:
+            self.notes.append("No trial succeeded, so a lower cost may only mean an earlier failure.")
+            return trials
+        charge = max(costs[~failed].max(), 2 * successes.mean())
+        if not (cheap := failed & (costs < charge)).any():
+            return trials
+        value = self.measure.cost_sign * charge
+        self.notes.append(
+            f"Failing early is no gain: {cheap.sum():,} failed trials count as {value:g} {self.measure.name}, "
+            "which is the worst of the other trials or twice the mean success, whichever is worse."
+        )
+        return trials.assign(**{VALUE: trials[VALUE].mask(cheap, value)})
+
+    def _note_releases(self, trials: pd.DataFrame) -> None:
+        counts = trials["release"].value_counts(sort=False).drop("", errors="ignore")
+        if len(counts := counts[counts > 0]) > 1:
+            releases = listing(f"{name} ({count:,} trials)" for name, count in counts.items())
+            self.notes.append(
+                f"The release of khepera-lab changed, and its macros and learners may have too: {releases}."
+            )
+
     def _choose_horizon(self, horizon: int | None) -> int:
         lengths = self.table["trials"]
         if horizon is None:
             finished = self.trials.groupby("unit")["position"].max()
-            horizon = int(finished.groupby(self.table["source"]).quantile(0.5, interpolation="higher").min())
+            horizon = min(
+                _usual_length(each, self.table["learner"])
+                for _, each in finished.groupby(self.table["source"])
+            )
         if not 1 <= horizon <= lengths.max():
             raise ValueError(f"trials must be from 1 to {lengths.max()}, the longest run's, not {horizon}")
         if self.trials["position"].max() > horizon:
@@ -123,10 +161,12 @@ class Runs:
         means = [VALUE, "seconds", "success", "true_success"]
         success = (outcome == "success").astype(float).where(outcome.notna())
         table[means] = trials.assign(success=success).groupby("unit")[means].mean()
-        table["decisions"] = table[VALUE]
         counted = {"finished": True, "timeouts": outcome == "timeout", "failures": outcome == "failure"}
         table[list(counted)] = pd.DataFrame(counted).groupby(trials["unit"]).sum()
-        table["final"] = trials[late].groupby("unit")[VALUE].mean()
+        repeated = self.repeats["repeat_of"].between(self.horizon - self.last + 1, self.horizon)
+        columns = ["unit", VALUE, "outcome"]
+        self.late = pd.concat([trials.loc[late, columns], self.repeats.loc[repeated, columns]])
+        table["final"] = self.late.groupby("unit")[VALUE].mean()
         table["complete"] = (table["trials"] >= self.horizon) & table["final"].notna()
         if len(short := table[~table["complete"]]):
             names = (
@@ -137,6 +177,19 @@ class Runs:
                 f"Runs that did not reach trial {self.horizon} enter no test: {listing(names, len(short))}."
             )
         self.table = table[table[VALUE].notna()]
+
+
+def _usual_length(lengths: pd.Series, learners: pd.Series) -> int:
+    """The length that half the runs share; or else the shortest, but for runs that were plainly cut short.
+
+    Runs of a fixed number of steps hold more trials or fewer according to their merit, so none may be dropped.
+    """
+    median = lengths.quantile(0.5, interpolation="higher")
+    if (lengths == median).mean() >= 0.5 and (lengths >= median).groupby(learners).mean().min() >= 0.5:
+        return int(median)
+    typical = lengths.groupby(learners).transform("median")
+    whole = lengths[lengths >= typical / 2]
+    return int(whole.min())
 
 
 def _settings(trials: pd.DataFrame) -> list[str]:
@@ -152,17 +205,17 @@ def _labelled(trials: pd.DataFrame, blocks: Sequence[str], measure: Measure) -> 
     required = ["learner", "run", "trial", measure.name, *(name for name in blocks if name != "source")]
     if absent := [name for name in required if name not in trials]:
         raise ValueError(f"the trials have no column {listing(absent)}")
-    defaults = {"source": "", "algorithm": "", "family": "", "outcome": None}
-    defaults |= dict.fromkeys(["seconds", "true_success"], np.nan)  # type: ignore[arg-type]
+    defaults = {"source": "", **dict.fromkeys(LABELS, ""), "outcome": None}
+    defaults |= dict.fromkeys(["seconds", "true_success", "repeat_of"], np.nan)  # type: ignore[arg-type]
     trials = trials.assign(**{name: value for name, value in defaults.items() if name not in trials})
     trials = trials.assign(**{VALUE: trials[measure.name]}).reset_index(drop=True)
-    trials = trials.astype(dict.fromkeys([VALUE, "seconds", "true_success"], float))
+    trials = trials.astype(dict.fromkeys([VALUE, "seconds", "true_success", "repeat_of"], float))
     unknown = trials[required[:3]].isna().any(axis=1) | ~np.isfinite(trials[VALUE])
     if (unknown := unknown & (trials["outcome"] != "aborted")).any():
         raise ValueError(
             f"row {unknown.idxmax()} of the trials lacks its learner, run, trial or {measure.name}"
         )
-    for name in ["source", "learner", "algorithm", "family", *blocks, *_settings(trials)]:
+    for name in ["source", "learner", *LABELS, *blocks, *_settings(trials)]:
         codes, labels = pd.factorize(trials[name])
         merged, texts = pd.factorize(np.array([*map(str, labels), ""], dtype=object))
         trials[name] = pd.Categorical.from_codes(merged[codes], texts)

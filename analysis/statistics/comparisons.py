@@ -1,29 +1,54 @@
 """Which learner is better than which, by how much, and what it would take to settle the open cases."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis.statistics.estimates import Estimate, Means, holm
+from analysis.reading.measure import VALUE, Measure
+from analysis.statistics.estimates import Design, Estimate, Excess, Means, Paired
 from analysis.statistics.variance import ALPHA
 
 FAMILIES = ("model-based", "model-free")
 
+Contrast = Mapping[str, float]  # a weight for each learner
+
+
+def level_verdict(excess: float, low: float, high: float, margin: float) -> str:
+    """What an excess cost and its interval show. A difference inside the margin is never better or worse."""
+    if high < 0 and excess <= -margin:
+        return "better"
+    if high < margin:
+        return "equivalent" if low > -margin else "no worse"
+    return "worse" if low > 0 and excess >= margin else "undecided"
+
+
+def unseen_share(runs: int, alpha: float) -> float:
+    """The share of bad runs that so many runs all miss with the chance that one end of an interval has."""
+    return 1 - (alpha / 2) ** (1 / runs) if runs else 1.0
+
 
 class Comparisons:
-    """Contrasts between learners that have at least two runs each. Each table is one family of tests."""
+    """Contrasts between learners that have at least two runs each.
 
-    def __init__(self, runs: pd.DataFrame, blocks: Sequence[str], horizon: int) -> None:
-        self._runs, self._blocks, self._horizon = runs, blocks, horizon
-        self._means = Means(runs, "decisions", blocks)
+    The intervals of one table hold all at once (Bonferroni) and at every look, and its verdicts and p-values
+    are read off them. `runs` needs the columns of `Runs.table`, and `level` from `final_levels`. They are
+    paired by round if `steps` gives, by column, how far a single trial moves a run's value.
+    """
+
+    def __init__(
+        self, runs: pd.DataFrame, measure: Measure, blocks: Sequence[str], steps: Mapping[str, float] | None
+    ) -> None:
+        self._runs, self._sign, self._blocks, self._steps = runs, measure.cost_sign, blocks, steps
         self._learners = runs.groupby("learner", sort=False).agg(
-            runs=("run", "size"), family=("family", "first"), seconds=("seconds", "mean")
+            family=("family", "first"), hours=("hours", "mean"), censored=("censored", "mean")
         )
-        self._counts = self._learners["runs"].to_dict()
-        self._hours_a_run = (self._learners["seconds"] * horizon / 3600).to_dict()
+        self._hours_a_run = self._learners["hours"].to_dict()
         self.names: list[str] = list(self._learners.index)
+        self.overall, self.final = self._design(VALUE), self._design("level")
 
     def families(self) -> pd.DataFrame:
         """The planned contrast: the mean of the model-based learners less that of the model-free ones."""
@@ -31,91 +56,85 @@ class Comparisons:
         if based.empty or free.empty:
             return pd.DataFrame()
         contrast = dict.fromkeys(based, 1 / len(based)) | dict.fromkeys(free, -1 / len(free))
-        return self._differences({" - ".join(FAMILIES): contrast}, "contrast")
+        return self.differences({" - ".join(FAMILIES): contrast}, self.overall).rename_axis("contrast")
 
-    def against(self, control: str) -> pd.DataFrame:
-        return self._differences({name: {name: 1, control: -1} for name in self._others(control)}, "learner")
+    def against(self, controls: Mapping[str, str]) -> pd.DataFrame:
+        """Each learner less its control, over all trials."""
+        contrasts = {name: {name: 1, control: -1} for name, control in controls.items()}
+        return self.differences(contrasts, self.overall).rename_axis("learner")
 
-    def pairs(self) -> pd.DataFrame:
-        """Each pair, the learner with fewer decisions first."""
-        pairs = list(combinations(sorted(self.names, key=self._means.__getitem__), 2))
-        table = self._differences({repr((a, b)): {a: 1, b: -1} for a, b in pairs}, "pair")
-        return table.set_axis(pd.MultiIndex.from_tuples(pairs, names=["first", "second"]))
+    def pairs(self, design: Design) -> pd.DataFrame:
+        """Each pair, the learner with the better mean first."""
+        ranked = sorted(self.names, key=lambda name: self._sign * design.contrast({name: 1}).value)
+        table = self.differences({(a, b): {a: 1, b: -1} for a, b in combinations(ranked, 2)}, design)
+        return table.rename_axis(["first", "second"])
 
-    def equivalence(self, control: str, margin: float) -> pd.DataFrame:
-        """Each learner's final level beside the control's, as a share of it, with the 90% interval of TOST.
+    def differences(self, contrasts: Mapping[Any, Contrast], design: Design) -> pd.DataFrame:
+        """A row for each contrast, in the measure's own units. The verdict is on its positive side."""
+        alpha, rows = ALPHA / len(contrasts), []
+        for contrast in contrasts.values():
+            estimate = design.contrast(contrast)
+            low, high = estimate.interval(alpha)
+            verdict = level_verdict(self._sign * estimate.value, *self._as_costs(low, high), margin=0)
+            rows.append(
+                {"difference": estimate.value, "low": low, "high": high}
+                | {"p": min(estimate.p_nonzero() * len(contrasts), 1), "verdict": verdict}
+                | self._to_settle(estimate if verdict == "undecided" else None, contrast, alpha)
+            )
+        return pd.DataFrame(rows, pd.Index(list(contrasts)))
 
-        Better and worse need a significant difference whose estimate lies beyond the margin, so that a
-        trifling one never earns them.
-        """
-        final = Means(self._runs, "final", self._blocks)
-        if final[control] <= 0:
-            return pd.DataFrame()
-        gaps = {name: final.beyond(name, control, 0) for name in self._others(control)}
-        rows = {}
-        for (name, gap), p in zip(
-            gaps.items(), holm([gap.p_nonzero() for gap in gaps.values()]), strict=True
-        ):
-            excess = round(final[name] / final[control] - 1, 12)
-            low, high = final.excess_interval(name, control, 2 * ALPHA)
-            lower, upper = (final.beyond(name, control, share) for share in (-margin, margin))
-            p_within = max(lower.p_positive(), upper.p_negative())
-            if abs(excess) < margin:
-                verdict, needed, alpha = (
-                    "equivalent" if p_within < ALPHA else "undecided",
-                    [lower, upper],
-                    ALPHA,
-                )
-            else:
-                verdict, needed, alpha = _direction(excess, p), [gap], ALPHA / 2 / len(gaps)
-            rows[name] = {
-                "excess": excess,
-                "low": low,
-                "high": high,
-                "p_equivalent": p_within,
-                "p_different": p,
-                "verdict": verdict,
-                **self._to_settle(verdict, needed, [name, control], alpha),
-            }
+    def equivalence(self, controls: Mapping[str, str], margin: float) -> pd.DataFrame:
+        """Each learner's final level beside its control's, as a share of it. A control at zero has none."""
+        excesses = {name: Excess(self.final, name, control) for name, control in controls.items()}
+        rows = {
+            name: self._level(excess, name, controls[name], margin, len(controls))
+            for name, excess in excesses.items()
+            if math.isfinite(excess.value)
+        }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("learner")
 
-    def waste(self, control: str) -> pd.DataFrame:
-        """What a run takes beyond the control's, once the blocks are allowed for."""
+    def regret(self, controls: Mapping[str, str], response: str) -> pd.Series:
+        """Each learner's mean `response` less its control's, once rounds or blocks are allowed for."""
+        if self._runs[response].isna().any():
+            return pd.Series(np.nan, list(controls))
+        design = self._design(response)
+        return pd.Series({name: design.contrast({name: 1, c: -1}).value for name, c in controls.items()})
 
-        def beyond(response: str) -> pd.Series:
-            means = Means(self._runs, response, self._blocks)
-            return self._horizon * pd.Series({name: means[name] - means[control] for name in self.names})
+    def _design(self, response: str) -> Design:
+        if self._steps is None:
+            return Means(self._runs, response, self._blocks, self._sign)
+        return Paired(self._runs, response, self._steps.get(response, 0))
 
-        minutes = beyond("seconds") / 60 if self._runs["seconds"].notna().all() else np.nan
-        return pd.DataFrame({"wasted_decisions": beyond("decisions"), "wasted_minutes": minutes})
+    def _as_costs(self, low: float, high: float) -> tuple[float, float]:
+        """Or back again."""
+        return (low, high) if self._sign > 0 else (-high, -low)
 
-    def _others(self, control: str) -> list[str]:
-        return [name for name in self.names if name != control]
+    def _level(self, excess: Excess, name: str, control: str, margin: float, tests: int) -> dict[str, Any]:
+        alpha, sign, cost = ALPHA / tests, self._sign, self._sign * excess.value
+        least, most = self._as_costs(*excess.interval(alpha))
+        # Of a trial that never succeeded, we know only that success would have cost more.
+        open_above, open_below = self._learners["censored"][[name, control]] > 0.5
+        least, most = -math.inf if open_below else least, math.inf if open_above else most
+        verdict = level_verdict(cost, least, most, margin)
+        better_edge, gap, worse_edge = (excess.beyond(sign * share) for share in (-margin, 0, margin))
 
-    def _differences(self, contrasts: Mapping[str, Mapping[str, float]], index: str) -> pd.DataFrame:
-        """Holm's p-values, and Bonferroni's intervals, which hold all at once."""
-        estimates = {name: self._means.contrast(contrast) for name, contrast in contrasts.items()}
-        adjusted = holm([estimate.p_nonzero() for estimate in estimates.values()])
-        alpha, rows = ALPHA / len(contrasts), {}
-        for (name, estimate), p in zip(estimates.items(), adjusted, strict=True):
-            (low, high), verdict = estimate.interval(alpha), _direction(estimate.value, p)
-            rows[name] = {"difference": estimate.value, "low": low, "high": high, "p": p, "verdict": verdict}
-            rows[name] |= self._to_settle(verdict, [estimate], list(contrasts[name]), alpha / 2)
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis(index)
+        def p(estimate: Estimate, possible: bool) -> float:
+            return min(estimate.p_nonzero() * tests, 1) if possible else 1.0
 
-    def _to_settle(
-        self, verdict: str, estimates: list[Estimate], learners: list[str], alpha: float
-    ) -> dict[str, float]:
-        """The runs to add to each of the learners, and the robot hours that all of them would take."""
-        if verdict != "undecided":
-            return {"more_runs": np.nan, "more_robot_hours": np.nan}
-        runs = min(self._counts[name] for name in learners)
-        more = np.max([estimate.more_runs(runs, alpha) for estimate in estimates])
+        p_no_worse = p(worse_edge, cost < margin and not open_above)
+        deciding = (None if open_above else worse_edge) if cost < margin else (None if open_below else gap)
         return {
-            "more_runs": more,
-            "more_robot_hours": more * sum(self._hours_a_run[name] for name in learners),
+            "excess": excess.value,
+            **dict(zip(["low", "high"], self._as_costs(least, most), strict=True)),
+            "unseen": unseen_share(gap.runs, alpha),
+            "p_no_worse": p_no_worse,
+            "p_equivalent": max(p_no_worse, p(better_edge, cost > -margin and not open_below)),
+            "p_different": p(gap, not (open_above if cost < 0 else open_below)),
+            "verdict": verdict,
+            **self._to_settle(deciding if verdict == "undecided" else None, {name: 1, control: -1}, alpha),
         }
 
-
-def _direction(difference: float, p: float) -> str:
-    return "undecided" if p >= ALPHA else "better" if difference < 0 else "worse"
+    def _to_settle(self, estimate: Estimate | None, learners: Contrast, alpha: float) -> dict[str, float]:
+        """The runs to add to each of the learners, and the robot hours that all of them would take."""
+        more = estimate.more_runs(alpha) if estimate else math.nan
+        return {"more_runs": more, "more_robot_hours": more * sum(map(self._hours_a_run.get, learners))}

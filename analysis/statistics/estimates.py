@@ -1,137 +1,195 @@
-"""Means of runs and contrasts between them, with intervals and tests that bear skew and unequal variances.
+"""Means of runs and contrasts between them, with intervals that hold at every look at a growing study.
 
-The base is Welch's t. Costs have a floor and a long upper tail, and a few runs that happen to miss the tail
-show both a low mean and a small spread, which makes t overconfident on that side. So that side is widened by
-the first Cornish–Fisher term of t. It is never narrowed.
+The base is Welch's t, or the paired t, against the boundary of `anytime`. Runs have a long tail on their bad
+side, and a few that happen to miss it show both a good mean and a small spread, which makes t overconfident.
+So that side is widened by the first Cornish–Fisher term of t. It is never narrowed.
 """
 
+import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import optimize, special
 
-from analysis.statistics.linear import LinearModel, f_ratio
+from analysis.statistics.anytime import boundary, log_evidence
+from analysis.statistics.linear import ROUNDING, LinearModel
 from analysis.statistics.variance import ALPHA
 
-# A few runs cannot show their own skewness, so they are given at least this much. An exponential has 2.
-ASSUMED_SKEWNESS = 3.0
+# A few runs cannot show their own skewness, so they are given at least this much. With the boundary's own
+# slack, it is what benchmarks/false_alarms.py needs for exponential runs.
+ASSUMED_SKEWNESS = 1.5
 MAX_WIDENING = 3.0  # far out in the tail, the expansion grows without bound and the truth does not
 POWER = 0.8
-MAX_RATIO = 100  # an interval that reaches this many times the estimate counts as endless
-MORE_RUNS = np.unique(np.geomspace(1, 10_000, 200).round())  # the answers on offer
-
-Number = Any  # a float, or an array of them
+MAX_SHARE = 100  # an excess of this many times the estimate counts as endless
+MORE_RUNS = np.unique(np.geomspace(1, 10_000, 200).round()).tolist()  # the answers on offer
 
 
 @dataclass(frozen=True)
 class Estimate:
-    value: Number
-    error: Number  # the standard error
-    df: Number
-    skew_down: Number  # how far the estimator may be skewed towards low values; never negative
-    skew_up: Number
+    """A mean or contrast, with all that its interval needs."""
+
+    value: float
+    error: float  # the standard error
+    df: float
+    runs: int  # of the learner that has fewest
+    skew_down: float = 0.0  # how far the estimator may be skewed towards low values; never negative
+    skew_up: float = 0.0
 
     @classmethod
-    def of_means(cls, groups: Any) -> "Estimate":
-        """The mean of each group of a grouped Series. A single value has a NaN interval."""
-        counts, skew = groups.count(), groups.skew().fillna(0)
-        down, up = (-skew).clip(lower=0), skew.clip(lower=ASSUMED_SKEWNESS)
-        return cls(groups.mean(), groups.sem(), counts - 1, down / counts**0.5, up / counts**0.5)
+    def of_mean(cls, values: np.ndarray, bad_sides: Sequence[int], step: float = 0.0) -> "Estimate":
+        """The mean of independent values, which may have a long tail on each of `bad_sides` (1 or -1).
 
-    def interval(self, alpha: float = ALPHA) -> tuple[Number, Number]:
-        below, above = (self._reach(alpha / 2, skew) for skew in (self.skew_down, self.skew_up))
+        One more deviation of the size `step` is allowed for, in case the values only happen to agree.
+        """
+        if (runs := len(values)) < 2:
+            return cls(float(values[0]) if runs else math.nan, math.inf, 1, runs)
+        deviations = values - (mean := float(values.mean()))
+        squares = float(deviations @ deviations)
+        seen = float((deviations**3).sum()) / squares**1.5 if squares else 0.0
+        skews = [0.0, seen, *(side * ASSUMED_SKEWNESS / runs**0.5 for side in bad_sides)]
+        error = math.sqrt((squares + step**2) / (runs - 1) / runs)
+        return cls(mean, error, runs - 1, runs, -min(skews), max(skews))
+
+    def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
+        """Bounds that ever miss the truth, over all looks, with a chance of at most `alpha`."""
+        below, above = (_reach(self.error, self.df, skew, alpha) for skew in (self.skew_down, self.skew_up))
         return self.value - below, self.value + above
 
-    def p_negative(self) -> float:
-        """The one-sided p-value for the claim that the truth lies below zero."""
-        return self._tail(-self.value, self.skew_up)
-
-    def p_positive(self) -> float:
-        return self._tail(self.value, self.skew_down)
-
     def p_nonzero(self) -> float:
-        return min(1.0, 2 * min(self.p_negative(), self.p_positive()))
+        """The least `alpha` at which the interval leaves out zero."""
+        if not self.value or self.error == math.inf:
+            return 1.0
+        size = abs(self.value) / self.error if self.error else math.inf
+        t = _unwidened(size, self.skew_up if self.value < 0 else self.skew_down)
+        return math.exp(-max(log_evidence(t, self.df), 0))
 
-    def more_runs(self, runs: int, alpha: float) -> float:
-        """The runs to add to `runs` for an 80% chance to show the sign at one-sided `alpha`.
+    def more_runs(self, alpha: float) -> float:
+        """The runs to add for an 80% chance that the interval leaves out zero.
 
         It supposes that the truth is as estimated, and is NaN if that is out of reach.
         """
-        shrink = np.sqrt(runs / (runs + MORE_RUNS))
-        then = replace(self, error=self.error * shrink, df=self.df * (runs + MORE_RUNS - 1) / (runs - 1))
-        skew = (self.skew_up if self.value < 0 else self.skew_down) * shrink
-        needed = then._reach(alpha, skew) + special.stdtrit(then.df, POWER) * then.error
-        return float(next(iter(MORE_RUNS[needed < abs(self.value)]), np.nan))
+        if self.error == math.inf:
+            return math.nan
 
-    def _reach(self, alpha: float, skew: Number) -> Number:
-        t = special.stdtrit(self.df, 1 - alpha)
-        return self.error * np.minimum(t + skew * (2 * t**2 + 1) / 6, MAX_WIDENING * t)
+        def suffice(more: float) -> bool:
+            shrink = math.sqrt(self.runs / (self.runs + more))
+            error, df = self.error * shrink, self.df * (self.runs + more - 1) / (self.runs - 1)
+            skew = (self.skew_up if self.value < 0 else self.skew_down) * shrink
+            return _reach(error, df, skew, alpha) + special.stdtrit(df, POWER) * error < abs(self.value)
 
-    def _tail(self, gap: float, skew: float) -> float:
-        """The inverse of `_reach`, so that tests and intervals always agree."""
-        if gap <= 0 or self.error == 0:
-            return float(special.stdtr(self.df, f_ratio(-gap, self.error))) if self.error else float(gap <= 0)
-        excess = max(gap / self.error - skew / 6, 0)
-        t = 2 * excess / (1 + np.sqrt(1 + 4 * excess * skew / 3))
-        return float(special.stdtr(self.df, -max(t, gap / self.error / MAX_WIDENING)))
+        return [*MORE_RUNS, math.nan][bisect_left(MORE_RUNS, True, key=suffice)]
+
+
+def widened(t: np.ndarray | float, skew: np.ndarray | float) -> np.ndarray:
+    """A critical value of t, moved out towards a long tail."""
+    return np.minimum(t + skew * (2 * t**2 + 1) / 6, MAX_WIDENING * t)
+
+
+def _unwidened(size: float, skew: float) -> float:
+    if size == math.inf:
+        return size
+    excess = max(size - skew / 6, 0)
+    return max(2 * excess / (1 + math.sqrt(1 + 4 * excess * skew / 3)), size / MAX_WIDENING)
+
+
+def _reach(error: float, df: float, skew: float, alpha: float) -> float:
+    t = boundary(df, alpha)
+    return t if t == math.inf else error * float(widened(t, skew))
+
+
+class Design(Protocol):
+    """One value for each run, and the knowledge of which runs may be compared."""
+
+    def contrast(self, coefficients: Mapping[str, float]) -> Estimate:
+        """The estimate of a weighted sum of the learners' means."""
 
 
 class Means:
-    """The learners' mean values over their runs, adjusted for additive blocks.
+    """Independent runs, adjusted for additive blocks. `bad_side` is 1 if high values are bad, or else -1.
 
     Variances come from each run's own residual (HC2). Without blocks that is exactly Welch's t.
     """
 
-    def __init__(self, runs: pd.DataFrame, response: str, blocks: Sequence[str] = ()) -> None:
+    def __init__(
+        self, runs: pd.DataFrame, response: str, blocks: Sequence[str] = (), bad_side: int = 1
+    ) -> None:
         values = runs[response].to_numpy(dtype=float)
         self._model = model = LinearModel(values, runs, ["learner"], blocks)
         self._weights = dict(zip(model.levels["learner"], model.mean_weights(), strict=True))
+        counts = np.bincount(model.group, model.counts)
+        self._counts = dict(zip(model.levels["learner"], counts.astype(int).tolist(), strict=True))
         free = np.maximum(1 - model.leverage, 1e-9)[model.cell]
         residuals = model.residuals[:, 0] / np.sqrt(free)
         self._sums, self._squares, self._cubes = (
             np.bincount(model.cell, v) for v in (values, residuals**2, residuals**3)
         )
-
-    def __getitem__(self, learner: str) -> float:
-        return float(self._weights[learner] @ self._sums)
+        spreads = np.sqrt(np.bincount(model.group, self._squares) / counts)[model.group]
+        self._assumed_cubes = bad_side * ASSUMED_SKEWNESS * spreads**3 * model.counts
 
     def contrast(self, coefficients: Mapping[str, float]) -> Estimate:
         """The estimate of a weighted sum of the learners' means."""
-        model = self._model
+        model, runs = self._model, min(self._counts[learner] for learner in coefficients)
         weights = np.sum([c * self._weights[learner] for learner, c in coefficients.items()], axis=0)
         value = float(model.denoised(weights @ self._sums))
         variances = np.bincount(model.group, weights**2 * self._squares)
         if (variance := variances.sum()) <= 1e-24 * self._squares.sum():
-            return Estimate(value, 0.0, model.df_error, 0.0, 0.0)
+            return Estimate(value, 0.0, model.df_error, runs)
         df = variance**2 / (variances**2 / np.maximum(model.group_df, 1e-9)).sum()
-        spreads = np.sqrt(np.bincount(model.group, self._squares) / np.bincount(model.group, model.counts))
-        seen = weights**3 @ self._cubes / variance**1.5
-        assumed = ASSUMED_SKEWNESS * (weights * spreads[model.group]) ** 3 @ model.counts / variance**1.5
-        return Estimate(value, np.sqrt(variance), df, -min(seen, assumed, 0), max(seen, assumed, 0))
-
-    def beyond(self, learner: str, control: str, share: float) -> Estimate:
-        """How far `learner` lies above `control` plus a share of it. The control's own error counts too."""
-        return self.contrast({learner: 1, control: -1 - share})
-
-    def excess_interval(self, learner: str, control: str, alpha: float) -> tuple[float, float]:
-        """Fieller's interval: the shares that `beyond` does not rule out. It may have no upper end."""
-        from scipy.optimize import brentq
-
-        def end(share: float, side: int) -> float:
-            return self.beyond(learner, control, share).interval(alpha)[side]
-
-        excess, ends = self[learner] / self[control] - 1, []
-        for side, far, unbounded in (0, -1, -1), (1, MAX_RATIO * (excess + 2), np.inf):
-            crosses = end(excess, side) * end(far, side) <= 0
-            ends.append(brentq(end, excess, far, (side,), xtol=1e-9) if crosses else unbounded)
-        return ends[0], ends[1]
+        skews = [0.0, *(weights**3 @ cubes / variance**1.5 for cubes in (self._cubes, self._assumed_cubes))]
+        return Estimate(value, math.sqrt(variance), df, runs, -min(skews), max(skews))
 
 
-def holm(p_values: Sequence[float]) -> np.ndarray:
-    """Holm's correction. That of statsmodels runs the garbage collector, at 50 ms a call."""
-    order = np.argsort(p_values)
-    raised = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
-    return np.minimum(raised, 1)[np.argsort(order)]
+class Paired:
+    """Runs in rounds, whose runs met the same worlds or the same robot. Rounds are independent.
+
+    A contrast takes the rounds that hold all its learners. Most trials of a pair may agree exactly, so `step`
+    says how far one trial that did not would move a run's value.
+    """
+
+    def __init__(self, runs: pd.DataFrame, response: str, step: float = 0.0) -> None:
+        table = runs.pivot(index=["source", "round"], columns="learner", values=response)
+        self._values = {learner: values.to_numpy() for learner, values in table.items()}
+        self._step, self._noise = step, ROUNDING * runs[response].abs().max()
+
+    def contrast(self, coefficients: Mapping[str, float]) -> Estimate:
+        """The estimate of a weighted sum of the learners' means. Either side of it may be skewed."""
+        values = np.sum([c * self._values[learner] for learner, c in coefficients.items()], axis=0)
+        values = values[~np.isnan(values)]
+        return Estimate.of_mean(np.where(np.abs(values) > self._noise, values, 0), (-1, 1), self._step)
+
+
+class Excess:
+    """How far a learner lies above a control, as a share of the size of the control's `level`."""
+
+    def __init__(self, design: Design, learner: str, control: str) -> None:
+        self._design, self._learner, self._control = design, learner, control
+        self.level = design.contrast({learner: 0, control: 1}).value
+        self.value = round(self.beyond(0).value / abs(self.level), 12) if self.level else math.nan
+
+    def beyond(self, share: float) -> Estimate:
+        """The learner less the control and a share of its size. The control's own error counts too."""
+        weight = -1 - share * math.copysign(1, self.level)
+        return self._design.contrast({self._learner: 1, self._control: weight})
+
+    def interval(self, alpha: float) -> tuple[float, float]:
+        """Fieller's interval: the shares that `beyond` does not rule out. Either end may be infinite."""
+        return self._end(0, alpha), self._end(1, alpha)
+
+    def _end(self, side: int, alpha: float) -> float:
+        outwards = 2 * side - 1
+
+        def slack(share: float) -> float:
+            return outwards * self.beyond(share).interval(alpha)[side]
+
+        near, step = self.value, 0.05 * (abs(self.value) + 1)
+        if slack(near) <= 0:  # there is no spread
+            return near
+        while step < MAX_SHARE * (abs(self.value) + 1):
+            if slack(far := self.value + outwards * step) < 0:
+                return optimize.brentq(lambda share: min(slack(share), 1e100), near, far, xtol=1e-9)
+            near, step = far, 3 * step
+        return outwards * math.inf

@@ -4,9 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-from scipy import special
-
-from analysis.statistics.estimates import holm
+from scipy.stats import chi2_contingency, contingency
+from statsmodels.stats.multitest import multipletests
 
 STEP = ["state", "action", "next_state"]
 BEFORE = ["state_before", "action_before"]
@@ -42,7 +41,9 @@ def markov_test(histories: Counter[tuple[int, ...]]) -> pd.DataFrame:
     if not rows:
         return pd.DataFrame()
     tests = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["state", "action"])
-    return tests.assign(p=holm(tests["p"].tolist())).sort_values("cramers_v", ascending=False)
+    return tests.assign(p=multipletests(tests["p"], method="holm")[1]).sort_values(
+        "cramers_v", ascending=False
+    )
 
 
 def _pooled(table: np.ndarray) -> np.ndarray:
@@ -58,21 +59,14 @@ def _pooled(table: np.ndarray) -> np.ndarray:
     return table
 
 
-def _expected(table: np.ndarray) -> np.ndarray:
-    return np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-
-
 def _independence(table: np.ndarray) -> dict[str, float]:
-    expected, count = _expected(table), table.sum()
-    chi_sq = ((table - expected) ** 2 / expected).sum()
-    rows, columns = np.subtract(table.shape, 1)
-    strength = np.sqrt(chi_sq / count / min(rows, columns))
-    return {"count": count, "cramers_v": strength, "p": special.chdtrc(rows * columns, chi_sq)}
+    p = chi2_contingency(table, correction=False).pvalue
+    return {"count": table.sum(), "cramers_v": contingency.association(table), "p": p}
 
 
 def _plainest_case(table: pd.DataFrame) -> dict[str, float]:
     seen = table.to_numpy()
-    expected = _expected(seen)
+    expected = contingency.expected_freq(seen)
     row, column = np.unravel_index(np.argmax((seen - expected) / np.sqrt(expected + MIN_COUNT)), seen.shape)
     others = np.delete(seen, row, axis=0)
     return dict(zip(BEFORE, table.index[row], strict=True)) | {

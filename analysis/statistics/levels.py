@@ -1,0 +1,80 @@
+"""Each run's final level, with as much of its luck taken out as can be without bias."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+from scipy import special
+
+from analysis.reading.measure import VALUE
+from analysis.reading.runs import Runs
+
+DRIFT_ALPHA = 0.01
+ROUND = ["source", "round"]
+
+
+def final_levels(
+    runs: Runs,
+    table: pd.DataFrame,
+    controls: Mapping[str, str],
+    paired: bool,
+    departures: pd.DataFrame | None,
+) -> pd.Series:
+    """A value for each run of `table`, whose mean is its learner's mean over the last trials.
+
+    A steady control gives the mean of all its trials. In rounds, a learner gives its control's value plus its
+    own difference from that control: after first departures if those are known, or else over the last trials.
+    """
+    steady = table["learner"].isin([name for name in set(controls.values()) if _is_steady(runs, table, name)])
+    levels = table["final"].mask(steady, table[VALUE])
+    if not paired or not controls:
+        return levels
+    places = pd.MultiIndex.from_frame(table[[*ROUND, "learner"]])
+    partners = pd.MultiIndex.from_frame(table[ROUND].assign(learner=table["learner"].map(controls)))
+
+    def of_control(values: pd.Series) -> pd.Series:
+        return values.set_axis(places).reindex(partners).set_axis(table.index)
+
+    differences = table["final"] - of_control(table["final"])
+    if departures is not None and len(departures):
+        differences = _after_departures(runs, departures).reindex(table.index).fillna(differences)
+    return (of_control(levels) + differences).fillna(levels)
+
+
+def _is_steady(runs: Runs, table: pd.DataFrame, control: str) -> bool:
+    """It does not learn, and its last trials are like the others, as they are not if the arena wears."""
+    own = table[table["learner"] == control]
+    if not ((own["family"] == "fixed") | (own["algorithm"].str.casefold() == "handcrafted")).all():
+        return False
+    trials = runs.trials[runs.trials["unit"].isin(own.index)]
+    deviations = trials[VALUE] - trials["unit"].map(own[VALUE])
+    parts = deviations.groupby(trials["position"] > runs.horizon - runs.last).agg(["mean", "count"])
+    if len(parts) < 2:
+        return False
+    df = len(trials) - len(own)
+    error = ((deviations**2).sum() / df * (1 / parts["count"]).sum()) ** 0.5
+    return bool(abs(parts["mean"].diff().iloc[1]) <= special.stdtrit(df, 1 - DRIFT_ALPHA / 2) * error)
+
+
+def _after_departures(runs: Runs, departures: pd.DataFrame) -> pd.Series:
+    """By run: how much more followed the first departure in its own trials than in the control's.
+
+    Up to there the two are the same experiment, so whatever is reckoned from that part alone, as `expected`
+    is, has the same mean in both and may be subtracted. A trial with no departure is all such a part.
+    """
+    keys = ["source", "learner", "run"]
+    units = runs.table[keys].assign(unit=runs.table.index)
+    rows = departures.assign(source=departures.get("source", "")).astype(
+        dict.fromkeys([*keys, "player"], str)
+    )
+    rows = rows.merge(units, on=keys).merge(
+        units.rename(columns={"learner": "player", "unit": "played"}), on=["source", "player", "run"]
+    )
+    trials = pd.concat([part[["unit", "trial", VALUE]] for part in (runs.trials, runs.repeats)])
+    rows = rows.merge(trials.rename(columns={"unit": "played"}), on=["played", "trial"])
+    first = runs.horizon - runs.last + 1
+    covered = rows.groupby("unit")["stood"].transform("min") <= first
+    rows = rows[covered & rows["stood"].between(first, runs.horizon)]
+    surprises = (rows[VALUE] - rows["expected"]).fillna(0)
+    means = surprises.groupby([rows["unit"], rows["stood"], rows["unit"] == rows["played"]]).mean().unstack()
+    means = means.reindex(columns=[False, True])
+    return (means[True] - means[False]).groupby(level="unit").mean()
