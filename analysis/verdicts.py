@@ -39,9 +39,9 @@ def methods(analysis: Analysis) -> list[str]:
     allowing = f", allowing for {listing(analysis.blocks)}" if analysis.blocks else ""
     test = "paired t within rounds" if analysis.paired else f"Welch's t{allowing}"
     sentences = [
-        f"The run was the unit of analysis. Learners were compared by {test}, with anytime-valid 95% intervals "
-        "(the Bayes factor of t under a Cauchy prior, as an e-process), widened for skew by a Cornish–Fisher "
-        "term and corrected by Bonferroni's method."
+        f"The run was the unit of analysis. Learners were compared by {test}, with anytime-valid 95% "
+        "intervals (the Bayes factor of t under a Cauchy prior, as an e-process), widened for skew by a "
+        "Cornish–Fisher term and corrected by Bonferroni's method."
     ]
     if not analysis.equivalence.empty:
         sentences.append(
@@ -168,8 +168,8 @@ def _factors(analysis: Analysis) -> list[str]:
         means = f"mean {analysis.measure.name} {means}"
         if len(worse := table[table["verdict"] == "worse"]):
             gaps = listing(
-                f"{level} ({_number(row.difference, '+')}, {_amounts(row.difference_low, row.difference_high)})"
-                for level, row in worse.iterrows()
+                f"{level} ({_number(gap, '+')}, {_amounts(low, high)})"
+                for level, gap, low, high in worse.filter(like="difference").itertuples()
             )
             sentences.append(f"For {among}, {factor} matters: {means}; {table.index[0]} beats {gaps}.")
         else:

@@ -30,8 +30,8 @@ class Runs:
     All runs are measured over the same first `horizon` trials, since a shorter run has a higher mean just for
     having learnt less. `notes` says what was left out. In both tables the `measure` is the column `value`.
 
-    A trial with a `repeat_of` was played by a copy of the learner as it stood before that trial. Such `repeats`
-    count only among the `late` trials, which give the final level.
+    A trial with a `repeat_of` was played by a copy of the learner as it stood before that trial. Such
+    `repeats` count only among the `late` trials, which give the final level.
     """
 
     def __init__(
@@ -126,8 +126,8 @@ class Runs:
             return trials
         value = self.measure.cost_sign * charge
         self.notes.append(
-            f"Failing early is no gain: {cheap.sum():,} failed trials count as {value:g} {self.measure.name}, "
-            "which is the worst of the other trials or twice the mean success, whichever is worse."
+            f"Failing early is no gain: {cheap.sum():,} failed trials count as {value:g} "
+            f"{self.measure.name}, the worse of the worst other trial and twice the mean success."
         )
         return trials.assign(**{VALUE: trials[VALUE].mask(cheap, value)})
 
@@ -182,7 +182,7 @@ class Runs:
 def _usual_length(lengths: pd.Series, learners: pd.Series) -> int:
     """The length that half the runs share; or else the shortest, but for runs that were plainly cut short.
 
-    Runs of a fixed number of steps hold more trials or fewer according to their merit, so none may be dropped.
+    Runs of a fixed number of steps hold more trials or fewer by their merit, so none may be dropped.
     """
     median = lengths.quantile(0.5, interpolation="higher")
     if (lengths == median).mean() >= 0.5 and (lengths >= median).groupby(learners).mean().min() >= 0.5:

@@ -63,8 +63,9 @@ class Estimate:
         """The least `alpha` at which the interval leaves out zero."""
         if not self.value or self.error == math.inf:
             return 1.0
-        size = abs(self.value) / self.error if self.error else math.inf
-        t = _unwidened(size, self.skew_up if self.value < 0 else self.skew_down)
+        if not self.error:
+            return 0.0 if self.df > 1 else 1.0
+        t = _unwidened(abs(self.value) / self.error, self.skew_up if self.value < 0 else self.skew_down)
         return math.exp(-max(log_evidence(t, self.df), 0))
 
     def more_runs(self, alpha: float) -> float:
@@ -90,8 +91,6 @@ def widened(t: np.ndarray | float, skew: np.ndarray | float) -> np.ndarray:
 
 
 def _unwidened(size: float, skew: float) -> float:
-    if size == math.inf:
-        return size
     excess = max(size - skew / 6, 0)
     return max(2 * excess / (1 + math.sqrt(1 + 4 * excess * skew / 3)), size / MAX_WIDENING)
 

@@ -12,6 +12,7 @@ from scipy import stats
 
 from analysis import analyze, verdict
 from analysis.tables import analysis_as_json, as_csv, as_latex
+from analysis.verdicts import headline
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -29,39 +30,101 @@ def test_learner_effect_is_the_anova_of_run_means_without_the_random_policy(make
     assert contrast == approx(means["adp"].mean() - means["sarsa"].mean())
 
 
-def test_the_four_verdicts_and_a_real_difference_inside_the_margin(make_trials):
-    levels = {"handcrafted": 20, "quick": 15, "close": 21, "edge": 21.6, "slow": 26}
-    result = analyze(make_trials(levels, runs=30))
-    expected = {"quick": "better", "close": "equivalent", "edge": "undecided", "slow": "worse"}
-    assert result.equivalence["verdict"].to_dict() == expected
+def test_the_five_verdicts_and_a_real_difference_inside_the_margin(make_trials):
+    levels = {"handcrafted": 20, "quick": 15, "keen": 18.3, "close": 20.9, "edge": 21.8, "slow": 26}
+    result = analyze(make_trials(levels, runs=80))
+    expected = ["better", "no worse", "equivalent", "undecided", "worse"]
+    assert result.equivalence["verdict"].tolist() == expected
     assert result.against_control["verdict"]["close"] == "worse"
     size = f"{result.equivalence['excess']['close']:+.1%}"
     assert f"close is equivalent to handcrafted, to within 10%: {size}" in " ".join(verdict(result))
 
 
-def test_a_clear_difference_beyond_the_margin_is_worse_though_the_interval_reaches_into_it(make_trials):
-    trials = make_trials({"handcrafted": 20, "adp": 20}, runs=6, spread=0, noise=0)
-    trials["decisions"] += np.where(trials["learner"] == "adp", 1.5 + 0.3 * trials["run"], 0)
-    row = analyze(trials).equivalence.loc["adp"]
-    assert row.p_different == approx(stats.ttest_1samp(1.5 + 0.3 * np.arange(1, 7), 0).pvalue)
-    assert (
-        row.low < 0.11 < row.excess and analyze(trials, margin=0.11).equivalence["verdict"].item() == "worse"
-    )
-    assert analyze(trials, margin=0.13).equivalence["verdict"].item() == "undecided"
+@pytest.mark.parametrize("seed", range(4))
+def test_every_verdict_and_p_value_agrees_with_the_interval_beside_it(make_trials, seed):
+    levels = {"handcrafted": 20} | {f"l{level}": level for level in np.arange(16, 25, 0.75)}
+    result = analyze(make_trials(levels, runs=10 + 10 * seed, seed=seed), textbook=False)
+    for table in result.pairs, result.final_pairs, result.against_control:
+        assert ((table["verdict"] == "better") == (table["high"] < 0)).all()
+        assert ((table["verdict"] == "worse") == (table["low"] > 0)).all()
+        assert ((table["verdict"] == "undecided") == (table["p"] >= 0.05)).all()
+    table = result.equivalence
+    assert (table["verdict"].isin(["better", "equivalent", "no worse"]) == (table["high"] < 0.1)).all()
+    assert ((table["p_no_worse"] < 0.05) == (table["high"] < 0.1)).all()
+    assert ((table["p_different"] < 0.05) == (table["low"] * table["high"] > 0)).all()
+    assert (table["low"][table["verdict"] == "worse"] > 0).all()
 
 
-def test_a_learner_that_may_be_better_is_said_to_be_no_worse_with_what_few_runs_can_miss(make_trials):
+def test_good_news_is_of_the_typical_run_with_a_bound_on_bad_ones(make_trials):
     result = analyze(make_trials({"handcrafted": 20, "adp": 18.6}, runs=10))
-    *_, level, caution = verdict(result)
-    assert result.equivalence["verdict"].item() == "undecided"
-    assert "adp is at most 10% worse than handcrafted" in level
-    unseen = stats.binomtest(0, 10, alternative="less").proportion_ci().high
-    assert f"10 runs can miss a failure that spoils up to {unseen:.0%}" in caution
+    unseen = stats.binomtest(0, 10).proportion_ci().high
+    assert result.equivalence.loc["adp", ["verdict", "unseen"]].tolist() == ["no worse", approx(unseen)]
+    assert "a typical run of adp is no worse than handcrafted, to within 10%" in verdict(result)[-1]
+    assert "up to 31% of runs could be worse than any seen" in verdict(result)[-1]
 
 
-def test_learners_that_only_time_out_do_not_quietly_pass_for_equals(make_trials):
+def test_learners_that_only_time_out_do_not_pass_for_equals(make_trials):
     trials = make_trials({"handcrafted": 150, "adp": 150}, spread=0, noise=0).assign(outcome="timeout")
-    assert "flatters handcrafted (100% of trials) and adp (100% of trials)" in analyze(trials).notes[0]
+    result = analyze(trials)
+    assert "flatters handcrafted (100% of trials) and adp (100% of trials)" in result.notes[0]
+    assert result.equivalence.loc["adp", ["verdict", "high"]].tolist() == ["undecided", np.inf]
+    assert analyze(trials.assign(reward=-150), measure="reward").equivalence["verdict"].item() == "undecided"
+
+
+def test_failing_early_is_no_gain_where_steps_cost_and_is_left_alone_where_they_pay(make_trials):
+    trials = make_trials({"handcrafted": 20, "falls": 2}, spread=0, noise=0)
+    trials.loc[trials["learner"] == "falls", "outcome"] = "failure"
+    result = analyze(trials)
+    assert result.learners["decisions"].tolist() == [20, 40] and "80 failed trials" in result.notes[0]
+    assert result.equivalence["verdict"].item() == "worse"
+    assert analyze(trials, higher_is_better=True).learners["decisions"].tolist() == [20, 2]
+
+
+def test_a_reward_gets_the_verdicts_of_the_cost_that_it_mirrors(make_trials):
+    trials = make_trials({"handcrafted": 20, "quick": 15, "close": 20, "slow": 26}, runs=20)
+    cost, reward = analyze(trials), analyze(trials.assign(reward=-trials["decisions"]), measure="reward")
+    for name in ("equivalence", "against_control", "pairs", "learners"):
+        ours, mirrored = getattr(reward, name), getattr(cost, name)
+        assert ours[["low", "high"]].to_numpy() == approx(-mirrored[["high", "low"]].to_numpy())
+        assert ours.filter(["verdict"]).equals(mirrored.filter(["verdict"]))
+    assert reward.regret.to_numpy() == approx(cost.regret.to_numpy())
+    assert "decisions" not in " ".join([*verdict(reward), *headline(reward), *reward.learners])
+
+
+def test_more_of_a_positive_return_is_better(make_trials):
+    trials = make_trials({"handcrafted": 100, "good": 190, "poor": 20}).rename(
+        columns={"decisions": "return"}
+    )
+    table = analyze(trials, measure="return").equivalence
+    assert table["verdict"].tolist() == ["better", "worse"]
+    assert table["excess"].tolist() == approx([0.9, -0.8], abs=0.1)
+
+
+def test_only_declared_learners_enter_the_planned_contrast(make_trials):
+    trials = make_trials({"default": 10, "mine": 50, "adp": 20, "sarsa": 22}, spread=0, noise=0)
+    result = analyze(trials, families={"adp": "model-based", "sarsa": "model-free"})
+    assert result.families["difference"].item() == approx(-2)
+    assert "Model-based (adp) beats model-free (sarsa)" in " ".join(verdict(result))
+
+
+def test_runs_of_a_fixed_number_of_steps_all_count_up_to_the_shortest(make_trials):
+    trials = make_trials({"a": 20, "b": 30}, runs=4, trials=30)
+    lengths = np.where(trials["learner"] == "a", 25, 15) + trials["run"]
+    result = analyze(trials[trials["trial"] <= lengths])
+    assert result.trials == 16 and result.runs["complete"].all()
+
+
+def test_each_learner_meets_the_control_of_its_own_condition(make_trials):
+    labels = {"handcrafted b=1": 40, "adp b=1": 40, "handcrafted b=5": 20, "adp b=5": 40}
+    trials = make_trials(labels, spread=0, noise=0)
+    result = analyze(trials.assign(condition=trials["learner"].str[-3:]))
+    assert result.equivalence["verdict"].to_dict() == {"adp b=1": "equivalent", "adp b=5": "worse"}
+
+
+def test_a_change_of_release_is_named(make_trials):
+    trials = make_trials({"a": 20, "b": 21})
+    result = analyze(trials.assign(release=np.where(trials["run"] < 3, "0.1.0", "0.2.0")))
+    assert "0.1.0 (40 trials) and 0.2.0 (120 trials)" in result.notes[0]
 
 
 def test_a_large_p_is_no_equivalence_and_the_runs_that_it_asks_for_settle_it(make_trials):
@@ -84,6 +147,7 @@ def test_waste_and_trials_to_level_worked_on_paper(make_trials):
         15,
     ]
     assert np.isnan(learners["trials_to_level"]["stuck"])
+    assert analyze(trials).regret["regret"]["adp"][[1, 5, 40]].tolist() == [30, 150, 150]
 
 
 def test_one_run_a_learner_is_described_and_not_tested(make_trials):
@@ -169,6 +233,10 @@ def test_a_sweep_is_a_factorial_with_the_control_outside(sweep, khepera, tmp_pat
         "algorithm:temperature": (2, 42, False),
     }
     assert found["equivalence"]["sarsa temperature=10"]["verdict"] == "worse"
+    means = found["marginal_means"]["adp and sarsa"]["temperature"]
+    assert means["10"]["mean"] == approx(sweep.query("temperature == 10")["decisions"].mean())
+    assert list(means) == ["1", "2", "10"] and means["10"]["verdict"] == "worse"
+    assert any("temperature matters" in sentence and "1 beats" in sentence for sentence in found["verdict"])
 
 
 def test_an_unswept_learner_and_a_second_sweep_of_one_algorithm_stand_outside_the_first(sweep, make_trials):

@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
-from analysis.statistics.estimates import Estimate, Means, holm
+from analysis.statistics.anytime import boundary, log_evidence
+from analysis.statistics.describe import improvement, interquartile_mean
+from analysis.statistics.estimates import Estimate, Excess, Means, Paired
 from analysis.statistics.markov import count_histories, markov_test
 from analysis.statistics.permutation import curves_p, welch_p
 
@@ -22,48 +23,80 @@ def runs_of(**groups):
     return pd.DataFrame(rows, columns=["learner", "block", "y"])
 
 
+def rounds_of(**groups):
+    return runs_of(**groups).rename(columns={"block": "round"}).assign(source="")
+
+
+@pytest.mark.parametrize(("t", "df"), [(2.0, 4), (4.06, 9), (3.0, 99)])
+def test_the_evidence_is_the_bayes_factor_of_t_under_a_cauchy_prior(t, df):
+    def density(effect):
+        return stats.nct.pdf(t, df, effect * (df + 1) ** 0.5) * stats.cauchy.pdf(effect, scale=0.5**0.5)
+
+    effects = np.linspace(-8, 8, 641) * (5 / (df + 1)) ** 0.5
+    exact = np.trapezoid(density(effects), effects) / stats.t.pdf(t, df)
+    assert np.exp(log_evidence(t, df)) == approx(exact, rel=0.01)
+
+
+def test_t_seldom_ever_crosses_its_boundary_though_it_often_crosses_the_textbooks():
+    runs, n = np.random.default_rng(0).normal(size=(2000, 200)), np.arange(3, 201)
+    means, squares = runs.cumsum(axis=1)[:, 2:] / n, (runs**2).cumsum(axis=1)[:, 2:]
+    sizes = np.abs(means) / np.sqrt((squares - n * means**2) / (n - 1) / n)
+    assert 0.015 < (sizes > [boundary(df, 0.05) for df in n - 1]).any(axis=1).mean() < 0.05
+    assert (sizes > stats.t.isf(0.025, n - 1)).any(axis=1).mean() > 0.3
+
+
 def test_a_difference_is_welchs_t_widened_only_towards_the_long_tail():
     wide, steady = [12, 30, 19, 25, 16, 22], [10, 11, 10.5, 9]
     estimate = Means(runs_of(a=wide, b=steady), "y").contrast({"a": 1, "b": -1})
     welch = stats.ttest_ind(wide, steady, equal_var=False)
+    assert (estimate.df, estimate.value / estimate.error) == approx((welch.df, welch.statistic))
     low, high = estimate.interval()
-    assert (estimate.df, estimate.p_nonzero(), low) == approx(
-        (welch.df, welch.pvalue, welch.confidence_interval().low)
-    )
-    assert high > welch.confidence_interval().high + 1
+    assert high - estimate.value > 1.5 * (estimate.value - low)
+    assert estimate.value - low == approx(estimate.error * boundary(welch.df, 0.05))
 
 
-def test_one_run_a_block_gives_the_paired_t():
+def test_rounds_give_the_paired_t_of_those_that_both_learners_are_in():
     a, b = [10, 52, 31, 44], [13, 54, 36, 45]
-    estimate = Means(runs_of(a=a, b=b), "y", ["block"]).contrast({"a": 1, "b": -1})
-    assert (estimate.p_nonzero(), estimate.df) == approx((stats.ttest_rel(a, b).pvalue, 3))
+    for design in Means(runs_of(a=a, b=b), "y", ["block"]), Paired(rounds_of(a=a, b=[*b, 99]), "y"):
+        estimate = design.contrast({"a": 1, "b": -1})
+        assert (estimate.value / estimate.error, estimate.df) == approx((stats.ttest_rel(a, b).statistic, 3))
 
 
-@given(st.floats(1, 50), st.floats(0, 2), st.floats(0, 2), st.floats(0.001, 0.2))
+def test_pairs_that_only_happen_to_agree_leave_room_for_one_that_does_not():
+    runs = rounds_of(a=[10, 52, 31], b=[10, 52, 31])
+    assert Paired(runs, "y", step=1).contrast({"a": 1, "b": -1}).interval()[1] > 1
+
+
+@given(st.integers(3, 50), st.floats(0, 2), st.floats(0, 2), st.floats(0.001, 0.2))
 def test_each_end_of_an_interval_is_where_the_test_just_rejects(df, down, up, alpha):
-    estimate = Estimate(3.0, 2.0, df, down, up)
-    low, high = estimate.interval(alpha)
-    above, below = replace(estimate, value=3 - low), replace(estimate, value=3 - high)
-    assert (above.p_positive(), below.p_negative()) == approx((alpha / 2, alpha / 2), rel=1e-5)
+    estimate = Estimate(3.0, 2.0, df, df + 1, down, up)
+    ends = [replace(estimate, value=3 - end).p_nonzero() for end in estimate.interval(alpha)]
+    assert ends == approx([alpha, alpha], rel=1e-5)
 
 
-def test_the_excess_over_a_steady_control_is_the_t_interval_of_the_learner():
-    runs = [12, 30, 19, 25, 16, 22]
-    low, _ = Means(runs_of(a=runs, b=[10, 10]), "y").excess_interval("a", "b", 0.1)
-    assert low == approx(stats.ttest_1samp(runs, 0).confidence_interval(0.9).low / 10 - 1)
-    assert Means(runs_of(a=runs, b=[1, 19]), "y").excess_interval("a", "b", 0.1)[1] == np.inf
+@pytest.mark.parametrize("level", [10, -10])
+def test_the_excess_over_a_steady_control_is_the_learners_own_interval(level):
+    design = Means(runs_of(a=[12, 30, 19, 25, 16, 22], b=[level, level]), "y")
+    own = np.array(design.contrast({"a": 1}).interval())
+    assert Excess(design, "a", "b").interval(0.05) == approx((own - level) / 10)
 
 
-def test_more_runs_match_the_textbook_sample_size():
-    # Half a standard deviation between two groups, at 5% and a power of 80%, needs 64 in each.
-    estimate = Estimate(0.5, np.sqrt(2 / 10), 18, 0, 0)
-    assert 10 + estimate.more_runs(10, 0.025) == approx(64, abs=2)
-    assert np.isnan(replace(estimate, value=0).more_runs(10, 0.025))
+def test_a_control_that_may_be_at_zero_leaves_the_excess_without_a_bound():
+    assert Excess(Means(runs_of(a=[12, 30, 19, 25], b=[1, 19]), "y"), "a", "b").interval(0.05)[1] == np.inf
 
 
-def test_holm_agrees_with_statsmodels():
-    p = [0.04, 0.001, 0.9, 0.04, 0.3, 0.011]
-    assert holm(p) == approx(multipletests(p, method="holm")[1])
+def test_the_runs_asked_for_give_a_power_of_about_80_percent():
+    runs = 10 + int(Estimate(0.5, np.sqrt(1 / 10), 9, 10).more_runs(0.05))
+    assert stats.nct.sf(boundary(runs - 1, 0.05), runs - 1, 0.5 * runs**0.5) == approx(0.8, abs=0.03)
+    assert np.isnan(Estimate(0, 1, 9, 10).more_runs(0.05))
+
+
+def test_interquartile_mean_and_probability_of_improvement():
+    assert interquartile_mean(np.array([1.0, 2, 3, 4, 5, 6, 7, 1000]))[0] == 4.5
+    costs, rivals = np.array([1.0, 4, 4, 9]), np.array([4.0, 5, 7])
+    assert improvement(costs, rivals)[0] == approx(stats.mannwhitneyu(rivals, costs).statistic / 12)
+    chance, low, high = improvement(np.array([1.0]), np.array([2.0]))
+    assert (chance, low, high) == approx((1, *stats.binomtest(1, 1).proportion_ci(method="wilson")))
 
 
 def test_shuffles_come_close_to_the_exact_permutation_p():
