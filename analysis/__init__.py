@@ -1,7 +1,10 @@
 """Statistics and plots over tables of trials, with the run as the unit. Every result is a DataFrame."""
 
-from analysis.reading.csv_file import read_table
+from importlib import import_module
+from types import ModuleType
+
 from analysis.reading.measure import Measure
+from analysis.reading.sheet import read_table
 from analysis.reading.trials import Columns, read_trials
 from analysis.statistics.linear import DesignError
 from analysis.statistics.variance import anova, assumptions, mixed_anova, tukey, welch_anova
@@ -23,3 +26,10 @@ __all__ = [
     "verdict",
     "welch_anova",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`analysis.plots` loads at its first use, since Matplotlib is slow to import."""
+    if name in ("plots", "tables"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,27 +1,19 @@
 """From trials to runs, the unit of analysis: a run's trials share its luck, and are not independent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from analysis.reading.labels import NAMED, listing
 from analysis.reading.measure import DECISIONS, VALUE, Measure
 from analysis.reading.trials import SETTING
 
 MAX_LEARNERS = 200
 LAST_SHARE = 0.2  # of the trials, over which a learner's final level is measured
-NAMED = 8  # a note names this many runs or trials, and counts the rest
 MEASURED = ("trial", "decisions", "reward", "ticks", "seconds", "outcome", "true_success")
 LABELS = ("algorithm", "family", "round", "condition", "robot", "release")  # of a run, and optional
 TELLING_TRIALS = 10  # two varying runs that agree on this many trials are no coincidence
-
-
-def listing(names: Iterable[str], total: int | None = None) -> str:
-    """`a, b and c`, or the first few and how many more."""
-    names = list(names)
-    if more := (total or len(names)) - len(names[:NAMED]):
-        names = [*names[:NAMED], f"{more} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 class Runs:

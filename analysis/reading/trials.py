@@ -1,113 +1,157 @@
 """Trial logs, ours or another tool's, read into one table with a row for each trial."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from analysis.reading.csv_file import CsvFile, fold
+from analysis.reading import paths
+from analysis.reading.labels import listing, spellings
+from analysis.reading.log import SETTING, Columns, Log, setting
+from analysis.reading.steps import STEPS, in_spans, share_a_budget
 
-SETTING = "setting."  # the prefix of a column that holds a swept setting
-TRUTHS = dict.fromkeys(["true", "yes", "y", "1", "1.0"], 1.0) | dict.fromkeys(
-    ["false", "no", "n", "0", "0.0"], 0.0
-)
-OUTCOMES = {word: "success" if truth else "timeout" for word, truth in TRUTHS.items()} | {
-    **dict.fromkeys(["success", "succeeded", "goal", "ok"], "success"),
-    **dict.fromkeys(["timeout", "time-out", "time out", "timed out", "truncated"], "timeout"),
-    **dict.fromkeys(["fail", "failed", "failure"], "failure"),
-    **dict.fromkeys(["aborted", "abort"], "aborted"),
-}
-
-
-@dataclass(frozen=True)
-class Columns:
-    """What a file calls each column. `seconds` and `outcome` may be absent, unless they are renamed."""
-
-    learner: str = "learner"
-    run: str = "run"
-    trial: str = "trial"
-    decisions: str = "decisions"
-    seconds: str = "seconds"
-    outcome: str = "outcome"
-    factors: Sequence[str] = ()  # swept settings, besides the columns named `setting.<name>`
-    blocks: Sequence[str] = ()  # `source` is the file, and `day` can be had from a column `started`
+__all__ = ["SETTING", "Columns", "combined", "read_trials"]
 
 
 def read_trials(*sources: str | Path, columns: Columns | None = None) -> pd.DataFrame:
-    """Read CSV files, or folders that hold a `trials.csv`. The column `source` keeps their runs apart."""
-    return combined([(source, _read(Path(source), columns or Columns())) for source in sources])
+    """Read CSV files, workbooks, or folders of them, into a table for `analyze`.
+
+    Without `sources`, the files are those that match `columns.pattern`. The column `source` keeps the runs of
+    different logs apart. `attrs["measure"]` names the column to compare, and `attrs["notes"]` say what was
+    assumed or left out. Raises ValueError, naming the file and line, at what cannot be read for certain.
+    """
+    columns = columns or Columns()
+    logs = [Log(path, columns) for path in paths.log_files(sources, columns.pattern)]
+    notes = [note for log in logs for note in dict.fromkeys(log.notes)]
+    labels = _from_paths(logs, columns, notes)
+    if empty := [str(log.path) for log in logs if log.table.empty]:
+        if len(empty) == len(logs):
+            raise ValueError(f"{empty[0]}: no rows below the header")
+        notes.append(f"Left out, for holding no trial: {listing(empty)}.")
+    measure = agreed_measure({str(log.path): log.measure for log in logs})
+    tables = [log.table.assign(**own) for log, own in zip(logs, labels, strict=True) if len(log.table)]
+    trials = _in_order(_joined(tables), measure, columns.by_steps, notes)
+    trials = _without_blanks(trials, measure)
+    trials.attrs |= {"measure": measure, "notes": [*notes, *_environments(logs, columns)]}
+    return trials
 
 
-def combined(sources: Sequence[tuple[str | Path, pd.DataFrame]]) -> pd.DataFrame:
-    """One table of the trials from several paths."""
-    for (first, _), (second, _) in combinations(sources, 2):
-        if _csv_path(Path(first)).resolve() == _csv_path(Path(second)).resolve():
-            raise ValueError(f"{second} is given twice, which would count each of its runs twice")
-    trials = pd.concat([table.assign(source=str(source)) for source, table in sources], ignore_index=True)
-    spellings: dict[str, str] = {}
-    names = {name: spellings.setdefault(name.casefold(), name) for name in trials["learner"].unique()}
-    trials["learner"] = trials["learner"].map(names)
-    return trials.astype(dict.fromkeys(trials.select_dtypes(exclude="number"), "category"))
+def combined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One table of the trials in several, each with its `source` and the `attrs` of `read_trials`."""
+    measure = agreed_measure({table["source"].iloc[0]: table.attrs["measure"] for table in tables})
+    trials = _joined(tables) if len(tables) > 1 else tables[0]
+    trials.attrs |= {"measure": measure, "notes": [note for t in tables for note in t.attrs["notes"]]}
+    return trials
 
 
-def _csv_path(path: Path) -> Path:
-    return path / "trials.csv" if path.is_dir() else path
+def agreed_measure(measures: dict[str, str]) -> str:
+    """The measure of all these sources. Raises ValueError if they differ."""
+    sources = {measure.casefold(): f"{measure} in {source}" for source, measure in measures.items()}
+    if len(sources) > 1 or len(set(measures.values())) > 1:
+        raise ValueError(f"the sources measure {listing(sources.values())}; choose one with --measure")
+    return next(iter(measures.values()))
 
 
-def _read(path: Path, columns: Columns) -> pd.DataFrame:
-    renamed = [getattr(columns, n) for n in ("seconds", "outcome") if getattr(columns, n) != n]
-    required = [columns.learner, columns.run, columns.trial, columns.decisions, *renamed, *columns.factors]
-    file = CsvFile(_csv_path(path), required)
-    table = pd.DataFrame({"learner": file.labels(columns.learner), "run": file.labels(columns.run)})
-    table["trial"] = file.numbers(columns.trial)
-    aborted: bool | pd.Series = False
-    if columns.outcome in file:
-        table["outcome"] = _meanings(file, columns.outcome, OUTCOMES).astype("category")
-        aborted = table["outcome"] == "aborted"
-    table["decisions"] = _costs(file, columns.decisions, optional=aborted)
-    if columns.seconds in file:
-        table["seconds"] = _costs(file, columns.seconds, optional=True)
-    if "true_success" in file:
-        table["true_success"] = _meanings(file, "true_success", TRUTHS | {"": np.nan, "na": np.nan}).astype(
-            float
+def _joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    trials = pd.concat(tables, ignore_index=True)
+    for name in trials.select_dtypes(exclude="number"):
+        codes, labels = pd.factorize(trials[name])
+        if name in ("learner", "run") or name.startswith(SETTING):
+            places, labels = pd.factorize(np.array([*spellings(map(str, labels)).values()], object))
+            codes = np.append(places, -1)[codes]
+        trials[name] = pd.Categorical.from_codes(codes, list(labels))
+    return trials
+
+
+def _from_paths(logs: list[Log], columns: Columns, notes: list[str]) -> list[dict[str, str]]:
+    """The labels that each log takes from its path, and its source."""
+    labels = [
+        {n if n in ("learner", "run", *columns.blocks) else setting(n): v for n, v in log.fields.items()}
+        for log in logs
+    ]
+    lacking: dict[tuple[str, ...], list[int]] = {}
+    for i, log in enumerate(logs):
+        if keys := tuple(key for key in ("learner", "run") if key not in [*log.table, *labels[i]]):
+            lacking.setdefault(keys if len(log.table) else (), []).append(i)
+    for keys, places in lacking.items():
+        if keys:
+            files = [logs[i].path for i in places]
+            for i, values in zip(places, _guessed(files, keys), strict=True):
+                labels[i] |= dict(zip(keys, values, strict=True))
+            example = " and ".join(f"{key} {labels[places[0]][key]}" for key in keys)
+            notes.append(f"By its path, {files[0]} holds {example}; --pattern can say otherwise.")
+    runs = [_only_run(log) for log in logs]
+    each_a_run = all(runs) and len(set(runs)) == len(runs)
+    pooled = len(logs) > 1 and "source" not in columns.blocks
+    for log, own in zip(logs, labels, strict=True):
+        blocks = [own[name] for name in columns.blocks if name in own]  # in each, runs may count from 1
+        own["source"] = "/".join(blocks or ["the logs"]) if pooled and (own or each_a_run) else str(log.path)
+    return labels
+
+
+def _guessed(files: list[Path], keys: tuple[str, ...]) -> Sequence[tuple[str, ...]]:
+    if len(keys) == 2:
+        return paths.learners_and_runs(files)
+    names = ["/".join(parts) for parts in paths.distinct_parts(files)]
+    return [(name or paths.own_name(file),) for name, file in zip(names, files, strict=True)]
+
+
+def _only_run(log: Log) -> tuple[str, str] | None:
+    """The learner and run of another tool's file that holds just one."""
+    if log.is_ours or not {"learner", "run"} <= set(log.table):
+        return None
+    runs = log.table[["learner", "run"]].drop_duplicates()
+    return tuple(runs.iloc[0]) if len(runs) == 1 else None
+
+
+def _in_order(trials: pd.DataFrame, measure: str, by_steps: bool | None, notes: list[str]) -> pd.DataFrame:
+    """Number the trials of logs that do not, by episode or by span of steps."""
+    if "trial" in trials:
+        if trials["trial"].isna().any():
+            raise ValueError("only some of the logs number their trials, so they cannot be lined up")
+        if by_steps:
+            raise ValueError("--by-steps needs monitor files, or a column of steps in place of the trial")
+        return trials
+    keys = ["source", "learner", "run", *(name for name in trials if name.startswith(SETTING))]
+    trials["unit"] = trials.groupby(keys, observed=True, sort=False, dropna=False).ngroup()
+    if "ended" in trials:  # the monitors of parallel environments interleave
+        trials = trials.sort_values(["unit", "ended"], kind="stable")
+        trials[STEPS] = trials.groupby("unit")["length"].cumsum()
+        trials = trials.drop(columns=[name for name in ("ended", "length") if name != measure])
+    elif STEPS in trials:
+        trials = trials.sort_values(["unit", STEPS], kind="stable")
+        in_step = trials.groupby(trials.groupby("unit").cumcount())[STEPS].nunique().max() == 1
+        by_steps = not in_step if by_steps is None else by_steps
+    if STEPS in trials and trials[STEPS].isna().any():
+        raise ValueError("the logs are of different kinds, so they cannot be lined up")
+    if STEPS in trials and (share_a_budget(trials) if by_steps is None else by_steps):
+        trials, span = in_spans(trials, measure)
+        notes.append(f"The runs are compared step for step: a trial is a span of {span:,.0f} steps.")
+        trials.attrs["trial"] = f"span of {span:,.0f} steps"
+    else:
+        trials["trial"] = trials.groupby("unit").cumcount() + 1
+    return trials.drop(columns=["unit", STEPS], errors="ignore").reset_index(drop=True)
+
+
+def _without_blanks(trials: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """A trial without a value keeps its place as an aborted one, unless no run has a value there."""
+    if not (blank := trials[measure].isna()).any():
+        return trials
+    if blank.all():
+        raise ValueError(f"no trial has a value of {measure}")
+    outcome = (
+        trials["outcome"].astype(object) if "outcome" in trials else pd.Series(None, trials.index, object)
+    )
+    trials = trials.assign(outcome=outcome.mask(blank, "aborted").astype("category"))
+    return trials[(outcome == "aborted") | ~blank.groupby(trials["trial"]).transform("all")]
+
+
+def _environments(logs: list[Log], columns: Columns) -> list[str]:
+    names = list(dict.fromkeys(log.environment for log in logs if log.environment))
+    if len(names) > 1 and not columns.pattern:
+        raise ValueError(
+            f"the monitor files are of {listing(names)}, whose returns do not compare; give those of one "
+            "environment, or place them with --pattern"
         )
-    for name in ("algorithm", "family"):
-        if name in file:
-            table[name] = file.labels(name, optional=True)
-    swept = [name for name in file.names if name.casefold().startswith(SETTING)]
-    for name in [*swept, *columns.factors]:
-        table[SETTING + name.casefold().removeprefix(SETTING)] = file.labels(name, optional=True)
-    for name in columns.blocks:
-        if name != "source":
-            table[name] = _block(file, name)
-    return table
-
-
-def _costs(file: CsvFile, column: str, optional: bool | pd.Series) -> pd.Series:
-    costs = file.numbers(column, optional)
-    if (negative := costs < 0).any():
-        raise file.error(negative.idxmax(), f"{column} is negative; it must be a cost, where less is better")
-    return costs
-
-
-def _meanings(file: CsvFile, column: str, meanings: dict) -> pd.Series:
-    labels = file.labels(column, optional=True)
-    for label in labels.cat.categories:
-        if fold(label) not in meanings:
-            known = ", ".join(word for word in meanings if word)
-            raise file.error((labels == label).idxmax(), f"{column} {label!r} is none of: {known}")
-    return labels.map(lambda label: meanings[fold(label)])
-
-
-def _block(file: CsvFile, name: str) -> pd.Series:
-    if name == "day" and name not in file and "started" in file:
-        started = file.labels("started", optional=True)
-        for label in started.cat.categories[~started.cat.categories.str.match(r"\d{4}-\d\d-\d\d|$")]:
-            raise file.error((started == label).idxmax(), f"started {label!r} is not like 2027-01-31T09:30")
-        return started.map(lambda time: time[:10]).astype("category")
-    if name not in file:
-        raise ValueError(f"{file.path}: no column named {name!r} to block by")
-    return file.labels(name, optional=True)
+    return [f"The monitor files are of different environments: {listing(names)}."] if len(names) > 1 else []

@@ -39,7 +39,11 @@ class Effect:
 
 
 class LinearModel:
-    """Least squares of `values` (a row for each unit; one column, or several that are summed over)."""
+    """Least squares of `values` (a row for each unit; one column, or several that are summed over).
+
+    `empty_cells` names the combinations of levels that have no value. As in R's `lm`, the terms lose the
+    degrees of freedom that rest on them. Raises DesignError if the design can test nothing.
+    """
 
     def __init__(
         self, values: np.ndarray, labels: pd.DataFrame, factors: Sequence[str], blocks: Sequence[str] = ()
@@ -48,12 +52,19 @@ class LinearModel:
         self.factors, self.blocks = list(factors), list(blocks)
         coded = {name: pd.factorize(labels[name]) for name in [*factors, *blocks]}
         self.levels = {name: list(levels) for name, (_, levels) in coded.items()}
-        by_cell = pd.DataFrame(values).groupby([codes for codes, _ in coded.values()])
+        by_cell = pd.DataFrame(values).groupby(
+            [*(codes for codes, _ in coded.values()), np.zeros(len(values))]
+        )
         means = by_cell.mean()
         self.cell = by_cell.ngroup().to_numpy()
         self.counts = np.bincount(self.cell)
         self.codes = {name: means.index.get_level_values(i).to_numpy() for i, name in enumerate(coded)}
-        self._check_cells()
+        self._check_levels()
+        # A group is a combination of the factors' levels. Each may have a variance of its own.
+        cells = [tuple(self.codes[name][i] for name in factors) for i in range(len(self.counts))]
+        groups = {cell: i for i, cell in enumerate(sorted(set(cells)))}
+        self.group = np.array([groups[cell] for cell in cells])
+        self.empty_cells = [self._name(c) for c in product(*map(range, self._shape)) if c not in groups]
 
         crossed = [term for size in range(len(factors)) for term in combinations(factors, size + 1)]
         self.terms: list[Term] = [*crossed, *((block,) for block in blocks)]
@@ -68,9 +79,6 @@ class LinearModel:
         fitted = basis @ (basis.T @ self._scaled_means) / self._root_counts
         self.residuals = self.denoised(values - fitted[self.cell])
         self.sum_sq_error = float((self.residuals**2).sum())
-
-        # A group is a combination of the factors' levels. Each may have a variance of its own.
-        self.group = np.ravel_multi_index([self.codes[name] for name in factors], self._shape)
         self.group_df = np.bincount(self.group, self.counts * (1 - self.leverage)).round(9)
 
     def denoised(self, values: np.ndarray) -> np.ndarray:
@@ -78,6 +86,9 @@ class LinearModel:
 
     def effect(self, term: Term, ss_type: int) -> Effect:
         """What `term` adds to all other terms (type 3), or to those that do not contain it (type 2)."""
+        if ss_type == 3 and self.empty_cells:
+            cell = self.empty_cells[0]
+            raise DesignError(f"the cell {cell} is empty, which leaves type 3 undefined; use type 2")
         others = [t for t in [(), *self.terms] if t != term and (ss_type == 3 or not set(term) <= set(t))]
         without, including = self._basis(others), self._basis([*others, term])
         projection = including @ including.T - without @ without.T
@@ -133,24 +144,20 @@ class LinearModel:
         vectors, sizes, _ = np.linalg.svd(design, full_matrices=False)
         return vectors[:, sizes > 1e-10 * sizes[0]]
 
-    def _check_cells(self) -> None:
+    def _check_levels(self) -> None:
         for name in self.factors:
             if len(self.levels[name]) < 2:
                 raise DesignError(f"{name} has only one level, {self.levels[name][0]!r}")
         if (cells := max(prod(self._shape), len(self.counts))) > MAX_CELLS:
             sizes = ", ".join(f"{name} has {len(levels)} levels" for name, levels in self.levels.items())
             raise DesignError(f"{cells} cells are more than the limit of {MAX_CELLS}: {sizes}")
-        filled = set(zip(*(self.codes[name] for name in self.factors), strict=True))
-        for cell in product(*map(range, self._shape)):
-            if cell not in filled:
-                named = (f"{name}={self.levels[name][i]}" for name, i in zip(self.factors, cell, strict=True))
-                raise DesignError(
-                    f"the cell {', '.join(named)} is empty, so the effects cannot be told apart"
-                )
+
+    def _name(self, cell: tuple[int, ...]) -> str:
+        return ", ".join(f"{n}={self.levels[n][i]}" for n, i in zip(self.factors, cell, strict=True))
 
     def _check_blocks(self, rank: int, crossed: Sequence[Term]) -> None:
         blocks_rank = self._basis([(), *self.terms[len(crossed) :]]).shape[1]
-        if rank - blocks_rank < prod(self._shape) - 1:
+        if rank - blocks_rank < self.group.max():
             blocks, factors = " and ".join(self.blocks), " and ".join(self.factors)
             raise DesignError(f"the effect of {factors} cannot be told apart from that of {blocks}")
         if self.df_error == 0:

@@ -1,16 +1,20 @@
 """Analyses of variance on a tidy table. Factors are always categories, and every result is a DataFrame."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import combinations
+from math import prod
 
 import numpy as np
 import pandas as pd
 
+from analysis.reading.labels import listing
 from analysis.statistics.linear import DesignError, LinearModel, Term, f_ratio, f_tail
 
 ALPHA = 0.05
 MAX_TUKEY_LEVELS = 30
 MAX_WITHIN_LEVELS = 200
+MAX_NAMED_SUBJECTS = 100
 MAX_SHAPIRO_VALUES = 5000  # beyond this SciPy does not vouch for the p-value
 
 
@@ -24,52 +28,59 @@ def anova(
 ) -> pd.DataFrame:
     """One-way or factorial ANOVA, a row for each term. `blocks` enter without interactions.
 
-    `p` is the textbook's. `p_robust` lets each cell have a variance of its own.
+    `p` is the textbook's. `p_robust` lets each cell have a variance of its own. `ss_type` is 2 or 3, the type
+    of the sums of squares. Empty cells are named in the list `attrs["notes"]`. Raises DesignError if the
+    design can test nothing.
     """
     model = _fit(table, response, _listed(factors), blocks)
-    return _table(model, {":".join(term): term for term in model.terms}, ss_type)
+    return _with_notes(_table(model, {":".join(term): term for term in model.terms}, ss_type), model)
 
 
 def mixed_anova(
     table: pd.DataFrame,
     response: str,
     between: str | Sequence[str],
-    within: str,
+    within: str | Sequence[str],
     subject: str,
     *,
     ss_type: int = 2,
     blocks: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """ANOVA with each subject measured once at every level of `within`.
+    """ANOVA with each subject measured once at every combination of the `within` factors' levels.
 
-    `p` has the Greenhouse–Geisser correction: both degrees of freedom are multiplied by `epsilon`.
+    Without `between` factors it is a repeated-measures ANOVA. `p` has the Greenhouse–Geisser correction: both
+    degrees of freedom are multiplied by `epsilon`. Subjects that lack a measurement are left out, and named
+    in the list `attrs["notes"]`. The rest is as in `anova`.
     """
-    between = _listed(between)
-    values = _centred(table, response, [*between, *blocks, within, subject])
+    between, within = _listed(between) if between else [], _listed(within)
+    values = _centred(table, response, [*between, *blocks, *within, subject])
     wide = _by_subject(table.assign(**{response: values}), response, [*between, *blocks, subject], within)
-    labels, levels = wide.index.to_frame(index=False), wide.shape[1]
-    # The first of these orthonormal axes measures a subject's level, and the others its changes.
-    axes = np.linalg.qr(np.ones((levels, 1)), mode="complete").Q
-    level = LinearModel(wide.to_numpy() @ axes[:, :1], labels, between, blocks)
-    change = LinearModel(level.denoised(wide.to_numpy() @ axes[:, 1:]), labels, between, blocks)
-    return pd.concat(
-        [
-            _table(level, {":".join(term): term for term in level.terms}, ss_type).assign(epsilon=1.0),
-            _table(
-                change, {":".join([*t, within]): t for t in [(), *change.terms]}, ss_type, _epsilon(change)
-            ),
-        ]
-    )
+    wide, notes = _without_drop_outs(wide)
+    labels, sizes = wide.index.to_frame(index=False), {name: table[name].nunique() for name in within}
+    level = LinearModel(wide.to_numpy() @ _axes(sizes, ()), labels, between, blocks)
+    tables = [_table(level, {":".join(term): term for term in level.terms}, ss_type, 1.0)]
+    for changing in (term for size in range(len(within)) for term in combinations(within, size + 1)):
+        change = LinearModel(
+            level.denoised(wide.to_numpy() @ _axes(sizes, changing)), labels, between, blocks
+        )
+        terms = {":".join([*term, *changing]): term for term in [(), *change.terms]}
+        tables.append(_table(change, terms, ss_type, _epsilon(change)))
+    return _with_notes(pd.concat([terms for terms in tables if len(terms)]), level, notes)
 
 
 def welch_anova(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame:
-    """Welch's one-way ANOVA, which does not assume equal variances."""
+    """Welch's one-way ANOVA, which does not assume equal variances. No spread is taken as a tiny one.
+
+    Raises DesignError if a level has only one value.
+    """
+    from statsmodels.stats.oneway import anova_generic
+
     groups = _groups(table, response, factor)
     if (single := groups["count"] < 2).any():
         raise DesignError(f"Welch's test needs two values a level, and {single.idxmax()} has one")
-    f, df_error = welch_f(*groups[["count", "mean", "var"]].to_numpy().T)
-    df = len(groups) - 1
-    row = {"F": float(f), "df": df, "df_error": float(df_error), "p": f_tail(float(f), df, float(df_error))}
+    counts, means, variances = groups[["count", "mean", "var"]].to_numpy().T
+    test = anova_generic(means, np.maximum(variances, 1e-12 * np.square(means).max() + 1e-100), counts)
+    row = {"F": test.statistic, "df": len(groups) - 1, "df_error": test.df_denom, "p": test.pvalue}
     return pd.DataFrame([row], pd.Index([factor], name="term"))
 
 
@@ -84,30 +95,27 @@ def welch_f(counts: np.ndarray, means: np.ndarray, variances: np.ndarray) -> tup
 
 
 def tukey(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame:
-    """Tukey's test of all pairs of levels, with simultaneous 95% intervals. It assumes equal variances."""
-    from scipy.stats import studentized_range
+    """Tukey's test of all pairs of levels, with simultaneous 95% intervals. It assumes equal variances.
 
-    model, groups = _fit(table, response, [factor]), _groups(table, response, factor)
-    if len(groups) > MAX_TUKEY_LEVELS:
+    Raises DesignError for more than 30 levels.
+    """
+    from statsmodels.stats.multicomp import pairwise_tukeyhsd
+
+    model = _fit(table, response, [factor])
+    if len(levels := model.levels[factor]) > MAX_TUKEY_LEVELS:
         raise DesignError(f"Tukey's test takes at most {MAX_TUKEY_LEVELS} levels")
-    ranges = studentized_range(len(groups), model.df_error)
-    critical, rows = ranges.isf(ALPHA), {}
-    for earlier, later in combinations(groups.index, 2):
-        difference = float(model.denoised(groups["mean"][later] - groups["mean"][earlier]))
-        error = np.sqrt(model.sum_sq_error / model.df_error * (1 / groups["count"][[earlier, later]]).mean())
-        rows[f"{later} - {earlier}"] = {
-            "difference": difference,
-            "low": difference - critical * error,
-            "high": difference + critical * error,
-            "p": ranges.sf(f_ratio(abs(difference), error)),
-        }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("pair")
+    with np.errstate(divide="ignore", invalid="ignore"):  # the values may have no spread
+        test = pairwise_tukeyhsd(_centred(table, response, []), model.codes[factor][model.cell], ALPHA)
+    differences, (low, high) = model.denoised(test.meandiffs), test.confint.T
+    pairs = pd.Index([f"{later} - {earlier}" for earlier, later in combinations(levels, 2)], name="pair")
+    p = np.where(differences == 0, 1.0, test.pvalues)
+    return pd.DataFrame({"difference": differences, "low": low, "high": high, "p": p}, pairs)
 
 
 def assumptions(
     table: pd.DataFrame, response: str, factors: str | Sequence[str], *, blocks: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """Checks of what the textbook p-value assumes. A check that cannot be made has no row."""
+    """Shapiro–Wilk's and Levene's checks of what `p` assumes. One that cannot be made has no row."""
     from scipy.stats import levene, shapiro
 
     model = _fit(table, response, _listed(factors), blocks)
@@ -148,23 +156,63 @@ def _table(
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("term")
 
 
+def _with_notes(terms: pd.DataFrame, model: LinearModel, notes: Sequence[str] = ()) -> pd.DataFrame:
+    empty = listing(f"({cell})" for cell in model.empty_cells)
+    if terms.empty or (empty and not terms.index.isin(model.factors).any()):
+        raise DesignError(f"the effects cannot be told apart, since these cells are empty: {empty}")
+    lost = [":".join(term) for term in model.terms if ":".join(term) not in terms.index]
+    untested = f" That leaves no test of {listing(lost)}." if lost else ""
+    terms.attrs["notes"] = [*notes, *([f"Empty cells are left out: {empty}.{untested}"] if empty else [])]
+    return terms
+
+
+def _axes(sizes: dict[str, int], changing: Term) -> np.ndarray:
+    """Orthonormal contrasts among a subject's values: across the `changing` factors, averaging the others."""
+    bases = {name: np.linalg.qr(np.ones((size, 1)), mode="complete").Q for name, size in sizes.items()}
+    return reduce(np.kron, [q[:, 1:] if name in changing else q[:, :1] for name, q in bases.items()])
+
+
 def _epsilon(model: LinearModel) -> float:
     products = model.residuals.T @ model.residuals
     return float(products.trace() ** 2 / (len(products) * (products**2).sum())) if products.any() else 1.0
 
 
-def _by_subject(table: pd.DataFrame, response: str, keys: list[str], within: str) -> pd.DataFrame:
+def _by_subject(table: pd.DataFrame, response: str, keys: list[str], within: list[str]) -> pd.DataFrame:
     """A row for each subject. Its between-subject labels are part of its name, so numbers may restart."""
-    if not 2 <= (levels := table[within].nunique()) <= MAX_WITHIN_LEVELS:
-        raise DesignError(f"{within} needs 2 to {MAX_WITHIN_LEVELS} levels, and has {levels}")
-    cells = table.groupby([*keys, within], observed=True, sort=False)[response]
-    counts = cells.size().unstack(fill_value=0)
-    if len(wrong := np.argwhere(counts.to_numpy() != 1)):
-        row, column = wrong[0]
-        who = ", ".join(f"{key}={label}" for key, label in zip(keys, counts.index[row], strict=True))
-        where = f"{within}={counts.columns[column]}"
-        raise DesignError(f"{who} has {counts.iat[row, column]} values at {where}, and needs exactly one")
-    return cells.first().unstack()
+    levels = [list(table[name].unique()) for name in within]
+    for name, own in zip(within, levels, strict=True):
+        if len(own) < 2:
+            raise DesignError(f"{name} has only one level, {own[0]!r}")
+    if (cells := prod(map(len, levels))) > MAX_WITHIN_LEVELS:
+        raise DesignError(f"{cells} levels within subjects are more than the limit of {MAX_WITHIN_LEVELS}")
+    for _, row in table[table.duplicated([*keys, *within])].head(1).iterrows():
+        raise DesignError(f"{_named(row[keys])} has more than one value at {_named(row[within])}")
+    codes = [pd.factorize(table[name])[0] for name in within]
+    cell = pd.Series(np.ravel_multi_index(codes, [*map(len, levels)]), table.index)
+    wide = table[response].groupby([*(table[key] for key in keys), cell], observed=True).first().unstack()
+    for empty in sorted(set(range(cells)) - set(cell))[:1]:
+        where = pd.Series(pd.MultiIndex.from_product(levels)[empty], within)
+        raise DesignError(f"no subject has a value at {_named(where)}")
+    return wide.sort_index(axis=1)
+
+
+def _without_drop_outs(wide: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    lacking = wide.isna().any(axis=1).to_numpy()
+    if not lacking.any():
+        return wide, []
+    subjects = wide.index.to_frame(index=False)[lacking]
+    names = [
+        f"{_named(row.tail(1), ' ')} ({_named(row.head(-1))})".removesuffix(" ()")
+        for _, row in subjects.head(MAX_NAMED_SUBJECTS).iterrows()
+    ]
+    more = f" and {len(subjects) - len(names)} more" if len(subjects) > len(names) else ""
+    if len(wide) - len(subjects) < 2:
+        raise DesignError(f"fewer than two subjects have every measurement; not {', '.join(names)}{more}")
+    return wide[~lacking], [f"Left out, for lacking a measurement: {', '.join(names)}{more}."]
+
+
+def _named(labels: pd.Series, between: str = "=") -> str:
+    return ", ".join(f"{name}{between}{label}" for name, label in labels.items())
 
 
 def _groups(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame:

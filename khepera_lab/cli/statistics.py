@@ -11,23 +11,36 @@ AsJson = Annotated[bool, Option("--json", help="Print the results as JSON, and n
 
 
 def _column(holding: str) -> Any:
-    return Option(metavar="COLUMN", help=f"A CSV file's column of {holding}.")
+    return Option(metavar="COLUMN", help=f"A log's column of {holding}.")
 
 
 def _repeatable(flag: str, metavar: str, help: str) -> Any:
     return Option(flag, metavar=metavar, help=f"{help} Repeatable.", default_factory=list, show_default=False)
 
 
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, if a workbook has several.")]
+
+
 def analyze(
-    sources: Annotated[list[Path], Argument(metavar="DIR_OR_CSV...", help="Study folders or trial logs.")],
     blocks: Annotated[
         list[str], _repeatable("--block", "COLUMN", "Allow for robot, day, source or any column.")
     ],
-    factors: Annotated[
-        list[str], _repeatable("--factor", "COLUMN", "A CSV file's column of a swept setting.")
-    ],
+    factors: Annotated[list[str], _repeatable("--factor", "COLUMN", "A log's column of a swept setting.")],
     based: Annotated[list[str], _repeatable("--model-based", "NAME", "Count this learner as model-based.")],
     free: Annotated[list[str], _repeatable("--model-free", "NAME", "Count this learner as model-free.")],
+    sources: Annotated[
+        list[Path] | None, Argument(metavar="[SOURCE]...", help="Study folders, logs, or folders of logs.")
+    ] = None,
+    measure: Annotated[
+        str | None, Option(metavar="COLUMN", help="What to compare.  [default: the decisions, or the return]")
+    ] = None,
+    higher_is_better: Annotated[
+        bool | None,
+        Option("--higher-is-better/--lower-is-better", help="Needed if the measure's name does not tell."),
+    ] = None,
+    pattern: Annotated[
+        str | None, Option(help="Where paths hold the labels, such as 'logs/{learner}/{run}.csv'.")
+    ] = None,
     as_json: AsJson = False,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write a report, figures and tables here.")
@@ -39,21 +52,35 @@ def analyze(
     learner_column: Annotated[str, _column("learners")] = "learner",
     run_column: Annotated[str, _column("runs")] = "run",
     trial_column: Annotated[str, _column("trial numbers")] = "trial",
-    decisions_column: Annotated[str, _column("the cost of a trial")] = "decisions",
+    decisions_column: Annotated[str, _column("the decisions that a trial took")] = "decisions",
     seconds_column: Annotated[str, _column("robot time")] = "seconds",
     outcome_column: Annotated[str, _column("outcomes")] = "outcome",
+    wide: Annotated[bool, Option("--wide", help="Each remaining column of the log is a learner.")] = False,
+    sheet: Sheet = None,
+    by_steps: Annotated[
+        bool | None,
+        Option(
+            "--by-steps/--by-episodes",
+            help="How to line up runs.  [default: by steps, if they share a budget of steps]",
+        ),
+    ] = None,
 ) -> None:
     """Compare the learners in studies or trial logs, with the run as the unit."""
     from analysis import Columns
+    from analysis.reading.labels import tidy
     from analysis.tables import analysis_as_json
     from khepera_lab import report
 
     names = learner_column, run_column, trial_column, decisions_column, seconds_column, outcome_column
+    if higher_is_better and decisions_column != "decisions":
+        measure = measure or decisions_column
+    layout = {"measure": measure, "pattern": pattern, "sheet": sheet, "wide": wide, "by_steps": by_steps}
     summary = report.summarise(
-        sources,
-        Columns(*names, factors=factors, blocks=blocks),
-        families=dict.fromkeys(based, "model-based") | dict.fromkeys(free, "model-free"),
-        control=control,
+        sources or [],
+        Columns(*names, factors=factors, blocks=blocks, **layout),  # type: ignore[arg-type]
+        higher_is_better=higher_is_better,
+        families={tidy(n): "model-based" for n in based} | {tidy(n): "model-free" for n in free},
+        control=control and tidy(control),
         margin=margin,
         horizon=trials,
         last=last,
@@ -68,43 +95,51 @@ def analyze(
 
 
 def anova(
-    file: Annotated[Path, Argument(metavar="FILE.csv", help="A table with one observation a row.")],
+    file: Annotated[Path, Argument(help="A CSV file or workbook with one observation a row.")],
     response: Annotated[str, Option(metavar="COLUMN", help="The numbers to explain.")],
-    factors: Annotated[list[str], Option("--factor", metavar="COLUMN", help="A factor. Repeatable.")],
+    factors: Annotated[list[str], _repeatable("--factor", "COLUMN", "A factor between subjects.")],
+    within: Annotated[list[str], _repeatable("--within", "COLUMN", "A factor within subjects.")],
     blocks: Annotated[list[str], _repeatable("--block", "COLUMN", "A factor without interactions.")],
     more_factors: Annotated[list[str] | None, Argument(hidden=True, metavar="FACTOR")] = None,
-    ss_type: Annotated[int, Option("--type", min=2, max=3, help="Of the sums of squares.")] = 2,
-    within: Annotated[str | None, Option(metavar="COLUMN", help="A factor within subjects.")] = None,
     subject: Annotated[str | None, Option(metavar="COLUMN", help="Who is measured repeatedly.")] = None,
+    ss_type: Annotated[int, Option("--type", min=2, max=3, help="Of the sums of squares.")] = 2,
+    sheet: Sheet = None,
     as_json: AsJson = False,
 ) -> None:
-    """One-way, factorial or mixed ANOVA of any tidy CSV file."""
+    """One-way, factorial, repeated-measures or mixed ANOVA of any tidy table."""
     import analysis
-    from analysis import tables
-    from khepera_lab.report.terminal import print_table
+    from khepera_lab.report.terminal import print_sentences, print_table
 
-    if (within is None) != (subject is None):
+    if bool(within) != bool(subject):
         raise ValueError("--within and --subject go together")
-    factors = [*factors, *(more_factors or [])]  # as in `--factor a b`
-    table = analysis.read_table(file, response, [*factors, *blocks, *filter(None, [within, subject])])
-    if within and subject:
-        terms = analysis.mixed_anova(
-            table, response, factors, within, subject, ss_type=ss_type, blocks=blocks
-        )
-        results = {"terms": terms}
-    else:
-        results = {"terms": analysis.anova(table, response, factors, ss_type=ss_type, blocks=blocks)}
+    if more_factors and not factors:
+        raise ValueError(f"put --factor or --within before {more_factors[0]}")
+    if not (factors := [*factors, *(more_factors or [])]) and not within:  # as in `--factor a b`
+        raise ValueError("name a factor with --factor, or with --within and --subject")
+    table = analysis.read_table(file, response, [*factors, *blocks, *within, *filter(None, [subject])], sheet)
+    notes, design = table.attrs.pop("notes"), {"ss_type": ss_type, "blocks": blocks}
+    try:
+        if subject:
+            results = {"terms": analysis.mixed_anova(table, response, factors, within, subject, **design)}
+        else:
+            results = {"terms": analysis.anova(table, response, factors, **design)}
+    except analysis.DesignError as error:
+        raise analysis.DesignError("\n".join([str(error), *notes])) from None
+    notes += results["terms"].attrs["notes"]
+    if not subject:
         for name, test in {"welch": analysis.welch_anova, "tukey": analysis.tukey}.items():
             if len(factors) == 1 and not blocks:
                 try:
                     results[name] = test(table, response, factors[0])
                 except analysis.DesignError as error:
-                    print(f"Left out: {error}", file=sys.stderr)
+                    notes.append(f"Left out: {error}.")
         results["assumptions"] = analysis.assumptions(table, response, factors, blocks=blocks)
     if as_json:
-        print(json.dumps({name: tables.as_json(t) for name, t in results.items()}, indent=2, allow_nan=False))
+        tables = {name: analysis.tables.as_json(result) for name, result in results.items()}
+        print(json.dumps(tables | {"notes": notes}, indent=2, allow_nan=False))
+        sys.stderr.writelines(f"{note}\n" for note in notes)
     else:
         for name, result in results.items():
-            print_table(
-                f"ANOVA of {response}, type {ss_type}" if name == "terms" else name.capitalize(), result
-            )
+            title = f"ANOVA of {response}, type {ss_type}" if name == "terms" else name.capitalize()
+            print_table(title, result)
+        print_sentences(notes)

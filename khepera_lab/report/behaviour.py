@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from analysis.reading.runs import listing
+from analysis.reading.labels import listing
 from analysis.statistics.markov import count_histories, markov_test
 from analysis.statistics.variance import ALPHA
 from khepera_lab.records import Records

@@ -8,8 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from analysis import Analysis, Columns, analyze, read_trials
-from analysis.reading.trials import combined
+from analysis import Analysis, Columns, Measure, analyze, read_trials
+from analysis.reading.measure import RESULT_COLUMNS, VALUE
+from analysis.reading.paths import refuse_repeats
+from analysis.reading.trials import SETTING, combined
 from analysis.study import MARGIN
 from khepera_lab.records import FILE_NAME, Records
 
@@ -18,10 +20,13 @@ CHUNK = 50_000  # trials
 
 @dataclass(frozen=True)
 class Summary:
+    """An analysis, and what the report needs to know of where it came from."""
+
     analysis: Analysis
     sources: list[Path]
     studies: list[Records]  # of the sources that are study folders
     report: Path | None = None
+    trial: str = "trial"  # what one is, for the axes
 
     @property
     def study(self) -> Records | None:
@@ -33,23 +38,44 @@ def summarise(
     sources: Sequence[Path],
     columns: Columns | None = None,
     *,
+    higher_is_better: bool | None = None,
     margin: float | None = None,
     families: Mapping[str, str] | None = None,
     **options: Any,
 ) -> Summary:
-    """The other options are those of `analysis.analyze`."""
+    """Analyse study folders and logs, which `columns` describes.
+
+    A study's own measure and margin are the defaults. The other options are those of `analysis.analyze`.
+    Raises ValueError at a source that cannot be read, or if the measure's direction is unknown.
+    """
     columns = columns or Columns()
+    refuse_repeats([source / "trials.csv" if source.is_dir() else source for source in sources])
     studies = {source: Records.read(source) for source in sources if (source / FILE_NAME).is_file()}
-    tables = [
-        _trials(studies[s], columns) if s in studies else read_trials(s, columns=columns) for s in sources
-    ]
-    trials = combined(list(zip(sources, tables, strict=True)))
+    tables = [_trials(records, columns) for records in studies.values()]
+    if (logs := [source for source in sources if source not in studies]) or not studies:
+        tables.append(read_trials(*logs, columns=columns))
+    trial = tables[-1].attrs.get("trial", "trial")
+    trials = combined(tables)
     del tables
+    measure = _measure(trials.attrs["measure"], higher_is_better, list(studies.values()))
+    if measure != Measure():
+        options["measure"] = measure
     if "family" not in trials or trials["family"].isna().any():
         families = {**_built_in_families(trials), **(families or {})}
     margin = _agreed_margin(list(studies.values())) if margin is None else margin
     analysis = analyze(trials, margin=margin, families=families, blocks=columns.blocks, **options)
-    return Summary(analysis, list(sources), list(studies.values()))
+    return Summary(analysis, [*sources] or [Path(columns.pattern or "")], [*studies.values()], trial=trial)
+
+
+def _measure(name: str, higher_is_better: bool | None, studies: list[Records]) -> Measure:
+    if higher_is_better is None:
+        higher_is_better = next((s.task.higher_is_better for s in studies if s.task.measure == name), None)
+    if higher_is_better is None and name == VALUE:
+        raise ValueError(
+            "the table does not say what its numbers are; name them, as in --measure return, "
+            "and say --higher-is-better or --lower-is-better"
+        )
+    return Measure.of(name, higher_is_better)
 
 
 def _trials(records: Records, columns: Columns) -> pd.DataFrame:
@@ -63,9 +89,21 @@ def _trials(records: Records, columns: Columns) -> pd.DataFrame:
     ]
     if not chunks:
         raise ValueError(f"{records.folder} holds no trial yet")
-    trials = pd.concat(chunks, ignore_index=True)
-    if columns.decisions in ("ticks", "seconds"):  # other names are meant for the CSV files beside it
-        trials["decisions"] = trials[columns.decisions]
+    trials, task = pd.concat(chunks, ignore_index=True), records.task
+    if columns.decisions in ("ticks", "seconds"):  # other names are meant for the logs beside it
+        trials["decisions"], measure = trials[columns.decisions], "decisions"
+    elif task.measure and task.measure not in {*header, *RESULT_COLUMNS}:
+        trials[measure := task.measure] = trials["reward"] * (1 if task.higher_is_better else -1)
+    else:
+        measure = "reward" if task.measure else "decisions"
+    if (measure := columns.named_measure or measure) == "success":
+        trials[measure] = (trials["outcome"] == "success").astype(float)
+    measures = [*trials.select_dtypes("number").columns.difference(["run", "trial", "session", "round"])]
+    if measure not in measures or trials[measure].isna().all():
+        known = ", ".join(name for name in [*measures, "success"] if not name.startswith(SETTING))
+        raise ValueError(f"{records.folder} has no values of {measure!r}; a study has: {known}")
+    trials = trials.assign(source=pd.Series(str(records.folder), trials.index, "category"))
+    trials.attrs = {"measure": measure, "notes": []}
     return trials
 
 

@@ -22,11 +22,20 @@ def show(summary: Summary, every_table: bool = False) -> None:
             print_table(section.title, getattr(analysis, name))
     else:
         print_table("", analysis.learners.filter(SHORT_COLUMNS))
-    for sentence in [*verdict(analysis), *analysis.notes]:
-        width = min(shutil.get_terminal_size().columns, 110)
-        print(textwrap.fill(sentence, width, subsequent_indent="  ", break_on_hyphens=False))
+    print_sentences([*verdict(analysis), *analysis.notes])
     if summary.report:
         print(f"\nReport: {summary.report}")
+
+
+def print_sentences(sentences: list[str]) -> None:
+    """Each on lines of its own, as wide as the terminal."""
+    width = min(shutil.get_terminal_size().columns, 110)
+    for sentence in sentences:
+        print(
+            textwrap.fill(
+                sentence, width, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+            )
+        )
 
 
 def print_table(title: str, table: pd.DataFrame) -> None:

@@ -1,6 +1,7 @@
 """The ANOVAs, beside statsmodels and SciPy, and on the designs that they must refuse."""
 
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
@@ -81,15 +82,45 @@ def test_mixed_anova_of_two_copies_doubles_the_repeated_measures_sums():
     assert terms["p"][["a", "a:when"]].tolist() == [1, 1]
 
 
-def test_a_subject_with_a_missing_measurement_is_named():
-    with pytest.raises(DesignError, match="a=x, who=1 has 0 values at when=2"):
-        mixed_anova(repeated(0).drop(6), "y", "a", "when", "who")
+def test_drop_outs_are_named_and_the_rest_analysed():
+    table = repeated(0)
+    terms = mixed_anova(table.drop([6, 7, 47]), "y", "a", "when", "who")
+    pd.testing.assert_frame_equal(
+        terms, mixed_anova(table.iloc[[*range(4), *range(8, 44)]], "y", "a", "when", "who")
+    )
+    assert "who 1 (a=x), who 5 (a=y)." in terms.attrs["notes"][0]
+    with pytest.raises(DesignError, match="a=x, who=1 has more than one value at when=2"):
+        mixed_anova(pd.concat([table, table.loc[[6]]]), "y", "a", "when", "who")
+
+
+@pytest.mark.parametrize("within", [["when"], ["when", "a"]])
+def test_designs_wholly_within_subjects_agree_with_statsmodels(khepera, tmp_path, within):
+    table = repeated(2).sample(frac=1, random_state=0).drop_duplicates(["who", *within])
+    table.to_csv(tmp_path / "data.csv")
+    options = [word for name in within for word in ("--within", name)]
+    found = khepera("anova", tmp_path / "data.csv", "--response", "y", "--subject", "who", *options, "--json")
+    ours = pd.DataFrame(json.loads(found)["terms"]).T
+    theirs = AnovaRM(table, "y", "who", within).fit().anova_table
+    assert list(ours.index) == list(theirs.index)
+    assert ours[["F", "df", "df_error"]].to_numpy() == approx(theirs.to_numpy()[:, :3])
+
+
+def test_an_empty_cell_is_named_and_costs_the_interaction_a_degree_of_freedom():
+    table = unbalanced(0).query("not (a == 'y' and b == 10)")
+    terms = anova(table, "y", ["a", "b"])
+    formulas = "C(b)", "C(a) + C(b)", "C(a + b.astype('str'))"
+    b, both, cells = (sm.OLS.from_formula(f"y ~ {formula}", table).fit() for formula in formulas)
+    assert terms.loc["a:b", ["F", "p", "df"]].tolist() == approx(cells.compare_f_test(both))
+    assert terms["F"]["a"] == approx((b.ssr - both.ssr) / 2 / cells.mse_resid)
+    assert terms["df"]["a:b"] == 3 and "(a=y, b=10)" in terms.attrs["notes"][0]
+    with pytest.raises(DesignError, match="cell a=y, b=10 is empty"):
+        anova(table, "y", ["a", "b"], ss_type=3)
 
 
 @pytest.mark.parametrize(
     ("change", "factors", "blocks", "message"),
     [
-        (lambda t: t.query("not (a == 'y' and b == 10)"), ["a", "b"], [], "cell a=y, b=10 is empty"),
+        (lambda t: t.assign(b=t["a"]), ["a", "b"], [], "cannot be told apart, since these cells are empty"),
         (lambda t: t.drop_duplicates(["a", "b"]), ["a", "b"], [], "no value is repeated"),
         (lambda t: t.assign(b=1), ["a", "b"], [], "b has only one level"),
         (lambda t: t.assign(day=t["a"] == "x"), ["a"], ["day"], "a cannot be told apart from that of day"),
