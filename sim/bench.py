@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -39,6 +40,8 @@ class Bench:
             if not isinstance(given, kind):
                 name = kind.__name__
                 raise TypeError(f"{name.lower()} should be a {kind.__module__}.{name}, not {given!r}")
+        body = body or Body.nominal()
+        body = replace(body, turrets=body.turrets and gripper)
         world = engine_named(engine)(arena, body, seed)
         self.emulator = Emulator(world, baud, faults, gripper, camera)
         self.clock: Clock = VirtualClock()

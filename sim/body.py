@@ -14,6 +14,7 @@ PIVOT_FORWARD_MM, PIVOT_HEIGHT_MM = -10.0, 22.0
 ARM_WIDTH_MM, SIDE_BAR_MM, CROSSBAR_MM = 70.0, 10.0, 8.0
 ARM_THICKNESS_MM = 8.0  # of the bars and of the fingers, upwards when the arm is level
 FINGER_THICKNESS_MM = 4.0  # sideways
+_TURRETS_G = 55.0
 
 VERSION_REPLIES = (b"b,5.02,5.01", b"b,2.2.0,2.2.0", b"b,0,0")  # K-Team's FAQ, KiKS, Webots
 LIVE_FIELDS = ("daylight", "arm_jammed", "jaws_jammed")  # those that `Engine.alter` can change
@@ -31,6 +32,7 @@ class Body:
     offsets: tuple[float, ...]
     gains: tuple[float, ...] = (1.0,) * units.SENSORS
     headings_deg: tuple[float, ...] = HEADINGS_DEG
+    turrets: bool = True  # without them it has no arm to hit or to see
     reading_step: int = 1  # a II's readings are multiples of 4 (pykhepera, NIC)
     ir_strength: float = 1.0  # of all eight sensors; the II's manual has a higher curve than was measured
     ir_falloff: float = 2.0  # the power of distance by which the echo fades; at 20 mm it changes nothing
@@ -98,6 +100,19 @@ class Body:
     version_reply: int = 0  # which of `VERSION_REPLIES` answers `B`
     echoing_adapter: bool = False  # the host gets back each request before its reply
 
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if name not in ("model", "infrared") and not np.isfinite(value).all():
+                raise ValueError(f"a body's {name} cannot be {value}")
+        for name, (low, high) in _LIMITS.items():
+            if not low <= (value := getattr(self, name)) <= high:
+                raise ValueError(f"a body's {name} must be from {low:g} to {high:g}, not {value:g}")
+
+    @property
+    def moving_mass_g(self) -> float:
+        """Its mass with or without `turrets`."""
+        return self.mass_g - _TURRETS_G * (not self.turrets)
+
     def arm_angle_deg(self, value: float) -> float:
         """The arm's elevation above the level, in front of the robot, at a value in counts."""
         return self.arm_floor_deg + (self.arm_floor - value) * self.arm_deg_per_count
@@ -137,6 +152,15 @@ class Body:
         return replace(nominal, **fields)
 
     @classmethod
+    def chosen(
+        cls, model: ModelName, calibration: Calibration | None, seed: int | None, turrets: bool = True
+    ) -> "Body":
+        """The twin of a calibration if there is one, or else a robot of the model: drawn, given a seed."""
+        if calibration:
+            return replace(cls.twin(calibration, seed), turrets=turrets)
+        return replace(cls.nominal(model) if seed is None else cls.drawn(model, seed), turrets=turrets)
+
+    @classmethod
     def twin(cls, calibration: Calibration, seed: int | None = None) -> "Body":
         """A robot that agrees with a calibration. What that does not measure is nominal, or drawn."""
         base = cls.nominal(calibration.model) if seed is None else cls.drawn(calibration.model, seed)
@@ -153,6 +177,22 @@ class Body:
             jaw_mm_per_count=calibration.jaw_mm_per_count,
         )
 
+
+# Beyond these an engine could not build the robot, or the firmware could not answer for it.
+_LIMITS = {
+    "reading_step": (1, 64),
+    "mass_g": (80, 1e4),
+    "ball_mass_g": (0.1, 1e4),
+    "arm_deg_per_count": (0.1, 10),
+    "arm_strike_deg": (20, 150),
+    "arm_length_mm": (30, 100),
+    "finger_length_mm": (10, 100),
+    "presence_empty": (0, 255),
+    "presence_full": (0, 255),
+    "version_reply": (0, len(VERSION_REPLIES) - 1),
+    **dict.fromkeys(("motor_force_n", "finger_force_n", "arm_torque_n_mm"), (0.01, 1e4)),
+    **dict.fromkeys(("arm_dead_time_s", "camera_delay_ms", "arm_per_s", "jaws_mm_s"), (0, 1e4)),
+}
 
 # What `Body.drawn` draws from: uniformly, but the fingers' force in its logarithm.
 RANGES = {

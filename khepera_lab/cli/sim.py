@@ -45,16 +45,14 @@ def sim(
     from sim.body import Body
     from sim.faults import Faults
 
-    settings = Study.load(study, seed=seed, baud=baud, model=model, calibration=calibration)
+    settings = Study.load(study, seed=seed, engine=engine, baud=baud, model=model, calibration=calibration)
     robot = settings.robot
-    if robot.calibration:
-        body = Body.twin(Calibration.load(robot.calibration), robot_seed)
-        if model not in (None, body.model):
-            raise ValueError(f"{robot.calibration} is of a {body.model}, not a {model}")
-    elif robot_seed is not None or robot.vary:
-        body = Body.drawn(robot.model, settings.seed if robot_seed is None else robot_seed)
-    else:
-        body = Body.nominal(robot.model)
+    twinned = Calibration.load(robot.calibration) if robot.calibration else None
+    if twinned and model not in (None, twinned.model):
+        raise ValueError(f"{robot.calibration} is of a {twinned.model}, not a {model}")
+    body = Body.chosen(
+        robot.model, twinned, settings.seed if robot_seed is None and robot.vary else robot_seed
+    )
     faults = Faults.parse(fault or [], seed=settings.seed, latency_ms=robot.latency_ms)
 
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):

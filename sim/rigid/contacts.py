@@ -9,10 +9,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import mujoco
 import numpy as np
 
 from sim.engine import CONTACT_GAP_NS, THINGS
-from sim.rigid.model import Scene
+from sim.rigid.model import MM, Scene
 
 NO_BALL = -1
 GRIPPED_NS = 200_000_000  # a ball held this long, and clear of the stick, is gripped
@@ -37,6 +38,7 @@ class Contacts:
     def __init__(self, scene: Scene, data: Any) -> None:
         self._scene, self._places, self._turns = scene, data.geom_xpos, data.geom_xmat
         self._data, self._finger = data, scene.kinds.index(_FINGERS[0])
+        self._sticks = [geom for geom, kind in enumerate(scene.kinds) if kind == "stick"]
         self._sizes = scene.model.geom_size.tolist()
         self._touching = functools.lru_cache(maxsize=4096)(self._sort)
         self._last_ns: dict[tuple[str, str], int] = {}
@@ -68,6 +70,13 @@ class Contacts:
         if self._gripped and time_ns - struck_ns <= STRUCK_NS:
             self.knocked_out, self.knocked_at_s = self.knocked_out + 1, time_ns / 1e9
         self.let_go()
+
+    def nears_stick(self, gap_mm: float) -> bool:
+        """Whether the held ball is within this gap of the stick."""
+        model, ball, gap = self._scene.model, self._scene.balls[self.held], gap_mm * MM
+        return any(
+            mujoco.mj_geomDistance(model, self._data, ball, stick, gap, None) < gap for stick in self._sticks
+        )
 
     def _in_jaws(self, index: int) -> bool:
         """Touch would not tell: a blow parts a ball from the pads for a moment, and one can lie on them."""

@@ -82,7 +82,7 @@ def lowest_angle_deg(body: Body) -> float:
 
 def tyre_force_n(body: Body) -> float:
     """What one tyre holds before it skids."""
-    return body.tyre_friction * body.mass_g * 1e-3 * GRAVITY_M_S2 / 2
+    return body.tyre_friction * body.moving_mass_g * 1e-3 * GRAVITY_M_S2 / 2
 
 
 def _metres(*lengths_mm: float) -> list[float]:
@@ -100,7 +100,7 @@ class _Builder:
         option.gravity = 0, 0, -GRAVITY_M_S2
         option.enableflags |= mujoco.mjtEnableBit.mjENBL_SLEEP
         option.sleep_tolerance = 1e-3
-        option.tolerance = 1e-6
+        option.tolerance = 1e-11  # so light a robot has tiny costs: by default the solver stops far too soon
 
     def add_arena(self, arena: Arena) -> None:
         body, world = self.body, self.spec.worldbody
@@ -123,7 +123,7 @@ class _Builder:
         chassis.add_joint(name="heading", axis=(0, 0, 1))
         # A capsule, whose contacts have closed forms. Only its straight side is at the height of a ball.
         shell = self._part(chassis, "body", _Geom.mjGEOM_CAPSULE, (radius_mm, 7, 0), (0, 0, 16), UNSEEN)
-        shell.mass = (body.mass_g - _ARM_G - 2 * _FINGER_G) * 1e-3
+        shell.mass = (body.moving_mass_g - _ARM_G - 2 * _FINGER_G) * 1e-3
         self._add_wheels()
         turret, crossbar = self._add_turret(chassis), self._add_arm(chassis)
         self.spec.add_pair(geomname1=turret.name, geomname2=crossbar.name, solref=_SOLREF, solimp=_SOLIMP)
@@ -238,6 +238,8 @@ class _Builder:
     def _bar(self, parent: Any, kind: str, size: Any, place: Any, mass_g: float) -> Any:
         bar = self._part(parent, kind, _Geom.mjGEOM_BOX, size, place, GRIPPER)
         bar.mass = mass_g * 1e-3
+        if not self.body.turrets:
+            bar.conaffinity, bar.group = 0, UNSEEN
         return bar
 
     def _part(self, parent: Any, kind: str, shape: Any, size: Any, place: Any, group: int) -> Any:

@@ -33,7 +33,7 @@ class Placing:
         body, self._data.qpos = self._body, qpos
         arm_mm = (body.arm_length_mm + body.finger_length_mm) * math.cos(qpos[ARM]) + ARM_THICKNESS_MM / 2
         (x_mm, y_mm, heading_deg), balls = layout(
-            self._arena, self._random, band_mm, PIVOT_FORWARD_MM + arm_mm
+            self._arena, self._random, band_mm, (PIVOT_FORWARD_MM + arm_mm) * body.turrets
         )
         self._data.qpos[[X, Y, HEADING]] = x_mm * MM, y_mm * MM, math.radians(heading_deg)
         for index, ball in enumerate(balls):

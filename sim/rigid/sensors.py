@@ -22,6 +22,7 @@ _CHASSIS = 1  # the body's index
 _BEARINGS_DEG = np.linspace(-44, 44, 12)
 _RISES = np.array([0, 1, -1, 0, 1, -1, -1, 1, 0, -1, 1, 0]) * 2 / 3
 _PIVOT_MM = 20.0  # where echoes of every falloff agree
+_NOISES = 8191  # an image's noise follows from its time, so that an onlooker's reading changes nothing
 _SAMPLES = 2  # rays a pixel
 _DEFOCUS_PIXELS = np.array([0.0, 0.3, 0.6, 1.0, 1.5, 2.0, 3.0])
 
@@ -122,7 +123,8 @@ class Camera:
     """The K213 line camera. `expose` fills `image` and `light`."""
 
     def __init__(self, scene: Scene, body: Body, random: np.random.Generator) -> None:
-        self._scene, self._body, self._random = scene, body, random
+        self._scene, self._body = scene, body
+        self._noise = random.normal(0, body.camera_noise, _NOISES + units.PIXELS)
         across = 1 - (2 * np.arange(units.PIXELS * _SAMPLES) + 1) / (units.PIXELS * _SAMPLES)
         self._bearings_deg = np.degrees(
             np.arctan(across * math.tan(math.radians(units.FIELD_OF_VIEW_DEG / 2)))
@@ -136,7 +138,7 @@ class Camera:
         self._room = _room(random)
         self.image, self.light = [0] * units.PIXELS, 1.0
 
-    def expose(self, data: Any) -> None:
+    def expose(self, data: Any, step: int) -> None:
         """The iris follows a light meter of its own, so grey levels are relative to the whole scene."""
         rays = self._rays
         rays.cast(data, mujoco.mjMAXVAL)
@@ -149,8 +151,8 @@ class Camera:
         spots = self._spots[np.searchsorted(_DEFOCUS_PIXELS[1:], defocus), self._each_ray]
         self.light = float(shades.sum()) / len(shades)
         gain = (WHITE - BLACK) / (0.25 + 0.75 * self.light)
-        grey = self._random.normal(BLACK + 0.5, self._body.camera_noise, units.PIXELS)
-        grey += gain * self._vignette * (shades @ spots) / spots.sum(0)
+        noise = self._noise[step * units.PIXELS % _NOISES :][: units.PIXELS]
+        grey = BLACK + 0.5 + noise + gain * self._vignette * (shades @ spots) / spots.sum(0)
         self.image = grey.clip(0, 255).astype(int).tolist()[:: -1 if self._body.image_mirrored else 1]
 
     def _spot(self, deviation_pixels: float) -> np.ndarray:

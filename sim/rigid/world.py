@@ -40,7 +40,7 @@ _SERVO_GAIN_PER_S = 50.0  # of the arm and the jaws, near their goals
 _SQUEEZE_M_S = 1.0
 _FINE_STEPS = 5  # MuJoCo's steps in one of the controller's, while anything is touched
 _STRIDE_MM = 1.0  # the farthest that the robot goes in one of MuJoCo's steps
-_BLOW_STRIDE_MM = 0.25  # and when it touches something while it holds a ball
+_BLOW_STRIDE_MM = 0.25  # and in a blow with a held ball, whose outcome hangs on it
 
 
 class RigidWorld(Engine):
@@ -192,10 +192,12 @@ class RigidWorld(Engine):
         """How many steps MuJoCo takes in this one of the controller's: few, until something is touched."""
         (left, right), contacts = self._wheels, self._contacts
         travel_mm = max(abs(left.speed), abs(right.speed)) * self.body.mm_per_pulse * STEP_S
-        holding = contacts.held != NO_BALL
-        if contacts.quiet and abs(arm_speed) < 0.1 and (holding or not jaw_speed):
-            return 1 + int(travel_mm / _STRIDE_MM)
-        return max(_FINE_STEPS, 1 + int(travel_mm / (_BLOW_STRIDE_MM if holding else _STRIDE_MM)))
+        if contacts.held == NO_BALL:
+            calm, stride_mm = contacts.quiet and not jaw_speed, _STRIDE_MM
+        else:
+            calm = contacts.quiet and not contacts.nears_stick(2 * travel_mm)
+            stride_mm = _STRIDE_MM if calm else _BLOW_STRIDE_MM
+        return max(1 + int(travel_mm / stride_mm), 1 if calm and abs(arm_speed) < 0.1 else _FINE_STEPS)
 
     def _radians_per_pulse(self) -> list[float]:
         """Of each wheel, for one step. The tyres are uneven, so it wavers."""
@@ -274,5 +276,5 @@ class RigidWorld(Engine):
         if self._unexposed is not None:
             self._scanned.qpos, self._unexposed = self._unexposed, None
             mujoco.mj_kinematics(self.scene.model, self._scanned)
-            self._camera.expose(self._scanned)
+            self._camera.expose(self._scanned, self._scanned_ns // STEP_NS)
         return self._camera

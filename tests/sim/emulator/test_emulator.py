@@ -1,5 +1,6 @@
 """The emulator's bytes and their timing, against literal values, on a world with fixed readings."""
 
+from dataclasses import replace
 from unittest.mock import Mock, call
 
 import pytest
@@ -8,9 +9,11 @@ from hypothesis import strategies as st
 
 from khepera import protocol
 from khepera.clock import VirtualClock
+from sim.body import Body
 from sim.emulator import MAX_BACKLOG, Emulator, VirtualLink
 from sim.faults import Faults
 
+NOMINAL = Body.nominal()
 MS = 1_000_000
 BYTE = 286_458  # 11 bits at 38400 baud
 IMAGE = [100 + pixel for pixel in range(64)]
@@ -24,7 +27,7 @@ BANNER = (
 )
 
 
-def connect(**options):
+def connect(body=NOMINAL, **options):
     readings = {
         "proximity": (0, 1, 20, 300, 1023, 5, 6, 7),
         "ambient": (450,) * 8,
@@ -38,7 +41,7 @@ def connect(**options):
         "light_level": 2600,
         "image": IMAGE,
     }
-    world = Mock(**{f"{name}.return_value": value for name, value in readings.items()})
+    world = Mock(body=body, **{f"{name}.return_value": value for name, value in readings.items()})
     return VirtualLink(Emulator(world, **options), VirtualClock())
 
 
@@ -274,3 +277,21 @@ def test_faults_are_read_as_people_type_them():
 def test_a_bad_fault_is_refused_by_name(setting, message):
     with pytest.raises(ValueError, match=message):
         Faults.parse([setting])
+
+
+@pytest.mark.parametrize(("style", "reply"), [(1, b"b,2.2.0,2.2.0\r\n"), (2, b"b,0,0\r\n")])
+def test_the_version_reply_can_be_that_of_kiks_or_webots(style, reply):
+    assert ask(connect(replace(NOMINAL, version_reply=style)), b"B\n") == reply
+
+
+def test_an_echoing_adapter_gives_back_the_request_before_the_reply():
+    assert ask(connect(replace(NOMINAL, echoing_adapter=True)), b"N\n") == b"N\n" + PROXIMITY
+
+
+@pytest.mark.parametrize(("line", "later_ns"), [(b"T,2,O\n", 50 * MS), (b"T,1,G\n", 0), (b"N\n", 0)])
+def test_a_slow_camera_delays_only_its_own_replies(line, later_ns):
+    prompt, slow = connect(), connect(replace(NOMINAL, camera_delay_ms=50))
+    for link in prompt, slow:
+        link.write(line)
+        assert link.read(1000 * MS).endswith(b"\r\n")
+    assert slow.clock.now_ns() - prompt.clock.now_ns() == later_ns
