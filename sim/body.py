@@ -144,11 +144,12 @@ class Body:
             "headings_deg": (side, 45.0, front, -front, -45.0, -side, -rear, rear),
         }
         fields |= {name: float(random.uniform(*limits)) for name, limits in RANGES.items()}
-        fields |= {name: choices[random.integers(len(choices))] for name, choices in CHOICES.items()}
+        fields["image_mirrored"] = bool(random.integers(4) == 3)
         fields["arm_floor"] = round(fields["arm_floor"])
         fields["finger_force_n"] = float(np.exp(random.uniform(*np.log(RANGES["finger_force_n"]))))
         fields["presence_empty"], fields["presence_full"] = _PRESENCE[random.integers(len(_PRESENCE))]
         fields["reading_step"] = nominal.reading_step if random.random() < 0.75 else 1
+        fields["version_reply"] = int(random.integers(len(VERSION_REPLIES)))
         return replace(nominal, **fields)
 
     @classmethod
@@ -244,5 +245,4 @@ RANGES = {
     "lens_left_mm": (-13, 13),
     "lens_yaw_deg": (-2, 2),
 }
-CHOICES: dict[str, tuple[Any, ...]] = {"image_mirrored": (False, False, False, True)}
 _PRESENCE = ((0, 255), (0, 255), (0, 1), (0, 80), (20, 180), (255, 0))  # empty, and with an object

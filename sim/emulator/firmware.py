@@ -18,7 +18,7 @@ BANNER = (
     protocol.BANNER_WORDS + b", Edoardo Franzi K-Team S.A. October 22, 1998 Rev. 5.01\r\n"
     b"Serial Communication Protocol\r\n"
 )
-IDENTIFY = b"emulator"  # a word that a real robot refuses
+IDENTIFY = protocol.EMULATOR.code.encode()  # a word that a real robot refuses
 TURRET_VERSION = (1, 0)  # no source gives a real one
 
 Handlers = dict[protocol.Operation, Callable[..., Any]]  # each gives the reply's values: none, one or many

@@ -64,11 +64,11 @@ def test_a_ball_that_slides_fast_still_meets_the_coulomb_force(force_n, speed_m_
     world = make(
         finger_force_n=force_n, ball_mass_g=mass * 1e3, arm_floor_deg=-4, mass_g=5e3, motor_force_n=50
     )
-    pull(world, -1, (0, 0, mass * G))
+    world.scene.model.opt.gravity = 0  # or the floor would rub too
     start = grasp(world)
     world.data.qvel[BALLS] = -speed_m_s
     monkeypatch.setattr(world, "_steps", lambda *_: max(5, round(speed_m_s * 40)))  # those of such a blow
-    assert start.balls[0][0] - run(world, 0.3).balls[0][0] == pytest.approx(6, rel=0.15)
+    assert start.balls[0][0] - run(world, 0.3).balls[0][0] == pytest.approx(6, rel=0.1)
 
 
 @pytest.mark.parametrize(("share", "dragged"), [(0.95, False), (1.05, True)])
