@@ -174,6 +174,7 @@ class Experiment:
 
     def _set_up(self) -> None:
         given = self.given
+        given.require_sane_size()
         for key in () if self.simulated else given.sweep.keys() - _SWEPT_ON_A_PORT:
             cause = (
                 "on a port, only `discount` and learners' settings can be swept; run a study for each level"
@@ -182,6 +183,8 @@ class Experiment:
         self.setups = {
             each.name: Setup.of(each.applied(given), self.code, self.simulated) for each in conditions(given)
         }
+        for each in self.setups.values():
+            each.study.require_sane_size()  # with the task's own limit of decisions
         first, *others = self.setups.values()
         self.study, self.task, self.calibration = first.study, first.task, first.calibration
         self.table = tabulate(first.task)

@@ -1,7 +1,6 @@
 """What a task is made of: features and macros, a reward and endings, and the arena that it is set in."""
 
 import dataclasses
-import difflib
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from khepera.documents import suggestion
 from khepera.tick import GRIPPER, HALF_IMAGE, IMAGE, Command, Senses
 from macros.states import StateSpace
 
@@ -334,7 +334,5 @@ def _terms(condition: str) -> dict[str, bool]:
 def position(name: str, names: Any, complaint: str) -> int:
     """The index of a name. Raises ValueError with the complaint, and the nearest name, if it is missing."""
     if name not in names:
-        near = difflib.get_close_matches(str(name), names, n=1)
-        hint = f"did you mean {near[0]!r}?" if near else f"there are: {', '.join(names) or 'none'}"
-        raise ValueError(f"{complaint} {name!r}; {hint}")
+        raise ValueError(f"{complaint} {name!r}; {suggestion(name, names)}")
     return names.index(name)

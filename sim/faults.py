@@ -1,12 +1,12 @@
 """What can go wrong on a serial line, drawn from a seed so that a failure can be repeated."""
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from random import Random
 from typing import Any, Self
 
 from khepera.clock import NS_PER_MS
+from khepera.documents import suggestion
 
 SPOILERS = ("lost", "garbled", "dropped", "late", "split", "trickled")  # each acts on one message
 OUTAGES = ("reboot", "silence", "unplug")  # each acts on the whole robot or line
@@ -106,8 +106,7 @@ def _parsed(setting: str, kinds: dict[str, Any]) -> tuple[str, Any]:
     name, _, text = (part.strip() for part in setting.lower().partition("="))
     name = name.replace("-", "_")
     if name not in kinds:
-        (nearest,) = difflib.get_close_matches(name, kinds, n=1, cutoff=0)
-        raise ValueError(f"there is no fault {name!r}; the nearest is {nearest!r}, of {', '.join(kinds)}")
+        raise ValueError(f"there is no fault {name!r}; {suggestion(name, kinds)}")
     try:
         return name, kinds[name](text)
     except ValueError:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from khepera_lab.cli import calibrate, macros, replay, robot, run, sim, statistics, studies
+from khepera_lab.cli import calibrate, macros, replay, robot, run, sim, statistics, studies, tune
 from khepera_lab.shadowing import our_packages
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(run.run)
+app.command()(tune.tune)
 app.command()(studies.init)
 app.command()(studies.schema)
 app.command()(studies.correct)

@@ -7,9 +7,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ _experiment: Experiment  # in a worker
 
 
 def cores() -> int:
+    """How many this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -74,19 +75,26 @@ def _spread(
 
 
 def _on_cores(experiment: Experiment, jobs: Iterable[Job], workers: int) -> Generator[Run, None, None]:
+    jobs, running = iter(jobs), set[Any]()
+    with worker_pool(experiment, workers) as pool:
+        # Only a few runs are ever in hand, so memory stays level however large the study.
+        while running := running | {
+            pool.submit(_run, job, experiment.digest)
+            for job in itertools.islice(jobs, 3 * workers - len(running))
+        }:
+            finished, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in finished)
+
+
+@contextmanager
+def worker_pool(experiment: Experiment, workers: int) -> Iterator[ProcessPoolExecutor]:
+    """Processes that start with the experiment compiled, and end at once if this one is stopped or fails."""
     experiment.warm_up()
     context = multiprocessing.get_context(START_METHOD)
     others = set(multiprocessing.active_children())
-    jobs, running = iter(jobs), set[Any]()
     with ProcessPoolExecutor(workers, context, _start_worker, (experiment,)) as pool:
         try:
-            # Only a few runs are ever in hand, so memory stays level however large the study.
-            while running := running | {
-                pool.submit(_run, job, experiment.digest)
-                for job in itertools.islice(jobs, 3 * workers - len(running))
-            }:
-                finished, running = wait(running, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in finished)
+            yield pool
         except BrokenExecutor:
             raise StudyError("a worker died, perhaps for lack of memory; the same command resumes") from None
         except BaseException:

@@ -184,8 +184,12 @@ class Study(_Section):
     _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
     @model_validator(mode="after")
-    def _is_of_sane_size(self) -> Self:
+    def _sweeps_what_can_vary(self) -> Self:
         sweeps.check(self.sweep, type(self).model_fields)
+        return self
+
+    def require_sane_size(self) -> None:
+        """Raise `DocumentError` if it is past a limit of size, with its sweeps expanded."""
         learners = sum(entry.size for entry in self.learners) * math.prod(map(len, self.sweep.values()))
         for what, size, limit in [
             ("learners, with sweeps expanded,", learners, MAX_LEARNERS),
@@ -193,15 +197,22 @@ class Study(_Section):
             ("trials × max_decisions", self.trials * self.max_decisions, MAX_RUN_DECISIONS),
         ]:
             if size > limit:
-                raise ValueError(f"{what} is {size:,}, over the limit of {limit:,}")
-        return self
+                raise self._origin.document.error((), f"{what} is {size:,}, over the limit of {limit:,}")
 
     @classmethod
-    def load(cls, path: str | Path | None = None, prior: str | Path | None = None, **options: Any) -> "Study":
+    def load(
+        cls,
+        path: str | Path | None = None,
+        prior: str | Path | None = None,
+        *,
+        ranges: bool = False,
+        **options: Any,
+    ) -> "Study":
         """Read a study file, or take the built-in study. Options that are not None override it.
 
         An option is a top-level key, or `baud` or `calibration`. A learner that is named in `learners` keeps
         the settings that the file gives it. Paths become absolute: the file's start from its own folder.
+        With `ranges`, its lists are for tuning, and need not fit in one study. Raises `DocumentError`.
         """
         if path and (name := Path(path).name).endswith(".py"):
             raise DocumentError(
@@ -230,7 +241,9 @@ class Study(_Section):
             sweeps.override(document, ("robot", name) if name in Robot.model_fields else (name,), value)
         study = document.validate(cls)
         study._origin = _Origin(document)
-        for each in (condition.applied(study) for condition in sweeps.conditions(study)):
+        if not ranges:
+            study.require_sane_size()
+        for each in [] if ranges else [condition.applied(study) for condition in sweeps.conditions(study)]:
             if each.arena and not each.task:  # another task's arena is known once that is loaded
                 each.make_arena()
         study = study.with_paths(absolute)
@@ -242,7 +255,7 @@ class Study(_Section):
 
     def changed(self, values: dict[str, Any]) -> Self:
         """The same study with other values for these top-level keys. Raises `DocumentError` for a bad one."""
-        checked = self._origin.document.validate(type(self), {"runs": 1, "trials": self.trials} | values)
+        checked = self._origin.document.validate(type(self), values)
         return self.model_copy(update={name: getattr(checked, name) for name in values})
 
     def make_arena(self) -> Arena:

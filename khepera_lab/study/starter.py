@@ -1,7 +1,9 @@
-"""The starter study file and the JSON Schema, both written from the model so that neither can go stale."""
+"""Study files and their JSON Schema, written from the model so that they cannot go stale."""
 
 import json
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -52,6 +54,22 @@ def starter(task: str | None = None) -> str:
         *(f"  - {name}" for name in BUILT_IN_LEARNERS),
     ]
     return "\n".join([*lines, _EXAMPLES])
+
+
+def as_yaml(study: Study, folder: Path) -> str:
+    """A study file for this folder, with only the keys that the study was given."""
+    moved = study.with_paths(lambda name: _relative(name, folder))
+    values = moved.model_dump(mode="json", include=study.model_fields_set)
+    values["robot"] = moved.robot.model_dump(exclude_defaults=True)
+    entries = [each.model_dump(exclude_defaults=True) for each in moved.learners]
+    values["learners"] = [each if len(each) > 1 else each["name"] for each in entries]
+    given = {key: value for key, value in values.items() if value not in (None, {})}
+    return yaml.safe_dump(given, default_flow_style=None, sort_keys=False, allow_unicode=True, width=110)
+
+
+def _relative(name: str, folder: Path) -> str:
+    path, folder = Path(name).resolve(), folder.resolve()
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 
 
 def _lines(values: dict[str, Any], whole: dict[str, Any]) -> Iterator[str]:

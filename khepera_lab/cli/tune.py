@@ -1,0 +1,74 @@
+"""`khepera tune`: better settings for a study, from the simulator."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from khepera_lab.cli.studies import TaskOption
+
+if TYPE_CHECKING:
+    from khepera_lab.runs.tuning import Finding
+
+
+def tune(
+    study: Annotated[Path | None, Argument(help="A study file. Without one, the built-in study.")] = None,
+    out: Annotated[Path | None, Option(help="The new study file.  [default: STUDY-tuned.yaml]")] = None,
+    task: TaskOption = None,
+    learner: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
+    candidates: Annotated[int, Option(min=1, max=2000, help="To try in each search.")] = 60,
+    runs: Annotated[int, Option(min=1, max=1000, help="Of each candidate.")] = 6,
+    trials: Annotated[int | None, Option(help="In each run.  [default: 100]")] = None,
+    seed: Annotated[int | None, Option(help="For every random draw.  [default: 1]")] = None,
+    jobs: Annotated[int | None, Option(min=1, max=1024, help="Processes.  [default: one a core]")] = None,
+) -> None:
+    """Search learners' settings or a task's thresholds in the simulator, and write a study with the best.
+
+    It searches what the study sweeps, so `epsilon: [0, 0.3]` means any value in that range. If the study
+    sweeps no setting or threshold, it searches each learner's usual ranges. Fresh runs then check the winner.
+    """
+    from khepera_lab.runs import tuning
+    from khepera_lab.study import Study
+    from khepera_lab.study.starter import as_yaml
+
+    out = out or (study or Path()).parent / f"{Path(study or task or 'study').stem}-tuned.yaml"
+    settings = Study.load(study, ranges=True, task=task, learners=learner or None, trials=trials, seed=seed)
+    if out.exists():
+        raise FileExistsError(f"{out} exists already; choose another --out")
+    if not out.absolute().parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {out.parent}")
+    tuned, findings = tuning.tune(settings, candidates=candidates, runs=runs, jobs=jobs, progress=_progress)
+    said = [_in_words(finding) for finding in findings]
+    print("\n".join(said))
+    with out.open("x", encoding="utf-8") as file:
+        file.write(
+            "".join(f"# {line}\n" for text in said for line in text.splitlines()) + as_yaml(tuned, out.parent)
+        )
+    print(f"Wrote {out}. Run it with: khepera run {out}", file=sys.stderr)
+
+
+def _progress(subject: str, done: int, total: int) -> None:
+    if sys.stderr.isatty() or done == total:
+        end = "\n" if done == total else "\r"
+        print(f"Tuning {subject}: {done} of {total} candidates", end=end, file=sys.stderr, flush=True)
+
+
+def _in_words(finding: Finding) -> str:
+    from khepera_lab.study.sweeps import in_words
+
+    low, high = finding.saving
+    if finding.confirmed:
+        verdict = "That confirms it."
+    elif finding.adopted:
+        verdict = "That may be luck; more --runs would tell."
+    else:
+        verdict = "So the untuned values stay."
+    return (
+        f"{finding.subject}: the best was {in_words(finding.winner)}.\n"
+        f"  On {finding.runs} fresh runs, a trial cost {finding.cost_after:.4g} with that "
+        f"and {finding.cost_before:.4g} untuned.\n"
+        f"  The 95% interval of the saving is {low:.3g} to {high:.3g}. {verdict}"
+    )
