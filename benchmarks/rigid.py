@@ -1,7 +1,8 @@
-"""How many times faster than real time the MuJoCo engine runs, with its sensors read as in a task."""
+"""The MuJoCo engine: its speed, with sensors read as in a task, and which strokes free a ball."""
 
 import statistics
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,8 @@ TICK_NS = 28_000_000  # 36 readings of the proximity sensors a second, and an im
 SECONDS = 30
 ROBOTS = range(4)
 DECISIONS = 40
+# The gap from the body to the ball when it is gripped, the arm's value then and in the stroke, and the speed.
+STROKES = (12, 249, 249, 12), (12, 255, 255, 30), (12, 249, 185, 30), (12, 249, 185, 45), (20, 249, 200, 30)
 
 
 def roaming(world: RigidWorld, tick: int, random: np.random.Generator) -> None:
@@ -69,6 +72,26 @@ def task_speed(seed: int) -> float:
         return env.world.truth().time_s / (time.process_time() - start_s)
 
 
+def run(world: RigidWorld, seconds: float) -> None:
+    world.advance(round((world.truth().time_s + seconds) * NS_PER_S))
+
+
+def frees(force_n: float, seed: int, gap_mm: float, gripping: int, striking: int, speed: int) -> int:
+    """Whether three strokes, each up to 3 mm off the stick's middle, knock the ball out."""
+    world = RigidWorld(Arena(balls=1), replace(Body.nominal("khepera1"), finger_force_n=force_n), seed)
+    world.place_robot(300, 120, 180)
+    world.place_ball(0, 255 - gap_mm, 120)
+    for order, value in (world.set_arm, gripping), (world.set_jaws, True), (world.set_arm, striking):
+        order(value)
+        run(world, 0.8)
+    for aside_mm in np.random.default_rng(seed).uniform(-3, 3, 3):
+        world.place_robot(260, 120 + aside_mm, 180)
+        for wheels, seconds in (speed, 0.2 + 14 / speed), (-10, 0.4), (0, 0.2):
+            world.set_speed(wheels, wheels)
+            run(world, seconds)
+    return world.truth().knocked_out
+
+
 def report(name: str, speeds: list[float]) -> None:
     print(
         f"{name:>14}: {statistics.median(speeds):4.0f} × real time in the median, {min(speeds):.0f} at least",
@@ -80,6 +103,9 @@ def main() -> None:
     for script in roaming, carrying, pushing:
         report(script.__name__, [engine_speed(script, seed) for seed in ROBOTS])
     report("the whole task", [task_speed(seed) for seed in ROBOTS])
+    for stroke in STROKES:
+        freed = [sum(frees(force_n, seed, *stroke) for seed in range(8)) for force_n in (0.5, 1, 2)]
+        print(f"gap, arm, arm and speed {stroke}: {freed} of 8 freed, at 0.5, 1 and 2 N")
 
 
 if __name__ == "__main__":

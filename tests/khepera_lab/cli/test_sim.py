@@ -12,7 +12,8 @@ COMMAND = [sys.executable, "-c", "from khepera_lab.cli import main; main()", "si
 
 @contextmanager
 def served(*options):
-    with subprocess.Popen([*COMMAND, *map(str, options)], stdout=subprocess.PIPE, text=True) as process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, *map(str, options)], **pipes) as process:
         try:
             with serial.serial_for_url(process.stdout.readline().strip(), timeout=20) as port:
                 yield process, port
@@ -41,6 +42,16 @@ def test_the_robot_comes_from_the_study_file_and_the_options(tmp_path):
     with served(study, "--tcp", 0, "--no-camera") as (_, port):
         assert ask(port, b"T,2,B\n") == b"z,Protocol error\r\n"
         assert max(map(int, ask(port, b"N\n").split(b",")[1:])) < 20  # a Khepera II never reads so low
+
+
+def test_a_drawn_robot_on_mujoco_says_so_and_is_placed_by_words_on_standard_input():
+    with served("--tcp", 0, "--engine", "mujoco", "--robot-seed", 3, "--hand") as (process, port):
+        assert ask(port, b"emulator\n").startswith(b"emulator,mujoco,khepera2,1,")
+        process.stdin.write("Open\n\ngap\nopne\n")
+        process.stdin.close()
+        done, gap_mm, advice = (process.stdout.readline() for _ in range(3))
+        assert (done, float(gap_mm)) == ("done\n", pytest.approx(250 - 35, abs=1.5))
+        assert "wall" in advice and ask(port, b"T,2,B\n") == b"t,2,b,1,0\r\n"
 
 
 def test_a_bad_option_is_named_without_a_traceback():
