@@ -121,7 +121,9 @@ class Log:
 
     def _keys(self) -> dict[str, Any]:
         sheet, names = self._sheet, self._names
-        keys: dict[str, Any] = {key: sheet.labels(names[key]) for key in KEYS[:2] if key in names}
+        keys: dict[str, Any] = {
+            key: sheet.labels(names[key], exact=self.is_ours) for key in KEYS[:2] if key in names
+        }
         if "trial" in names:
             keys["trial"] = sheet.numbers(names["trial"])
         elif self._is_monitor:
@@ -151,14 +153,18 @@ class Log:
             results["seconds"] = sheet.numbers(names["seconds"], optional=True)
             if (negative := results["seconds"] < 0).any():
                 raise sheet.error(negative.argmax(), f"{names['seconds']} is negative")
+        if self.is_ours and "repeat_of" in sheet:
+            results["repeat_of"] = sheet.numbers("repeat_of", optional=True)
         if "true_success" in sheet:
             results["true_success"] = meanings(sheet, "true_success", TRUTHS).astype(float)
         return results | {measure: values}
 
     def _conditions(self, factors: Sequence[str]) -> dict[str, Any]:
         sheet = self._sheet
-        kinds = ["algorithm", "family", *(["agent", "condition", "round", "release"] if self.is_ours else [])]
-        found: dict[str, Any] = {name: sheet.labels(name, optional=True) for name in kinds if name in sheet}
+        kinds = ["algorithm", "family", *(["round", "condition", "robot", "release"] if self.is_ours else [])]
+        found: dict[str, Any] = {
+            name: sheet.labels(name, True, self.is_ours) for name in kinds if name in sheet
+        }
         for name in [*(name for name in sheet.names if name.casefold().startswith(SETTING)), *factors]:
             found[setting(name)] = sheet.labels(name, optional=True)
         blocks = [name for name in self._columns.blocks if name not in ("source", *self.fields)]

@@ -73,13 +73,13 @@ class Sheet:
             end -= 1
         self.leave_out(np.arange(len(self)) >= end, "as a remark")
 
-    def labels(self, column: str, optional: bool = False) -> pd.Categorical:
-        """A column as categories, in order of appearance. `NA` is a label, and `1.0` is the label `1`."""
+    def labels(self, column: str, optional: bool = False, exact: bool = False) -> pd.Categorical:
+        """A column as categories, in order of appearance. Unless `exact`, `1.0` is `1` and `NO` is `no`."""
         codes, texts = self._distinct(column)
         if not optional:
             self._refuse(column, texts, texts == "", "is empty")
         self._refuse(column, texts, texts.str.contains(r"[\x00-\x1f\x7f]"), "holds a control character")
-        spelling = texts.map(spellings(texts, self._decimal))
+        spelling = texts if exact else texts.map(spellings(texts, self._decimal))
         is_code = texts.str.fullmatch(r"[^\W\d]{1,2}")  # Aa and AA may well be two genotypes
         problem = "differs from an earlier label only in letter case: spell them alike, or further apart"
         self._refuse(column, texts, is_code & (spelling != texts), problem)

@@ -13,6 +13,8 @@ from analysis.reading.steps import STEPS, in_spans, share_a_budget
 
 __all__ = ["SETTING", "Columns", "combined", "read_trials"]
 
+MAX_NOTES = 50
+
 
 def read_trials(*sources: str | Path, columns: Columns | None = None) -> pd.DataFrame:
     """Read CSV files, workbooks, or folders of them, into a table for `analyze`.
@@ -24,6 +26,8 @@ def read_trials(*sources: str | Path, columns: Columns | None = None) -> pd.Data
     columns = columns or Columns()
     logs = [Log(path, columns) for path in paths.log_files(sources, columns.pattern)]
     notes = [note for log in logs for note in dict.fromkeys(log.notes)]
+    if len(notes) > MAX_NOTES:
+        notes[MAX_NOTES:] = [f"There are {len(notes) - MAX_NOTES:,} more such remarks on the files."]
     labels = _from_paths(logs, columns, notes)
     if empty := [str(log.path) for log in logs if log.table.empty]:
         if len(empty) == len(logs):
@@ -57,11 +61,22 @@ def _joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     trials = pd.concat(tables, ignore_index=True)
     for name in trials.select_dtypes(exclude="number"):
         codes, labels = pd.factorize(trials[name])
-        if name in ("learner", "run") or name.startswith(SETTING):
+        if (name in ("learner", "run") or name.startswith(SETTING)) and _spelt_apart(tables, name, labels):
             places, labels = pd.factorize(np.array([*spellings(map(str, labels)).values()], object))
             codes = np.append(places, -1)[codes]
         trials[name] = pd.Categorical.from_codes(codes, list(labels))
     return trials
+
+
+def _spelt_apart(tables: Sequence[pd.DataFrame], column: str, labels: Sequence) -> bool:
+    """Whether tables spell one label in different ways. Within a study, `Q` and `q` may be two learners."""
+
+    def has_twins(own: Sequence) -> bool:
+        return len(set(spellings(map(str, own)).values())) < len(own)
+
+    return has_twins(labels) and not any(
+        has_twins(t[column].dropna().unique()) for t in tables if column in t
+    )
 
 
 def _from_paths(logs: list[Log], columns: Columns, notes: list[str]) -> list[dict[str, str]]:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from analysis import Analysis, Columns, Measure, analyze, read_trials
+from analysis.reading.labels import listing
 from analysis.reading.measure import RESULT_COLUMNS, VALUE
 from analysis.reading.paths import refuse_repeats
 from analysis.reading.trials import SETTING, combined
@@ -58,18 +59,19 @@ def summarise(
     trials = combined(tables)
     del tables
     measure = _measure(trials.attrs["measure"], higher_is_better, list(studies.values()))
-    if measure != Measure():
-        options["measure"] = measure
+    trials.attrs["notes"] += [*_emulated(list(studies.values())), *_disagreements(trials)]
     if "family" not in trials or trials["family"].isna().any():
         families = {**_built_in_families(trials), **(families or {})}
     margin = _agreed_margin(list(studies.values())) if margin is None else margin
-    analysis = analyze(trials, margin=margin, families=families, blocks=columns.blocks, **options)
+    analysis = analyze(
+        trials, measure=measure, margin=margin, families=families, blocks=columns.blocks, **options
+    )
     return Summary(analysis, [*sources] or [Path(columns.pattern or "")], [*studies.values()], trial=trial)
 
 
 def _measure(name: str, higher_is_better: bool | None, studies: list[Records]) -> Measure:
     if higher_is_better is None:
-        higher_is_better = next((s.task.higher_is_better for s in studies if s.task.measure == name), None)
+        higher_is_better = next((not s.task.lower_is_better for s in studies if s.task.measure == name), None)
     if higher_is_better is None and name == VALUE:
         raise ValueError(
             "the table does not say what its numbers are; name them, as in --measure return, "
@@ -93,7 +95,7 @@ def _trials(records: Records, columns: Columns) -> pd.DataFrame:
     if columns.decisions in ("ticks", "seconds"):  # other names are meant for the logs beside it
         trials["decisions"], measure = trials[columns.decisions], "decisions"
     elif task.measure and task.measure not in {*header, *RESULT_COLUMNS}:
-        trials[measure := task.measure] = trials["reward"] * (1 if task.higher_is_better else -1)
+        trials[measure := task.measure] = trials["reward"] * (-1 if task.lower_is_better else 1)
     else:
         measure = "reward" if task.measure else "decisions"
     if (measure := columns.named_measure or measure) == "success":
@@ -111,6 +113,27 @@ def _compact(trials: pd.DataFrame) -> pd.DataFrame:
     trials = trials.assign(day=trials["started"].fillna("").str[:10]).drop(columns=["started", "finished"])
     trials = trials.astype({"true_success": float})
     return trials.astype(dict.fromkeys(trials.select_dtypes(exclude="number"), "category"))
+
+
+def _emulated(studies: list[Records]) -> list[str]:
+    names = [str(s.folder) for s in studies if any(each["place"] == "emulator" for each in s.sessions())]
+    return [f"The port of {listing(names)} led to the emulator, and not to a real robot."] if names else []
+
+
+def _disagreements(trials: pd.DataFrame) -> list[str]:
+    """A learner is paid for what the robot senses, and may learn to fool it."""
+    if not {"outcome", "true_success"} <= set(trials):
+        return []
+    judged = trials["true_success"].notna() & trials["outcome"].isin(["success", "failure", "timeout"])
+    sensed, true = trials["outcome"][judged] == "success", trials["true_success"][judged] == 1
+    if not (wrong := sensed != true).any():
+        return []
+    shares = wrong.groupby(trials["learner"][judged], observed=True).mean()
+    return [
+        f"Sensed and true outcomes disagree in {wrong.sum():,} of {len(wrong):,} trials, most often for "
+        f"{shares.idxmax()} ({shares.max():.1%}). False successes: {(wrong & sensed).sum():,}; "
+        f"unnoticed ones: {(wrong & true).sum():,}. The results follow what was sensed."
+    ]
 
 
 def _built_in_families(trials: pd.DataFrame) -> dict[str, str]:
