@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from khepera_lab.errors import RecordsError
 
-TURN_TIMEOUT_S = 60
+PROBE_TIMEOUT_S, TURN_TIMEOUT_S = 1, 60
 
 
 def _folder_of_locks(folder: Path) -> Path:
@@ -32,7 +32,7 @@ def present(folder: Path) -> Iterator[None]:
     try:
         with ExitStack() as held:
             try:
-                held.enter_context(FileLock(path, timeout=1))
+                held.enter_context(FileLock(path, timeout=PROBE_TIMEOUT_S))
             except (OSError, NotImplementedError) as error:  # nobody else knows this name
                 raise RecordsError(
                     f"locking does not work in {folder}, as on some network and shared folders; "

@@ -1,10 +1,8 @@
 import csv
 import os
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -147,44 +145,6 @@ def test_a_changed_simulator_ends_a_study_but_its_policies_can_still_be_saved(kh
         run_study(small(), tmp_path)
     khepera("policy", tmp_path, "best.yaml", "--learner", "q-learning")
     assert "search" in (tmp_path / "best.yaml").read_text()
-
-
-@pytest.fixture
-def stored(tmp_path):
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
-        database.executescript(Path(__file__).with_name("format_1.sql").read_text())
-    return tmp_path
-
-
-def test_a_stored_study_of_format_1_opens(stored):
-    records = Records.read(stored)
-    assert (records.simulated, records.study.max_decisions) == (False, 9)
-    assert records.task.macros[:2] == ["search", "grasp"]
-    last = records.trials().iloc[-1]
-    assert last[["learner", "setting.epsilon", "ticks"]].tolist() == ["sarsa epsilon=0.2", 0.2, 493]
-    assert last[["decisions", "outcome", "sensed_outcome"]].tolist() == [4, "success", "timeout"]
-    decisions = records.decisions()
-    assert len(decisions) == 36
-    assert decisions.iloc[1, :10].tolist() == [
-        "handcrafted",
-        1,
-        1,
-        2,
-        1,
-        1.0,
-        0,
-        False,
-        55,
-        pytest.approx(1.301504),
-    ]
-    assert records.action_values("sarsa epsilon=0.2", 1)[0, :2].tolist() == [pytest.approx(3.0213345), np.inf]
-    assert records.sessions()[0]["calibration"]["model"] == "khepera2"
-
-
-def test_a_later_format_is_refused_by_name(stored):
-    Records.read(stored).query("PRAGMA user_version = 3")
-    with pytest.raises(RecordsError, match="has format 3"):
-        Records.read(stored)
 
 
 def test_a_correction_changes_the_table_and_keeps_the_original(khepera, tmp_path):

@@ -21,6 +21,16 @@ def test_an_empty_file_and_the_starter_file_are_the_built_in_study(write):
         assert Study.load(write(text)).model_dump() == Study().model_dump()
 
 
+def test_an_empty_file_is_remarked_on(write, caplog):
+    Study.load(write("# nothing yet"))
+    assert "study.yaml sets nothing, so this is the built-in study" in caplog.text
+
+
+def test_a_choice_may_be_in_capitals(write):
+    study = Study.load(write("cost: SECONDS\nrobot: {model: Khepera1}"))
+    assert (study.cost, study.robot.model) == ("seconds", "khepera1")
+
+
 def test_numbers_are_read_as_people_write_them_and_words_stay_words(write):
     study = Study.load(write("margin: 1e-3\ntrials: 1e3\nlearners: [{name: adp, label: no, x: 010}]"))
     assert (study.margin, study.trials) == (0.001, 1000)

@@ -267,7 +267,7 @@ def test_faults_are_read_as_people_type_them():
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ("garbeld=0.1", "nearest is 'garbled'"),
+        ("garbeld=0.1", "did you mean 'garbled'"),
         ("lost", "give a number"),
         ("lost=5", "from 0 to 1"),
         ("late_ms=nan", "late_ms must be from 0"),
