@@ -12,6 +12,7 @@ from random import Random
 
 from khepera import Khepera, KheperaError
 from khepera.clock import NS_PER_S, VirtualClock
+from sim.body import Body
 from sim.emulator import Emulator, VirtualLink
 from sim.faults import Faults
 
@@ -34,7 +35,8 @@ CALLS = (
 
 class RandomWorld:
     def __init__(self, seed):
-        self.random = Random(seed)
+        self.random, self.seed = Random(seed), seed
+        self.name, self.body = "random", Body.nominal()
 
     def proximity(self):
         return [4 * each for each in self.random.randbytes(8)]

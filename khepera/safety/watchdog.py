@@ -18,7 +18,7 @@ from khepera.clock import NS_PER_S, RealClock
 from khepera.errors import KheperaError, Stalled
 from khepera.safety.emergency import StopListener, is_watched
 from khepera.transport.line import GIVE_UP_S, LONGEST_TIMEOUT_S, STOP, TIMEOUT_S, Line
-from khepera.transport.ports import open_port, set_exclusive
+from khepera.transport.ports import open_port, read_waiting, set_exclusive
 from khepera.transport.timing import byte_ns
 from khepera.waiting import STILL_TURNING, however_slowly, stop_surely
 
@@ -153,13 +153,14 @@ class _Watchdog:
             self._reopen()
 
     def _read_port(self) -> None:
-        pending = b""
+        buffer = protocol.LineBuffer()
         while True:
-            data = self._port.read(self._port.in_waiting or 1)
-            pending += data
-            if b"\n" in data or len(pending) > protocol.MAX_LINE_BYTES or (pending and not data):
-                self._deliver(pending)
-                pending = b""
+            data = read_waiting(self._port)
+            for line in buffer.feed(data):
+                self._deliver(line)
+            if buffer.unfinished and not data:
+                self._deliver(buffer.unfinished)
+                buffer.unfinished = b""
 
     def _reopen(self) -> None:
         self._listener.close()

@@ -10,10 +10,12 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 import serial
+from serial.urlhandler import protocol_socket
 
 from khepera.errors import PortError
 
 _POLL_S = 0.05
+_CHUNK_BYTES = 4096
 _HANDOVER_S = 0.8  # the watchdog of a program that has just died keeps the port while it stops the wheels
 _IN_USE = (
     "another program has it open. End that one first. If it uses this driver, `khepera stop` stops the "
@@ -37,6 +39,16 @@ def open_port(url: str, baudrate: int, is_taken: Callable[[str], bool]) -> seria
     with suppress(AttributeError, NotImplementedError, ValueError):  # only Linux has it, for some adapters
         port.set_low_latency_mode(True)  # FTDI adapters otherwise hold each reply for 16 ms
     return port
+
+
+def read_waiting(port: serial.Serial) -> bytes:
+    """All that has arrived, after a short wait for the first byte."""
+    data = port.read(port.in_waiting or 1)
+    if data and isinstance(port, protocol_socket.Serial):  # which never admits to more than one byte waiting
+        port.timeout = 0
+        data += port.read(_CHUNK_BYTES)
+        port.timeout = _POLL_S
+    return data
 
 
 def set_exclusive(port: serial.Serial, exclusive: bool) -> None:
