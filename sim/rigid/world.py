@@ -1,8 +1,8 @@
 """The rigid-body engine: it runs the robot's controllers every 10 ms, and MuJoCo in between."""
 
 import math
-from collections import deque
 from functools import cached_property
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -13,22 +13,19 @@ from sim.engine import Engine, Truth
 from sim.geometry import clip
 from sim.motors import STEP_NS, STEP_S, Wheel
 from sim.rigid.contacts import NO_BALL, Contacts
+from sim.rigid.gripper import Gripper
 from sim.rigid.model import (
-    ARM,
     BALLS,
     HEADING,
-    LEFT_FINGER,
     LEFT_WHEEL,
     MM,
     MOTORS,
-    RIGHT_FINGER,
     RIGHT_WHEEL,
     WHEEL_RADIUS_MM,
     Scene,
     X,
     Y,
     build,
-    lowest_angle_deg,
 )
 from sim.rigid.placing import Placing, ball_joint
 from sim.rigid.sensors import Camera, Infrared, barrier_broken
@@ -36,8 +33,6 @@ from sim.rigid.tyres import Tyres
 
 REFRESH_NS = 20_000_000  # of the proximity sensors (KiKS, citing the manual)
 _WHITE_LEVEL, _BLACK_LEVEL = 100, 2600  # of the camera's light meter (KiKS)
-_SERVO_GAIN_PER_S = 50.0  # of the arm and the jaws, near their goals
-_SQUEEZE_M_S = 1.0
 _FINE_STEPS = 5  # MuJoCo's steps in one of the controller's, while anything is touched
 _STRIDE_MM = 1.0  # the farthest that the robot goes in one of MuJoCo's steps
 _BLOW_STRIDE_MM = 0.25  # and in a blow with a held ball, whose outcome hangs on it
@@ -64,11 +59,7 @@ class RigidWorld(Engine):
         self._placing = Placing(scene, self.arena, body, placing)
         self._tyres = Tyres(scene.model, self.data, body)
         self._slips: list[list[float]] = []
-        self._lowest = math.radians(lowest_angle_deg(body))
-        self._qpos[ARM] = math.radians(min(body.arm_angle_deg(units.ARM_RAISED), body.arm_strike_deg - 3))
-        self._qpos[[LEFT_FINGER, RIGHT_FINGER]] = body.jaws_open_mm / 2 * MM
-        self._told_shut = self._closing = False
-        self._grip_mm = self._last_opening_mm = 0.0
+        self._gripper, self._refreshed = Gripper(body, self._qpos), -1
         self.reboot()
         self.scatter()
 
@@ -81,15 +72,16 @@ class RigidWorld(Engine):
 
     def reboot(self) -> None:
         self._wheels = Wheel(), Wheel()
-        self._arm_goal = self._arm_value() - self._sag()
-        self._arm_orders: deque[tuple[int, int]] = deque()  # each with the time at which it takes effect
-        self._jaw_orders: deque[tuple[int, bool]] = deque()
-        self._told_shut = self._closing
+        self._gripper.stay(self._contacts.held != NO_BALL)
         self.set_scan_period(units.SCAN_PERIODS_MS[0])
 
     @property
     def wheels(self) -> tuple[Wheel, Wheel]:
         return self._wheels
+
+    def alter(self, **changes: Any) -> None:
+        super().alter(**changes)
+        self._gripper.body = self.body
 
     def proximity(self) -> list[int]:
         if self._refreshed != self._time_ns // REFRESH_NS:
@@ -101,26 +93,25 @@ class RigidWorld(Engine):
         return self._infrared.ambient(self.data)
 
     def set_arm(self, position: int) -> None:
-        self._arm_orders.append((self._due_ns(), position))
+        self._gripper.order_arm(position, self._time_ns)
 
     def set_jaws(self, closed: bool) -> None:
-        self._jaw_orders.append((self._due_ns(), bool(closed)))
-        self._told_shut = bool(closed)
+        self._gripper.order_jaws(bool(closed), self._time_ns)
         if not closed:
             self._contacts.let_go()
 
     def arm(self) -> int:
-        return round(clip(self._arm_value() + self.body.arm_reading_offset, 0, 255))
+        return round(clip(self._gripper.arm_value() + self.body.arm_reading_offset, 0, 255))
 
     def jaws(self) -> int:
-        return min(round(self._opening_mm() / self.body.jaw_mm_per_count), 255)
+        return min(round(self._gripper.opening_mm() / self.body.jaw_mm_per_count), 255)
 
     def presence(self) -> int:
         broken = barrier_broken(self.scene.model, self.data)
         return self.body.presence_full if broken else self.body.presence_empty
 
     def resistivity(self) -> int:
-        return 255 * (self._opening_mm() < 0.1)
+        return 255 * (self._gripper.opening_mm() < 0.1)
 
     def image(self) -> list[int]:
         return self._exposed().image.copy()
@@ -159,8 +150,8 @@ class RigidWorld(Engine):
             heading_deg=math.degrees(qpos[HEADING]),
             left_mm_s=left,
             right_mm_s=right,
-            arm=self._arm_value(),
-            jaw_mm=self._opening_mm(),
+            arm=self._gripper.arm_value(),
+            jaw_mm=self._gripper.opening_mm(),
             balls=[(x / MM, y / MM) for x, y, _ in balls],
             held=contacts.held,
             knocked_out=contacts.knocked_out,
@@ -173,7 +164,11 @@ class RigidWorld(Engine):
         motors.run_motor(left, body.motor_lag_s)
         motors.run_motor(right, body.motor_lag_s)
         left_radians, right_radians = self._radians_per_pulse()
-        arm_speed, jaw_speed = self._arm_speed(), self._jaw_speed()
+        gripper, holding = self._gripper, self._contacts.held != NO_BALL
+        arm_speed, jaw_speed = (
+            gripper.arm_speed(self._time_ns, holding),
+            gripper.jaw_speed(self._time_ns, holding),
+        )
         self._qvel[MOTORS] = left.speed * left_radians, right.speed * right_radians, arm_speed, jaw_speed
         left_before, right_before = qpos.item(LEFT_WHEEL), qpos.item(RIGHT_WHEEL)
 
@@ -186,7 +181,7 @@ class RigidWorld(Engine):
         right.measured = (qpos.item(RIGHT_WHEEL) - right_before) / right_radians / STEP_S
         left.count += left.measured * STEP_S
         right.count += right.measured * STEP_S
-        self._contacts.watch(self._time_ns, self._told_shut)
+        self._contacts.watch(self._time_ns, gripper.told_shut)
 
     def _steps(self, arm_speed: float, jaw_speed: float) -> int:
         """How many steps MuJoCo takes in this one of the controller's: few, until something is touched."""
@@ -207,54 +202,6 @@ class RigidWorld(Engine):
             shares = self._random.normal(means, body.slip, (500, 2))
             self._slips = (shares * body.mm_per_pulse / WHEEL_RADIUS_MM).tolist()
         return self._slips.pop()
-
-    def _arm_speed(self) -> float:
-        """In radians a second, upwards."""
-        body = self.body
-        while self._arm_orders and self._arm_orders[0][0] < self._time_ns:
-            self._arm_goal = self._arm_orders.popleft()[1]
-        goal = max(math.radians(body.arm_angle_deg(self._arm_goal + self._sag())), self._lowest)
-        top = 0.0 if body.arm_jammed else math.radians(body.arm_per_s * body.arm_deg_per_count)
-        return clip(_SERVO_GAIN_PER_S * (goal - self._qpos.item(ARM)), -top, top)
-
-    def _jaw_speed(self) -> float:
-        """In metres a second, apart."""
-        body = self.body
-        while self._jaw_orders and self._jaw_orders[0][0] < self._time_ns:
-            self._closing = self._jaw_orders.popleft()[1]
-        error_mm = (0.0 if self._closing else body.jaws_open_mm) - self._opening_mm()
-        if body.jaws_jammed or abs(error_mm) < 0.02:
-            return 0.0
-        if self._squeezes():
-            return -_SQUEEZE_M_S
-        return clip(_SERVO_GAIN_PER_S * error_mm, -body.jaws_mm_s, body.jaws_mm_s) * MM
-
-    def _squeezes(self) -> bool:
-        """Whether the jaws are stalled on a ball.
-
-        MuJoCo lifts the pads off a ball that slides. Coming back at the jaws' own slow speed, they would
-        press for only a part of the time, and a blow would meet a fraction of the true friction.
-        """
-        if self._contacts.held == NO_BALL:
-            self._grip_mm = 0.0
-            return False
-        before_mm, opening_mm = self._last_opening_mm, self._opening_mm()
-        self._last_opening_mm = opening_mm
-        if abs(opening_mm - before_mm) < 0.01:
-            self._grip_mm = opening_mm
-        return 0 < self._grip_mm < opening_mm + 0.5
-
-    def _due_ns(self) -> int:
-        return self._time_ns + round(self.body.arm_dead_time_s * 1e9)
-
-    def _sag(self) -> float:
-        return 0.0 if self._contacts.held == NO_BALL else self.body.arm_sag
-
-    def _arm_value(self) -> float:
-        return self.body.arm_value(math.degrees(self._qpos.item(ARM)))
-
-    def _opening_mm(self) -> float:
-        return max(self._qpos.item(LEFT_FINGER) + self._qpos.item(RIGHT_FINGER), 0.0) / MM
 
     def _move(self, qpos: np.ndarray) -> None:
         """Whatever is moved is put down at rest."""
