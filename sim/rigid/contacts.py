@@ -33,7 +33,7 @@ class _Touching:
 
 
 class Contacts:
-    """Call `watch` after every step of the controller."""
+    """Call `notice` after each of MuJoCo's steps, and `watch` after each of the controller's."""
 
     def __init__(self, scene: Scene, data: Any) -> None:
         self._scene, self._places, self._turns = scene, data.geom_xpos, data.geom_xmat
@@ -44,6 +44,7 @@ class Contacts:
         self._last_ns: dict[tuple[str, str], int] = {}
         self.events: Counter[tuple[str, str]] = Counter()
         self.knocked_out, self.knocked_at_s = 0, -math.inf
+        self._noticed: list[bytes] = []
         self.quiet = False
         self.let_go()
 
@@ -52,11 +53,17 @@ class Contacts:
         self.held, self._gripped = NO_BALL, False
         self._since_ns = 0
 
+    def notice(self) -> None:
+        """A hard blow is over in less than a step of the controller."""
+        self._noticed.append(self._data.contact.geom.tobytes())
+
     def watch(self, time_ns: int, shut: bool) -> None:
         """`shut` is whether the jaws were last told to shut."""
-        touching = self._touching(self._data.contact.geom.tobytes(), self.held)
+        touching = self._touching(self._noticed[-1], self.held)
+        kinds = {kind for geoms in set(self._noticed) for kind in self._touching(geoms, self.held).kinds}
+        self._noticed.clear()
         self.quiet = touching.quiet
-        for kind in touching.kinds:
+        for kind in sorted(kinds):
             self.events[kind] += time_ns - self._last_ns.get(kind, -CONTACT_GAP_NS) >= CONTACT_GAP_NS
             self._last_ns[kind] = time_ns
         if self.held == NO_BALL:

@@ -175,7 +175,9 @@ class RigidWorld(Engine):
         steps = self._steps(arm_speed, jaw_speed)
         self._tyres.steer()
         self._option.timestep = STEP_S / steps
-        mujoco.mj_step(self.scene.model, self.data, steps)
+        for _ in range(steps):
+            mujoco.mj_step(self.scene.model, self.data)
+            self._contacts.notice()
 
         left.measured = (qpos.item(LEFT_WHEEL) - left_before) / left_radians / STEP_S
         right.measured = (qpos.item(RIGHT_WHEEL) - right_before) / right_radians / STEP_S
