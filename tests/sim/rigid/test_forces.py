@@ -133,12 +133,12 @@ def test_the_stroke_that_frees_the_ball_depends_on_the_grip(gap_mm, arm, speed, 
 @pytest.mark.parametrize("start_mm", range(230, 236))
 def test_a_blow_that_is_over_between_two_steps_of_the_controller_counts(start_mm):
     world = make(finger_force_n=0.3)
-    grasp(world, 22)
-    world.set_arm(185)
+    grasp(world)
+    world.set_arm(180)
     run(world, 0.7)
     world.place_robot(start_mm, 122, 180)
-    world.set_speed(70, 70)
-    truth = run(world, 0.3)
+    world.set_speed(55, 55)
+    truth = run(world, 0.4)
     assert (truth.held, truth.knocked_out) == (-1, 1)
 
 
