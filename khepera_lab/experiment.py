@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +16,7 @@ from khepera.documents import Key, composed, suggestion
 from khepera_lab import envs
 from khepera_lab.errors import StudyError
 from khepera_lab.records import Records
-from khepera_lab.records.contents import Entrant, Run, Seeds, Trial
+from khepera_lab.records.contents import Entrant, Run, Seeds, TaskTable, Trial
 from khepera_lab.study import Entry, Study, identity
 from khepera_lab.study.setups import Setup, mentioned, problem_of, refusal, tabulate
 from khepera_lab.study.sources import watching
@@ -46,6 +47,7 @@ class Experiment:
         self.policies: dict[str, np.ndarray] = {}
         self._makers: dict[str, Maker] = {}
         self._outdated: list[StudyError] = []  # what only a study that is under way may keep
+        self._retired: set[str] = set()  # settings that `default` has had
         self._spare: dict[int, tuple[str, TaskEnv]] = {}  # by thread, as a Dask worker may have several
         with self.code.loading():
             self._set_up()
@@ -94,6 +96,10 @@ class Experiment:
         The exception is `default`, which is always the present release's best learner.
         """
         self.table = dataclasses.replace(self.table, handcrafted=records.task.handcrafted)
+        for name in sorted(self._retired):
+            logging.getLogger(__name__).warning(
+                "`default` no longer has the setting %s, which is ignored.", name
+            )
         for label, now in self.learners.items():
             if now.algorithm != "default":
                 then = records.learners[label].settings
@@ -187,7 +193,7 @@ class Experiment:
             each.study.require_sane_size()  # with the task's own limit of decisions
         first, *others = self.setups.values()
         self.study, self.task, self.calibration = first.study, first.task, first.calibration
-        self.table = tabulate(first.task)
+        self.table: TaskTable = tabulate(first.task)
         if "task" in given.sweep and not all(first.is_of_a_kind_with(other) for other in others):
             cause = (
                 "swept tasks may differ in their code, but not in features, macros, reward or usual settings"
@@ -228,6 +234,7 @@ class Experiment:
             if entry.name != "default":
                 raise error
             self._outdated.append(error)
+            self._retired.add(name)
         return known
 
     def _new_label(self, label: str, at: Key) -> str:

@@ -34,7 +34,7 @@ def usual_space(
 ) -> Space:
     """For a learner with these settings and annotations, leaving alone what the study has `given` it."""
     scaled = {"initial": sorted([0.0, 1.5 * scale.value]), "temperature": [0.02 * scale.step, 3 * scale.step]}
-    space = {
+    space: Space = {
         name: _around(value, hints[name])
         for name, value in settings.items()
         if type(value) is float and value > 0 and name not in WAY_OF

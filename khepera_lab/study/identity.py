@@ -74,11 +74,11 @@ def difference(experiment: "Experiment", records: "Records", *, lasting: bool) -
     """
     now, then = dict(experiment.identity), {_BEHAVIOUR: 1} | records.identity
     if lasting and then[_BEHAVIOUR] != BEHAVIOUR:
-        now = {key: now[key] for key in now if key in then and key not in (_BEHAVIOUR, "robot")}
-        now["arena"] = {key: now["arena"][key] for key in experiment.given.arena}
-        then["arena"] = {key: then["arena"].get(key) for key in experiment.given.arena}
-        if _holds(now["arena"], then["arena"]):
-            del now["arena"]
+        now = {key: now[key] for key in now if key in then and key not in (_BEHAVIOUR, "arena", "robot")}
+        # Our usual arena may have changed, so only the keys that the study gives can count.
+        given = {key: records.study.arena.get(key, []) for key in experiment.given.arena}
+        if not _holds(experiment.study.arena, given):
+            return "changed: arena"
     if lasting and _chosen(experiment.study, experiment) == _chosen(records.study, experiment):
         del now[_SETTINGS]
     for key, value in now.items():

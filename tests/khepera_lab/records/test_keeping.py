@@ -124,6 +124,7 @@ def test_a_short_log_is_named_by_its_trial(folder, length):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no flock")
+@pytest.mark.filterwarnings("ignore:flock not supported")
 @pytest.mark.parametrize("code", ["ENOLCK", "ENOSYS", "EOPNOTSUPP"])
 def test_a_folder_without_locks_is_blamed_for_that(tmp_path, on_port, monkeypatch, code):
     def refuse(*_):

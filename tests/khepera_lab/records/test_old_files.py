@@ -109,6 +109,7 @@ def test_a_half_done_session_carries_on_in_its_folder_with_its_settings(stored, 
     counts = records.trials().groupby(["release", "place"]).size()
     assert counts.tolist() == [7, 5]
     assert counts.index.get_level_values("place").tolist() == ["port", "emulator"]
+    assert Experiment.of(records, simulating=False).learners.keys() == records.learners.keys()
     assert usual_folder(session_again(), "session", "VirtualLink", emulated=True) == folder
     assert usual_folder(session_again(seed=2), "session", "VirtualLink", emulated=True) != folder
 
