@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+import learning
 from khepera_lab.experiment import Experiment
 from khepera_lab.records.contents import Trial
 from khepera_lab.records.writer import recording
@@ -45,6 +46,8 @@ def khepera_run(*options: object) -> Usage:
 
 
 class Idle:
+    problem = learning.Problem(1, 1, 0.99)
+
     def act(self, state: int, mask: Any) -> int:
         return 0
 
@@ -57,7 +60,13 @@ def overhead_us(experiment: Experiment) -> float:
     """For each decision: a real run's steps played again to an idle learner, then written to disk."""
     run = experiment.run("q-learning")
     steps = [
-        (following, -cost, ended, i == trial.decisions, {"ticks": ticks, "seconds": seconds})
+        (
+            following,
+            -cost,
+            ended,
+            i == trial.decisions,
+            {"ticks": ticks, "seconds": seconds, "outcome": "success"},
+        )
         for trial in run.trials
         for i, (_, _, cost, following, ended, ticks, seconds) in enumerate(trial.steps.tolist(), 1)
     ]
