@@ -23,11 +23,11 @@ POLL_NS = 1.5 * NS_PER_S
 STILL_MM_S = 1
 
 HOST = """
-import signal, sys, khepera
+import contextlib, signal, sys, khepera
 def fail(*_): raise RuntimeError
 signal.signal(signal.SIGUSR1, fail)
 robot = khepera.Khepera(sys.argv[1])
-with robot.control_loop():
+with robot.control_loop() if sys.argv[2] == "True" else contextlib.nullcontext():
     robot.set_speed(10, -10)
     print(flush=True)
     while True:
@@ -69,9 +69,9 @@ def seconds_until_still(bench):
     return (bench.clock.now_ns() - start_ns) / NS_PER_S
 
 
-def stop_s(signal_name):
+def stop_s(signal_name, in_control_loop=True):
     with Bench() as bench:
-        command = [sys.executable, "-c", HOST, bench.serve()]
+        command = [sys.executable, "-c", HOST, bench.serve(), str(in_control_loop)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as host:
             host.stdout.readline()
             time.sleep(0.2)
@@ -108,6 +108,8 @@ def main():
     print(f"\nSeconds until the wheels are still, worst of {repeats} at 38400 baud (target {STOP_TARGET_S})")
     for name, signal_name in BLOWS.items():
         print(f"{name:>26}{max(stop_s(signal_name) for _ in range(repeats)):7.2f}")
+    suspended_s = max(stop_s("SIGSTOP", in_control_loop=False) for _ in range(repeats))
+    print(f"{'frozen, in no control loop':>26}{suspended_s:7.2f}  (no target)")
     print(f"{'cable out, on the leash':>26}{leash_s():7.2f}  (no target)")
 
 
