@@ -14,7 +14,7 @@ from sim.engine import Engine, Truth
 from sim.motors import Wheel
 from sim.placement import layout
 from sim.planar import camera, contacts, gripper, infrared, motion
-from sim.planar.state import EVENTS, NOTHING, State, initial_state, set_pose
+from sim.planar.state import EVENTS, NOTHING, State, draw_luck, initial_state, set_pose
 
 R = TypeVar("R")
 
@@ -48,12 +48,17 @@ class World(Engine):
     """The fast engine, in the plane. See `Engine` for what each method does."""
 
     name = "planar"
+    _blank_body: object = None  # that `_blank` was built for
 
     def restart(self, seed: int, time_ns: int = 0) -> None:
         """Begin afresh, with the world's own time counted from `time_ns`."""
         self._epoch_ns, self._random = time_ns, np.random.default_rng([seed, 1])
-        self.record = record_of(initial_state(self.arena, self.body, seed))
-        self.state: State = fields_of(self.record)
+        if self._blank_body is not self.body:  # building it takes longer than a trial, each of which restarts
+            self._blank, self._blank_body = record_of(initial_state(self.arena, self.body)), self.body
+            self.record = self._blank.copy()
+            self.state: State = fields_of(self.record)
+        self.record.view(np.uint8)[:] = self._blank.view(np.uint8)
+        draw_luck(self.state, seed)
         self.scatter()
 
     def advance(self, time_ns: int) -> None:

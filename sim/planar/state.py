@@ -146,18 +146,17 @@ class State:
     rolling: float = 0  # the speed of the fastest ball
 
 
-def initial_state(arena: arenas.Arena, body: Body, seed: int) -> State:
-    random = np.random.default_rng(seed)
+def initial_state(arena: arenas.Arena, body: Body) -> State:
+    """All that no seed changes. `draw_luck` gives it the rest."""
     ball = Disc(radius=arena.ball_diameter_mm / 2, height=arena.ball_diameter_mm)
     posts = [Disc(p.x_mm, p.y_mm, p.diameter_mm / 2, p.height_mm, p.brightness) for p in arena.posts]
     discs = [ball] * arena.balls + posts
-    noise = random.standard_normal(NOISE + units.PIXELS)
     raised = body.arm_floor - (body.lift_clearing_sensors + body.lift_hiding_camera) // 2
     return State(
         body,
         Gripper(raised, raised, body.jaws_open_mm),
         _proximity(body),
-        _camera(arena, body, random),
+        _camera(arena, body),
         width=arena.width_mm,
         height=arena.height_mm,
         wall_height=arena.wall_height_mm,
@@ -170,9 +169,19 @@ def initial_state(arena: arenas.Arena, body: Body, seed: int) -> State:
         discs=_padded(discs, Disc(), arenas.MAX_BALLS + 1 + arenas.MAX_OBSTACLES),
         walls=_padded(arena.all_walls, arenas.Wall(0, 0, 0, 0), 4 + arenas.MAX_WALLS),
         lights=_padded(arena.lights, arenas.Light(0, 0), arenas.MAX_LIGHTS),
-        noise=(noise - noise.mean()) / noise.std(),
-        random=random.integers(2**63, size=1, dtype=np.uint64),
+        noise=np.zeros(NOISE + units.PIXELS),
+        random=np.zeros(1, np.uint64),
     )
+
+
+def draw_luck(world: State, seed: int) -> None:
+    """Give a world its noise, and the room that the camera sees over low walls."""
+    random = np.random.default_rng(seed)
+    noise = random.standard_normal(len(world.noise))
+    world.noise[:] = (noise - noise.mean()) / noise.std()
+    if world.wall_height < CAMERA_CUTOFF_MM:
+        world.camera.panorama[:] = np.resize(_clutter(random), PANORAMA + units.PIXELS)
+    world.random[:] = random.integers(2**63, size=1, dtype=np.uint64)
 
 
 def _padded(items: Any, filler: Any, length: int) -> list[Any]:
@@ -189,14 +198,12 @@ def _proximity(body: Body) -> Proximity:
 CAMERA_CUTOFF_MM = 50.0  # it sees nothing lower (Szepesvári 1998)
 
 
-def _camera(arena: arenas.Arena, body: Body, random: np.random.Generator) -> Camera:
+def _camera(arena: arenas.Arena, body: Body) -> Camera:
     across = (units.PIXELS - 1 - 2 * np.arange(units.PIXELS)) / units.PIXELS
-    low_walls = arena.wall_height_mm < CAMERA_CUTOFF_MM
-    panorama = _clutter(random) if low_walls else np.full(PANORAMA, arena.wall_brightness)
     return Camera(
         across * math.tan(math.radians(units.FIELD_OF_VIEW_DEG / 2)),
         1 - body.edge_darkening * across**2,
-        np.resize(panorama, PANORAMA + units.PIXELS),
+        np.full(PANORAMA + units.PIXELS, float(arena.wall_brightness)),
     )
 
 
