@@ -30,6 +30,7 @@ class UserCode:
         self.files: set[Path] = set()  # the named ones, and what they import or read as they load
         self.digests: dict[str, str] = {}  # of those, and of the installed packages that they import
         self._folders: set[Path] = set()  # of the named ones
+        self._forgotten: set[Path] = set()
         self._added: list[str] = []  # to sys.path
         self._modules: dict[str, ModuleType] = {}
 
@@ -107,6 +108,7 @@ class UserCode:
             sys.path.append(str(path.parent))
             self._added.append(str(path.parent))
         invalidate_caches()
+        self._forget(sources.survey([path], ()).files)
         with self.blamed():
             sys.modules[module.__name__] = module
             try:
@@ -116,6 +118,14 @@ class UserCode:
             except SystemExit as error:  # or the command would end there, perhaps with a status of success
                 raise StudyError(f"{self.place(error)}it exits as it is loaded: {error!r}") from None
         return module
+
+    def _forget(self, files: set[Path]) -> None:
+        """A notebook may hold these modules from before an edit, which the digest would then not describe."""
+        stale = {str(file) for file in files - self._forgotten if file.suffix == ".py"}
+        self._forgotten |= files
+        for name, module in list(sys.modules.items()):
+            if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in stale:
+                del sys.modules[name]
 
     def _take_over(self) -> None:
         """Give `import` this study's neighbours: another study's may have the same names."""

@@ -1,6 +1,8 @@
 """Any edit that could change a study's trials makes it another study."""
 
+import sys
 import unicodedata
+from types import ModuleType
 
 import pytest
 
@@ -54,6 +56,13 @@ def test_comments_other_scripts_logs_and_the_place_of_files_do_not_count(write, 
     assert digest(write(f'"""About it."""\n# and more\n\n{MINE}{logging}', "mine.py")) == before
     (tmp_path / "moved").mkdir()
     assert digest(write(MINE + logging, "moved/mine.py")) == before
+
+
+def test_a_module_that_a_notebook_imported_before_an_edit_is_read_again(own_study, write, monkeypatch):
+    monkeypatch.syspath_prepend(own_study.parent)
+    monkeypatch.setitem(sys.modules, "neighbour", held := ModuleType("neighbour"))
+    held.__file__, held.FAVOURITE = str(write("FAVOURITE = 2", "neighbour.py")), 1
+    assert Experiment(Study.load(own_study)).learner("Stubborn", 0).act(0, (True,) * 5) == 2
 
 
 def test_a_refusal_names_the_edited_file(own_study, write, tmp_path):
