@@ -66,9 +66,10 @@ def _in_words(finding: Finding) -> str:
         verdict = "That may be luck; more --runs would tell."
     else:
         verdict = "So the untuned values stay."
+    sign = -1 if finding.higher_is_better else 1
     return (
         f"{finding.subject}: the best was {in_words(finding.winner)}.\n"
-        f"  On {finding.runs} fresh runs, a trial cost {finding.cost_after:.4g} with that "
-        f"and {finding.cost_before:.4g} untuned.\n"
-        f"  The 95% interval of the saving is {low:.3g} to {high:.3g}. {verdict}"
+        f"  Mean {finding.measure} a trial, on {finding.runs} fresh runs: "
+        f"{sign * finding.cost_after:.4g} with that, and {sign * finding.cost_before:.4g} untuned.\n"
+        f"  The 95% interval of the improvement is {low:.3g} to {high:.3g}. {verdict}"
     )

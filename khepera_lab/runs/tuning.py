@@ -45,6 +45,8 @@ class Finding:
     cost_after: float
     saving: tuple[float, float]  # the 95% interval of the difference, from paired runs
     runs: int
+    measure: str  # what the cost counts
+    higher_is_better: bool  # then the cost is minus that measure
 
     @property
     def confirmed(self) -> bool:
@@ -101,7 +103,7 @@ def tune(
         )
     findings = []
     with worker_pool(experiment, workers) if (workers := jobs or cores()) > 1 else nullcontext() as pool:
-        search = _Search(pool.map if pool else map, candidates, runs, worst, progress)
+        search = _Search(experiment, pool.map if pool else map, candidates, runs, worst, progress)
         if swept:
             findings.append(
                 search.find("thresholds", functools.partial(_with_thresholds, study), swept, set())
@@ -191,6 +193,7 @@ def _costs(study: Study, numbers: range, worst: float) -> list[float]:
 
 @dataclass
 class _Search:
+    experiment: Experiment
     map: Callable[..., Iterator[list[float]]]
     candidates: int
     runs: int
@@ -206,7 +209,12 @@ class _Search:
         winner = finalists[final.mean(axis=1).argmin()]
         before, after = self._play([study_with({}), study_with(winner)], 1 + FINAL_RUNS, FRESH_RUNS)
         low, high = stats.ttest_rel(before, after).confidence_interval() if np.ptp(before - after) else (0, 0)
-        return Finding(subject, winner, before.mean(), after.mean(), (float(low), float(high)), len(before))
+        table = self.experiment.table
+        measure = (
+            table.measure or self.experiment.study.cost,
+            bool(table.measure and not table.lower_is_better),
+        )
+        return Finding(subject, winner, before.mean(), after.mean(), (low, high), len(before), *measure)
 
     def _explore(
         self, subject: str, study_with: Callable[[Values], Study], space: Space, whole: set[str]
