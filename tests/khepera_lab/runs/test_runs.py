@@ -1,7 +1,7 @@
 import csv
 import os
 import subprocess
-import sys
+import sysconfig
 import time
 from pathlib import Path
 
@@ -61,7 +61,7 @@ def test_more_runs_can_be_added_and_none_is_done_twice_or_dropped(tmp_path):
 
 
 def test_a_killed_study_resumes_to_the_same_records(tmp_path, khepera):
-    command = [Path(sys.executable).with_name("khepera"), "run", *SMALL, "--out", tmp_path / "killed"]
+    command = [Path(sysconfig.get_path("scripts"), "khepera"), "run", *SMALL, "--out", tmp_path / "killed"]
     with subprocess.Popen([*command, "--runs", "100000", "--jobs", "2"]) as process:
         while process.poll() is None and not recorded_runs(tmp_path / "killed"):
             time.sleep(0.02)

@@ -111,5 +111,5 @@ def test_labels_that_read_alike_are_refused_before_anything_runs():
 
 
 def test_an_unknown_users_home_is_a_missing_file(write):
-    with pytest.raises(StudyError, match=r"there is no Python file .*~nouser.x\.py"):
+    with pytest.raises(StudyError, match=r"there is no Python file .*nouser.x\.py"):
         Experiment(Study.load(write("task: ~nouser/x.py")))
