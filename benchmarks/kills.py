@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from khepera_lab.experiment import Experiment
-from khepera_lab.records import FILE_NAME, Records
+from khepera_lab.records import Records
 from khepera_lab.session import run_session
 from khepera_lab.study import Study
 from khepera_lab.trial_loop import replay_decisions
@@ -35,6 +35,7 @@ class Witness:
         self.learner, self.seen = learner, 0
         self.knew: dict[int, str] = {}
         self.pipe: Connection | None = None
+        self.problem = learner.problem
         self.end_trial, self.action_values = learner.end_trial, learner.action_values
 
     def act(self, state: int, mask: Any) -> int:
@@ -89,10 +90,9 @@ def main(kills: int) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         session(experiment(1), Path(scratch, "compiling"), 0)
         made, folder = experiment(10_000), Path(scratch, "killed")
-        testimony, log, lost, changed, in_writes = [], b"", 0, 0, 0
+        testimony, log, lost, changed = [], b"", 0, 0
         for seed in range(1, kills + 1):
             testimony += killed_session(made, folder, seed)
-            in_writes += (folder / f"{FILE_NAME}-journal").exists()
             records = Records.read(folder)
             history = records.history(LEARNER, 1)
             lost += max(0, testimony[-1][0] - sum(trial.decisions for trial in history))
@@ -103,7 +103,7 @@ def main(kills: int) -> bool:
     knew = rebuilt.knew | {rebuilt.seen: rebuilt.knowledge()}
     unlike = sum(knew.get(seen) != knowledge for seen, knowledge in testimony)
     aborted = sum(trial.outcome == "aborted" for trial in history)
-    print(f"{kills} kills, {in_writes} during a write; {rebuilt.seen} decisions; {aborted} aborted trials")
+    print(f"{kills} kills; {rebuilt.seen} decisions; {aborted} aborted trials")
     print(f"decisions lost: {lost} (target 0)")
     print(f"kills that damaged earlier records: {changed} (target 0)")
     print(f"decisions at which the live learner differed from the rebuilt one: {unlike} (target 0)")
