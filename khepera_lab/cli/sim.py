@@ -8,7 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from khepera_lab.cli.studies import TaskOption
+
 if TYPE_CHECKING:
+    from khepera_lab.study import Study
+    from sim.arena import Arena
     from sim.bench import Bench
 
 EngineOption = Annotated[
@@ -22,6 +26,7 @@ def sim(
     tcp: Annotated[
         int | None, Option(min=0, max=65535, help="Serve on this TCP port of 127.0.0.1; 0 picks a free one.")
     ] = None,
+    task: TaskOption = None,
     engine: EngineOption = None,
     baud: Annotated[int | None, Option(help="The line's speed.  [default: 38400]")] = None,
     seed: Annotated[int | None, Option(help="For the scene, the noise and the faults.  [default: 1]")] = None,
@@ -45,7 +50,9 @@ def sim(
     from sim.body import Body
     from sim.faults import Faults
 
-    settings = Study.load(study, seed=seed, engine=engine, baud=baud, model=model, calibration=calibration)
+    settings = Study.load(
+        study, task=task, seed=seed, engine=engine, baud=baud, model=model, calibration=calibration
+    )
     robot = settings.robot
     twinned = Calibration.load(robot.calibration) if robot.calibration else None
     if twinned and model not in (None, twinned.model):
@@ -58,7 +65,7 @@ def sim(
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
         signal.signal(signal.Signals[name], lambda *_: sys.exit(0))  # an orderly end, which removes the link
     with Bench(
-        settings.make_arena(), body, settings.seed, robot.baud, faults, gripper, camera, settings.engine
+        _arena(settings), body, settings.seed, robot.baud, faults, gripper, camera, settings.engine
     ) as bench:
         print(bench.serve(link, tcp, speed), flush=True)
         print(f"A {body.model} is ready, at {robot.baud} baud. Ctrl-C ends it.", file=sys.stderr)
@@ -94,3 +101,13 @@ def _lend_a_hand(bench: "Bench") -> None:
         except ValueError as error:
             answer = f"Not done: {error}."
         print(answer, flush=True)
+
+
+def _arena(study: "Study") -> "Arena":
+    """Without a task, any arena will do, even one with no ball or stick."""
+    if not study.task:
+        return study.make_arena()
+    from khepera_lab.experiment import Experiment
+
+    bare = study.changed({"learners": ["random"], "reset": None, "sweep": {}})
+    return Experiment(bare).setup("random").arena
