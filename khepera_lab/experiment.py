@@ -78,7 +78,7 @@ class Experiment:
     def files(self) -> set[Path]:
         """All that the study needs of the user's."""
         named = [each.study.robot.calibration for each in self.setups.values()]
-        named += [each.policy or each.prior for each in self.study.learners]
+        named += [each.policy or each.prior_file for each in self.study.learners]
         return self.code.files | {Path(name) for name in named if name}
 
     def require_startable(self) -> None:
@@ -206,7 +206,7 @@ class Experiment:
     def _enter(self, entry: Entry, at: Key, condition: str) -> None:
         setup, problem = self.setups[condition], self._problems[condition]
         with watching():  # these count by their values, and not as code
-            prior = learning.load_prior(entry.prior, problem) if entry.prior else None
+            prior = self._prior(entry, (*at, "prior"), problem)
             policy = learning.load_policy(entry.policy, problem).action_values() if entry.policy else None
         maker = self._maker(entry, (*at, "name")) if policy is None else _following(policy)
         known = self._known_settings(entry, at, maker)
@@ -225,6 +225,16 @@ class Experiment:
             self._makers[label] = maker
             self.priors |= {} if prior is None else {label: prior}
             self.policies |= {} if policy is None else {label: policy}
+
+    def _prior(self, entry: Entry, key: Key, problem: learning.Problem) -> np.ndarray | None:
+        if entry.prior_file:
+            return learning.load_prior(entry.prior_file, problem)
+        return learning.FixedPolicy(problem, self._handcrafted(key)).action_values() if entry.prior else None
+
+    def _handcrafted(self, key: Key) -> list[int]:
+        if self.table.handcrafted is None:
+            raise refusal(self.study, key, f"the task '{self.table.name}' has no handcrafted policy")
+        return self.table.handcrafted
 
     def _known_settings(self, entry: Entry, at: Key, maker: Maker) -> list[str]:
         known = list(settings_of(maker)) if isinstance(maker, type) else []
@@ -252,9 +262,8 @@ class Experiment:
                 raise refusal(self.study, key, f"{entry.name} should be a subclass of learning.Learner")
             return found
         if entry.name == "handcrafted":
-            if self.table.handcrafted is None:
-                raise refusal(self.study, key, f"the task '{self.table.name}' has no handcrafted policy")
-            return lambda problem, seed: learning.FixedPolicy(problem, self.table.handcrafted or (), seed)
+            self._handcrafted(key)
+            return lambda problem, seed: learning.FixedPolicy(problem, self._handcrafted(key), seed)
         if entry.name not in learning.LEARNERS:
             hint = suggestion(entry.name, ["handcrafted", "frozen", *learning.LEARNERS])
             raise refusal(self.study, key, f"there is no '{entry.name}'; {hint}")

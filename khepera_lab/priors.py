@@ -16,7 +16,7 @@ from macros import TaskEnv
 
 TWINS = 40
 LEARNING_TRIALS, CHECKING_TRIALS = 100, 400  # on each robot
-CLOSE = 0.25  # choices within this share of a state's value are put to a direct test
+CLOSE = 0.25  # choices within this share of the size of a state's value are put to a direct test
 RIVAL_CHANCE = 0.15  # against 1 for the model's own choice, in a state met once a trial; more in a rarer one
 MARGIN = 0.05  # the winner leads by this share at least, so that a session does not lightly drop it
 _FEWEST_VISITS = 30
@@ -41,6 +41,13 @@ def from_twins(study: Study, robots: int = TWINS) -> learning.FixedPolicy:
     """Learn one model of many plausible robots, then test its close calls directly.
 
     The state is only roughly Markov, so a model can be sure of a choice that does worse when kept to.
+
+    Args:
+        study: For its task, arena, cost and any calibration. Its learners play no part.
+        robots: How many twins to draw.
+
+    Raises:
+        ValueError: If the study sweeps a condition, or no trial succeeds.
     """
     if study.sweep:
         raise ValueError(
@@ -59,33 +66,38 @@ def from_twins(study: Study, robots: int = TWINS) -> learning.FixedPolicy:
                 state, _ = env.reset(seed=None if number else each.world)
                 trials.append(Trial(number))
                 play(trials[-1], state, env.step, learner, experiment.masks)
-        _require_success(trials, "the simulated robots")
+        _require_success(experiment.problem, trials, "the simulated robots")
         values = learner.policy_values()
         best, policy = values.min(axis=1, keepdims=True), values.argmin(axis=1)
-        rivals = np.isfinite(values) & (values <= best * (1 + CLOSE))
+        size = np.abs(np.where(np.isfinite(best), best, 0.0))
+        rivals = np.isfinite(values) & (values <= best + CLOSE * size)
         rarity = len(trials) / learner.table("visits").clip(1)[:, None]
         chances = np.maximum(np.eye(values.shape[1])[policy], rivals * (RIVAL_CHANCE * rarity).clip(max=1))
         chances = np.where(np.isfinite(best), chances, experiment.masks)
         policy = compare(envs, chances, CHECKING_TRIALS, study.seed).improved(policy)
-    values = np.maximum(values, best * (1 + MARGIN))
+    values = np.maximum(values, best + MARGIN * size)
     values[np.arange(len(values)), policy] = best[:, 0]
     return learning.FixedPolicy.from_values(experiment.problem, values)
 
 
 def from_records(records: Records) -> learning.FixedPolicy:
-    """One model of every learner's decisions. It runs none of the study's code."""
+    """One model of every learner's decisions. It runs none of the study's code.
+
+    Raises:
+        ValueError: If no trial succeeded.
+    """
     problem = problem_of(records.task, records.study)
     learner, masks = learning.make("artdp", problem), [tuple(mask) for mask in records.task.masks]
     successes = []
     for label, run in records.runs():
         replay_decisions(trials := records.history(label, run), learner, masks)
         successes += [trial for trial in trials if trial.outcome == "success"][:1]
-    _require_success(successes, str(records.folder))
+    _require_success(problem, successes, str(records.folder))
     return learning.freeze(learner)
 
 
-def _require_success(trials: list[Trial], source: str) -> None:
-    if all(trial.outcome != "success" for trial in trials):
+def _require_success(problem: learning.Problem, trials: list[Trial], source: str) -> None:
+    if not problem.endless and all(trial.outcome != "success" for trial in trials):
         raise ValueError(f"no trial of {source} succeeded, so a prior from there could only mislead")
 
 
@@ -94,7 +106,7 @@ def compare(
 ) -> Comparison:
     """A randomised experiment: each trial draws one action for each state, and keeps to it.
 
-    A time-out costs as much again as the dearest success so far.
+    A time-out costs as much again as the dearest trial that has ended so far.
     """
     random, limits = np.random.default_rng(seed), np.cumsum(chances, axis=1)
     count, total, squares = np.zeros((3, *limits.shape))
@@ -106,11 +118,11 @@ def compare(
             spent_before: dict[int, float] = {}
             while not over:
                 spent_before.setdefault(state, spent)
-                state, reward, ended, timed_out, _ = env.step(policy[state])
+                state, reward, ended, timed_out, info = env.step(policy[state])
                 spent, over = spent - reward, ended or timed_out
             if ended:
                 dearest = max(dearest, spent)
-            else:  # or a policy could save seconds by failing quickly
+            elif info["outcome"] == "timeout":  # or a policy could save seconds by failing quickly
                 spent += dearest
             for met, before in spent_before.items():
                 count[met, policy[met]] += 1

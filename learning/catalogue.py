@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from learning.agents.bayesian import BayesianADP
 from learning.agents.fixed import RandomPolicy
-from learning.agents.informed import InformedADP
 from learning.agents.model_based import (
     ADP,
     AdaptiveRTDP,
@@ -21,7 +21,7 @@ from learning.settings import settings_of
 
 LEARNERS: dict[str, type[Learner]] = {
     "random": RandomPolicy,
-    "default": InformedADP,
+    "default": BayesianADP,
     "adp": ADP,
     "artdp": AdaptiveRTDP,
     "prioritized-sweeping": PrioritizedSweeping,
@@ -41,6 +41,11 @@ LEARNERS: dict[str, type[Learner]] = {
 
 
 def make(name: str, problem: Problem, seed: int = 0, **settings: Any) -> Learner:
+    """A learner of `LEARNERS` by its name, with a seed for all its random choices, and any of its settings.
+
+    Raises:
+        ValueError: If the name or a setting is unknown, or a setting is out of range.
+    """
     if name not in LEARNERS:
         raise ValueError(f"there is no learner {name!r}; choose from {', '.join(LEARNERS)}")
     known = settings_of(LEARNERS[name])

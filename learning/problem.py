@@ -27,6 +27,8 @@ class Problem:
         action_names, feature_names: For saved policies, which are matched to a problem by name.
         feature_values: The names of the values 0, 1, ... of each feature that is not just false or true.
         cost_unit: What a cost counts, such as "seconds". A prior must be in the same unit.
+        endless: Whether trials are mere periods, so that a time-out is no bad sign.
+        failures: The states in which a trial's ending is a failure.
 
     Raises:
         ValueError: If these do not fit each other.
@@ -43,6 +45,8 @@ class Problem:
     feature_names: Sequence[str] = ()
     feature_values: Mapping[str, Sequence[str]] = field(default_factory=dict)
     cost_unit: str = ""
+    endless: bool = False
+    failures: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         for name, count in ("states", self.states), ("actions", self.actions):

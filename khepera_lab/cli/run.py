@@ -33,7 +33,9 @@ def run(
     calibration: Annotated[
         Path | None, Option(help="The robot's; without --port, simulate its twin.")
     ] = None,
-    prior: Annotated[Path | None, Option(help="Start `default` from this file of `khepera prior`.")] = None,
+    prior: Annotated[
+        str | None, Option(help="Start `default` from `handcrafted`, or a file of `khepera prior`.")
+    ] = None,
     traffic: Annotated[
         bool, Option("--traffic", help="Record the port's raw traffic in the folder.")
     ] = False,

@@ -101,6 +101,7 @@ class TaskTable:
     measure: str | None = None  # the name of the task's own reward; None if its cost is decisions or seconds
     lower_is_better: bool = False  # that measure is then minus the reward
     endless: bool = False  # its trials are periods
+    failures: list[int] = field(default_factory=list)  # the states that end a trial in failure
 
     @property
     def digits(self) -> np.ndarray:

@@ -79,7 +79,8 @@ class Entry(_Section):
         default=None, description="for the learner `frozen`: a file from `khepera policy`"
     )
     prior: str | None = Field(
-        default=None, description="for the learner `default`: a file from `khepera prior` or `khepera policy`"
+        default=None,
+        description="for `default`: `handcrafted`, or a file from `khepera prior` or `khepera policy`",
     )
 
     @property
@@ -101,6 +102,11 @@ class Entry(_Section):
     def file(self) -> str:
         """The user's Python file, if there is one."""
         return self.name.rpartition(":")[0]
+
+    @property
+    def prior_file(self) -> str | None:
+        """The `prior`, unless it is the task's handcrafted policy."""
+        return None if self.prior == "handcrafted" else self.prior
 
     @property
     def algorithm(self) -> str:
@@ -263,10 +269,10 @@ class Study(_Section):
         return self._origin.document.validate(Arena, self.arena, within=("arena",))
 
     def with_prior(self, file: str | Path) -> Self:
-        """The same study, with every `default` learner starting from a prior."""
+        """The same study, with every `default` learner starting from a prior: a file, or `handcrafted`."""
         if all(entry.name != "default" for entry in self.learners):
             raise ValueError("a prior is for the learner `default`, which is not in this study")
-        update = {"prior": str(Path(file).absolute())}
+        update = {"prior": file if file == "handcrafted" else str(Path(file).absolute())}
         learners = [
             each.model_copy(update=update) if each.name == "default" else each for each in self.learners
         ]
@@ -279,7 +285,7 @@ class Study(_Section):
                 update={
                     "name": f"{move(entry.file)}:{entry.algorithm}" if entry.file else entry.name,
                     "policy": entry.policy and move(entry.policy),
-                    "prior": entry.prior and move(entry.prior),
+                    "prior": move(entry.prior_file) if entry.prior_file else entry.prior,
                 }
             )
             for entry in self.learners

@@ -114,6 +114,7 @@ def tabulate(task: Task) -> TaskTable:
         measure=task.reward.name if task.reward else None,
         lower_is_better=bool(task.reward and task.reward.lower_is_better),
         endless=task.endless,
+        failures=[state for state in states if task.endings[state] == "failure"],
     )
 
 
@@ -129,4 +130,6 @@ def problem_of(table: TaskTable, study: Study) -> learning.Problem:
         feature_names=tuple(table.features),
         feature_values={feature: tuple(names) for feature, names in named if names},
         cost_unit=study.cost,
+        endless=table.endless,
+        failures=table.failures,
     )

@@ -1,7 +1,7 @@
 """Dynamic programming on a learnt model: rule (4.5) of Szepesvári (1998).
 
 A rule here has three parts. A *belief* turns a pair's counts into probabilities, and into a `doubt`: the
-weight of an imagined ending worth `initial` plus the pair's `excess`. A *backup* recomputes one state. A
+weight of an imagined ending worth `initial`. A *backup* recomputes one state. A
 *plan* says which states.
 """
 
@@ -70,7 +70,7 @@ def backing_up(over_outcomes: Callable[..., float], over_actions: Callable[..., 
             if count:
                 seen = over_outcomes(m.chances[:count], m.returns[:count], m.outcome_setting[state, action])
                 doubt = m.doubt[state, action]
-                m.q[state, action] = doubt * (m.initial + m.excess[state, action]) + (1 - doubt) * seen
+                m.q[state, action] = doubt * m.initial + (1 - doubt) * seen
         value = over_actions(choices(m, state), m.action_setting[state])
         change = abs(value - m.values[state])
         if change > m.tolerance * abs(value):

@@ -7,6 +7,7 @@ followed, and that of the state it led to.
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from learning.draws import fresh
 from learning.kernels import Memory
@@ -40,17 +41,22 @@ def most_outcomes(problem: Problem) -> int:
     return 2 * problem.states
 
 
-def record(m: Memory, step: Step, times: float = 1.0) -> None:
-    """Count a step's outcome, and keep the means of its cost and discount. Negative `times` take it back."""
+def record(m: Memory, step: Step) -> float:
+    """Count a step's outcome, and keep the means of its cost and discount.
+
+    Gives what the step adds to the sum of squares of the costs about that mean.
+    """
     i = m.first_outcome[step.state, step.action]
     while i and not (
         m.outcomes[i].next_state == step.next_state and (m.outcomes[i].discount > 0) == (step.discount > 0)
     ):
         i = m.outcomes[i].sibling
     outcome = m.outcomes[i if i else _add(m, step)]
-    outcome.times += times
-    outcome.cost += times * (step.cost - outcome.cost) / outcome.times
-    outcome.discount += times * (step.discount - outcome.discount) / outcome.times
+    surprise = step.cost - outcome.cost
+    outcome.times += 1
+    outcome.cost += surprise / outcome.times
+    outcome.discount += (step.discount - outcome.discount) / outcome.times
+    return surprise * (step.cost - outcome.cost)
 
 
 def recall(m: Memory) -> Step:
@@ -65,12 +71,13 @@ def recall(m: Memory) -> Step:
     return Step(state, action, outcome.cost, after, outcome.discount)  # type: ignore[arg-type]
 
 
-def solved(m: Memory, guesses: np.ndarray) -> np.ndarray:
+def solved(m: Memory, guesses: np.ndarray, surcharges: ArrayLike = 0.0) -> np.ndarray:
     """The optimal action values of the counts, by policy iteration; inf for pairs never tried.
 
-    A state that was reached but never left is taken to be worth its entry in `guesses`.
+    A state that was reached but never left is taken to be worth its entry in `guesses`. `surcharges` are
+    added to the pairs' costs.
     """
-    criterion, tried = Criterion(_as_mdp(m, guesses)), m["tries"] > 0
+    criterion, tried = Criterion(_as_mdp(m, guesses, surcharges)), m["tries"] > 0
     q = criterion.propagate(np.append(guesses, 0.0))
     policy, states = q.argmin(axis=1), np.arange(len(q))
     for _ in range(MAX_IMPROVEMENTS):
@@ -82,7 +89,7 @@ def solved(m: Memory, guesses: np.ndarray) -> np.ndarray:
     return np.where(tried, q[:-1], np.inf)
 
 
-def _as_mdp(m: Memory, guesses: np.ndarray) -> MDP:
+def _as_mdp(m: Memory, guesses: np.ndarray, surcharges: ArrayLike) -> MDP:
     """Each outcome's discount becomes a chance of going to an end state, which is added after the others."""
     from scipy.sparse import coo_array
 
@@ -94,7 +101,8 @@ def _as_mdp(m: Memory, guesses: np.ndarray) -> MDP:
     ending = np.maximum(1 - np.bincount(pairs, onward, size), 0)
     places = np.append(pairs, np.arange(size)), np.append(seen["next_state"], np.full(size, states))
     costs = np.bincount(pairs, chances * seen["cost"], size).astype(float).reshape(-1, actions)
-    costs[:-1] = np.where(m["tries"] > 0, costs[:-1], np.where(m["visits"] > 0, np.inf, guesses)[:, None])
+    untried = np.where(m["visits"] > 0, np.inf, guesses)[:, None]
+    costs[:-1] = np.where(m["tries"] > 0, costs[:-1] + surcharges, untried)
     return MDP(coo_array((np.append(onward, ending), places), (size, states + 1)), costs, ALMOST_1)
 
 

@@ -54,7 +54,6 @@ class ModelLearner(Explorer):
             "tolerance": PRECISION * max(1 - self.problem.discount, 1e-6),
             "outcome_setting": self.over_outcomes().table(states, actions),
             "doubt": (float, (states, actions)),
-            "excess": (float, (states, actions)),
             "values": (float, (states,)),
             "priority": (float, (states,)),
             "chances": (float, (most_outcomes(self.problem),)),

@@ -97,7 +97,6 @@ def assert_reaches_other_than_the_optimum(values, target, model):
         ("artdp", 10**6, {}),
         ("prioritized-sweeping", 400_000, {"backups": 1}),
         ("adp", 200_000, {}),
-        ("default", 200_000, {}),
     ],
 )
 def test_reaches_the_optimum_when_it_tries_every_pair(random_model, problem, seed, name, decisions, settings):
@@ -113,6 +112,7 @@ def test_reaches_the_optimum_when_it_tries_every_pair(random_model, problem, see
         ("sarsa-lambda", 2 * 10**6, {"epsilon": 1, "epsilon_decay": 0.45, "trace_decay": 0.3, **STEPS}),
         ("r-max", 100_000, {"known": 500}),
         ("posterior-sampling", 60_000, {}),
+        ("default", 400_000, {"confidence": 2}),
     ],
 )
 def test_finds_the_optimal_values_as_its_exploring_dies_out(

@@ -94,7 +94,7 @@ def test_how_far_back_a_last_cost_travels_along_a_chain(problem, show, name, set
     assert learner.q[:4, 0].tolist() == values
 
 
-@pytest.mark.parametrize("name", ["default", "r-max", "posterior-sampling"])
+@pytest.mark.parametrize("name", ["r-max", "posterior-sampling"])
 def test_optimism_grows_to_match_a_reward(problem, show, name):
     learner = learning.make(name, problem())
     show(learner, 0, 0, -20.0, 1, ended=True)

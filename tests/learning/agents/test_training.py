@@ -17,7 +17,9 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in learning.LEARNERS if name not in ("random", "q-hat")])
 def test_learns_a_shortest_way_over_the_frozen_lake(name):
     env = gymnasium.make("FrozenLake-v1", is_slippery=False)
-    learner = learning.make(name, learning.problem_of(env, 0.9), seed=1, initial=-1)
+    learner = learning.make(
+        name, learning.problem_of(env, 0.9), seed=1, **({} if name == "default" else {"initial": -1})
+    )
     learning.learn_on_env(learner, env, 500, seed=1)
     assert learning.learn_on_env(learning.freeze(learner), env, 1) == [(6, -1, True)]
 

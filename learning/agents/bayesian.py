@@ -1,0 +1,193 @@
+"""The default learner: it plans on the posterior mean of a model, and acts on a confidence bound.
+
+With n tries of action a in state s, whose returns c + γ V(s′) have the mean y(s, a):
+
+    Q(s, a) = (n y(s, a) + k(s) H + b(s, a)) / (n + k(s)),    V(s) = min Q(s, ·)
+
+H is the best value conceivable, k(s) the pseudo-count of an outcome that good, and b ≥ 0 the handicap that
+similar states and a prior policy put on the action (see `pooling`). docs/robot-time.md has all the equations.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from learning.agents import pooling
+from learning.agents.experience import model_tables, record, solved
+from learning.exploration import Explore, greedy
+from learning.kernels import Memory, Rule
+from learning.learner import Learner
+from learning.problem import Step
+from learning.settings import Amount, Count, Positive
+from learning.summaries import mean, minimum
+
+BACKUPS = 200  # after one decision at most, which bounds its time. The rest wait for the next
+TOLERANCE = 3e-4  # a change of less than this share of V(s) - H is not passed on
+FIRST_BEST = -1e-30  # H at first: below 0, so that it explores even where no step has cost anything
+
+
+def choose(m: Memory, state: int, u: float, v: float) -> int:
+    """The least lower confidence bound. The noise of a state's returns is pooled over its actions."""
+    if m.visits[state]:
+        noise = (m.scatter[state] + m.noise) / (m.repeats[state] + 1)
+        for action in range(len(m.row)):
+            tries = m.tries[state, action]
+            neglect = np.log((m.visits[state] + 1) / (tries + 1))
+            m.row[action] -= m.confidence * np.sqrt(noise * neglect / (tries + m.pseudo_count[state]))
+    return greedy(m, state, u, v)
+
+
+def update(m: Memory, step: Step) -> None:
+    """Count the step, renew the prior of its states and of one more in turn, and plan."""
+    state, ended = step.state, step.discount == 0
+    m.cost_scatter[state] += record(m, step)
+    m.spent += abs(step.cost)
+    m.most_discount = 1 - 1 / (m.horizon + np.sqrt(m.decisions))
+    m.best = min(m.best, step.cost / (1 - min(step.discount, m.most_discount)))
+    m.lingering[state] = _lingering(m, state) + 1
+    m.lingering_since[state] = m.endings
+    m.endings += ended
+    m.failing = not m.endless and (not ended or m.failure[step.next_state] != 0)
+    here = state if ended else step.next_state
+    _meet(m, state)
+    _meet(m, here)
+    _renew(m, state)
+    _renew(m, m.met[m.turn])
+    pooling.survey(m)
+    _plan(m)
+    _renew(m, here)
+
+
+def finish(m: Memory) -> None:
+    """A trial that has failed or timed out counts against the prior."""
+    if m.failing:
+        m.trust /= 4
+    m.failing = False
+
+
+def _lingering(m: Memory, state: int) -> int:
+    """The visits to a state since a trial last came to an ending."""
+    return m.lingering[state] if m.lingering_since[state] == m.endings else 0
+
+
+def _meet(m: Memory, state: int) -> None:
+    if not m.is_met[state]:
+        m.is_met[state], m.met[m.met_count], m.values[state] = True, state, m.best
+        m.met_count += 1
+        _renew(m, state)
+
+
+def _renew(m: Memory, state: int) -> None:
+    m.pseudo_count[state] = m.optimism * np.sqrt(1 + _lingering(m, state))
+    pooling.set_handicaps(m, state)
+    _backup(m, state)
+
+
+def _backup(m: Memory, state: int) -> None:
+    """Recompute a state. If its value has moved, queue the states that lead to it."""
+    value, scatter, repeats, k = np.inf, m.cost_scatter[state], 0, m.pseudo_count[state]
+    for action in range(len(m.row)):
+        tries, total, squares, i = m.tries[state, action], 0.0, 0.0, m.first_outcome[state, action]
+        while i:
+            outcome = m.outcomes[i]
+            result = outcome.cost + min(outcome.discount, m.most_discount) * m.values[outcome.next_state]
+            total, squares = total + outcome.times * result, squares + outcome.times * result * result
+            i = outcome.sibling
+        if tries:
+            m.means[state, action] = total / tries
+            scatter, repeats = scatter + max(squares - total * total / tries, 0.0), repeats + tries - 1
+        m.q[state, action] = (total + k * m.best + m.handicap[state, action]) / (tries + k)
+        if m.mask[state, action]:
+            value = min(value, m.q[state, action])
+    m.scatter[state], m.repeats[state] = scatter, repeats
+    if abs(value - m.values[state]) > TOLERANCE * abs(value - m.best):
+        m.values[state], i = value, m.first_arrival[state]
+        while i:
+            earlier, i = m.outcomes[i].state, m.outcomes[i].same_end
+            if not m.is_queued[earlier]:
+                m.is_queued[earlier], m.queue[m.queued % len(m.queue)] = True, earlier
+                m.queued += 1
+
+
+def _plan(m: Memory) -> None:
+    last = m.served + BACKUPS
+    while m.served < min(m.queued, last):
+        state = m.queue[m.served % len(m.queue)]
+        m.is_queued[state] = False
+        m.served += 1
+        _backup(m, state)
+
+
+@dataclass(eq=False, kw_only=True)
+class BayesianADP(Learner):
+    """Model-based, with an optimistic prior that similar states share. It needs no tuning to a scale of cost.
+
+    Args:
+        optimism: The pseudo-count, in tries, of an outcome that is as good as can be.
+        confidence: How many standard errors of doubt an action is given the benefit of.
+        pooling: The weight of what similar states have shown.
+        trust: The weight of a prior given to `adopt`.
+        horizon: It plans this many decisions ahead at first, and further with experience. This matters
+            only at a discount near 1, where a loop that costs nothing would look as good as the goal.
+    """
+
+    optimism: Positive = 0.02
+    confidence: Amount = 0.4
+    pooling: Amount = 8.0
+    trust: Amount = 2.0
+    horizon: Count = 100
+
+    def check(self) -> None:
+        if (self.problem.over_outcomes.rule, self.problem.over_actions.rule) != (mean, minimum):
+            raise ValueError("default cannot learn under another criterion than expected cost; adp can")
+
+    def tables(self) -> dict[str, Any]:
+        states, actions = self.problem.states, self.problem.actions
+        return {
+            **super().tables(),
+            **model_tables(self.problem),
+            **pooling.tables(self.problem),
+            **dict.fromkeys(("endings", "met_count", "queued", "served"), 0),
+            **dict.fromkeys(("values", "pseudo_count", "scatter", "cost_scatter"), (float, (states,))),
+            **dict.fromkeys(("met", "queue", "repeats", "lingering", "lingering_since"), (int, (states,))),
+            **dict.fromkeys(("is_met", "is_queued"), (np.uint8, (states,))),
+            "means": (float, (states, actions)),
+            "best": FIRST_BEST,
+            "most_discount": 0.0,
+            "spent": 0.0,
+            "endless": self.problem.endless,
+            "failing": False,
+            "failure": np.isin(np.arange(states), self.problem.failures).astype(np.uint8),
+            "prior": np.full((states, actions), np.inf),
+        }
+
+    def adopt(self, prior: ArrayLike) -> None:
+        """Start from a policy. Experience overrules it.
+
+        Args:
+            prior: Action values, S×A, of which only the gaps within a state count. An action of value inf
+                is not recommended, and in a state with no other the prior has no opinion.
+
+        Raises:
+            ValueError: If it has another shape, or a value that is NaN or -inf.
+        """
+        prior = np.asarray(prior, float)
+        if prior.shape != self.q.shape or not (prior > -np.inf).all():
+            raise ValueError(f"a prior must be {len(self.q)}×{self.problem.actions} numbers, finite or inf")
+        self.table("prior")[:], self.table("disfavour")[:] = prior, pooling.disfavour(prior)
+        unmet = self.table("is_met") == 0
+        self.q[unmet] = self.table("disfavour")[unmet]
+
+    def policy_values(self) -> np.ndarray:
+        """The values of its model with no optimism. Where it has yet to act, those of its prior."""
+        handicaps = self.table("handicap") / self.table("tries").clip(1)
+        values = solved(self.memory[0], self.table("values"), handicaps)
+        return np.where(self.table("visits")[:, None] > 0, values, self.table("prior"))
+
+    def explore(self) -> Explore:
+        return choose
+
+    def rule(self) -> Rule:
+        return Rule(update, finish)
