@@ -8,7 +8,7 @@ import numpy as np
 import learning
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
-from khepera_lab.records.contents import Trial
+from khepera_lab.records.contents import TaskTable, Trial
 from khepera_lab.study import Entry, Study
 from khepera_lab.study.setups import problem_of
 from khepera_lab.trial_loop import play, replay_decisions
@@ -66,7 +66,7 @@ def from_twins(study: Study, robots: int = TWINS) -> learning.FixedPolicy:
                 state, _ = env.reset(seed=None if number else each.world)
                 trials.append(Trial(number))
                 play(trials[-1], state, env.step, learner, experiment.masks)
-        _require_success(experiment.problem, trials, "the simulated robots")
+        _require_success(experiment.table, trials, "the simulated robots")
         values = learner.policy_values()
         best, policy = values.min(axis=1, keepdims=True), values.argmin(axis=1)
         size = np.abs(np.where(np.isfinite(best), best, 0.0))
@@ -92,12 +92,13 @@ def from_records(records: Records) -> learning.FixedPolicy:
     for label, run in records.runs():
         replay_decisions(trials := records.history(label, run), learner, masks)
         successes += [trial for trial in trials if trial.outcome == "success"][:1]
-    _require_success(problem, successes, str(records.folder))
+    _require_success(records.task, successes, str(records.folder))
     return learning.freeze(learner)
 
 
-def _require_success(problem: learning.Problem, trials: list[Trial], source: str) -> None:
-    if not problem.endless and all(trial.outcome != "success" for trial in trials):
+def _require_success(task: TaskTable, trials: list[Trial], source: str) -> None:
+    """With no reward of its own, a task teaches nothing until it is done once."""
+    if not task.measure and all(trial.outcome != "success" for trial in trials):
         raise ValueError(f"no trial of {source} succeeded, so a prior from there could only mislead")
 
 
@@ -106,28 +107,26 @@ def compare(
 ) -> Comparison:
     """A randomised experiment: each trial draws one action for each state, and keeps to it.
 
-    A time-out costs as much again as the dearest trial that has ended so far.
+    Unless the task has its own reward, a time-out costs as much again as the dearest success so far.
     """
     random, limits = np.random.default_rng(seed), np.cumsum(chances, axis=1)
     count, total, squares = np.zeros((3, *limits.shape))
     dearest = 0.0
     for env in envs:
+        follower = learning.Learner(learning.problem_of(env, env.task.discount))
         for _ in range(trials):
-            policy = (limits > random.random((len(limits), 1)) * limits[:, -1:]).argmax(axis=1).tolist()
-            (state, _), spent, over = env.reset(), 0.0, False
-            spent_before: dict[int, float] = {}
-            while not over:
-                spent_before.setdefault(state, spent)
-                state, reward, ended, timed_out, info = env.step(policy[state])
-                spent, over = spent - reward, ended or timed_out
-            if ended:
-                dearest = max(dearest, spent)
-            elif info["outcome"] == "timeout":  # or a policy could save seconds by failing quickly
-                spent += dearest
-            for met, before in spent_before.items():
-                count[met, policy[met]] += 1
-                total[met, policy[met]] += spent - before
-                squares[met, policy[met]] += (spent - before) ** 2
+            policy = (limits > random.random((len(limits), 1)) * limits[:, -1:]).argmax(axis=1)
+            follower.q[:] = np.arange(limits.shape[1]) != policy[:, None]
+            play(trial := Trial(0), env.reset()[0], env.step, follower, env.task.masks)
+            steps = trial.steps
+            met, first = np.unique(steps["state"], return_index=True)
+            to_go = steps["cost"][::-1].cumsum()[::-1][first]
+            if trial.outcome == "success":
+                dearest = max(dearest, -trial.reward)
+            elif not env.task.reward:  # or a policy could save seconds by failing quickly
+                to_go += dearest
+            for sums, added in (count, 1), (total, to_go), (squares, to_go**2):
+                sums[met, policy[met]] += added
     mean = total / np.maximum(count, 1)
     variance = (squares - total * mean) / np.maximum(count - 1, 1)
     return Comparison(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from khepera_lab.cli.sim import EngineOption
+from khepera_lab.cli.studies import TaskOption
 
 if TYPE_CHECKING:
     from khepera_lab.experiment import Experiment
@@ -29,8 +30,9 @@ _SEARCH_ON_ROBOT, _SEARCH_SIMULATED = 150, 20_000  # decisions, for a state to s
 
 
 def try_macro(
-    macro: Annotated[str, Argument(help="Such as search, grasp, approach, push_stick or escape.")],
+    macro: Annotated[str, Argument(help="The name of one of the task's macros.")],
     study: StudyFile = None,
+    task: TaskOption = None,
     times: Annotated[int, Option(min=1, max=100_000, help="How many attempts.")] = 10,
     port: Annotated[str | None, Option(help="Try it on the robot at this serial port or URL.")] = None,
     baud: Baud = None,
@@ -47,9 +49,11 @@ def try_macro(
         raise ValueError("--engine is for the simulator: on a port, give it to `khepera sim`")
     from khepera_lab.vetting.attempts import attempts
 
-    experiment = _experiment(study, not port, seed=seed, engine=engine, baud=baud, calibration=calibration)
-    task, outcomes = experiment.task, []
-    aim = task.macros[task.action(macro)].aim or "an end within its time limit"
+    experiment = _experiment(
+        study, not port, task, seed=seed, engine=engine, baud=baud, calibration=calibration
+    )
+    tried, outcomes = experiment.task, []
+    aim = tried.macros[tried.action(macro)].aim or "an end within its time limit"
     if trace and trace.exists():
         raise FileExistsError(f"{trace} exists already")
     with ExitStack() as stack, experiment.code.blamed():
@@ -59,19 +63,20 @@ def try_macro(
         try:
             for number, attempt in enumerate(itertools.islice(stream, times), 1):
                 outcomes.append(attempt.succeeded)
-                print(_summary(number, attempt, task), flush=True)
+                print(_summary(number, attempt, tried), flush=True)
                 if number == 1 or (not attempt.succeeded and outcomes.count(False) <= _TRACES):
-                    print(_trace(attempt, task), flush=True)
+                    print(_trace(attempt, tried), flush=True)
                 if table:
-                    rows = _rows(number, attempt, task)
+                    rows = _rows(number, attempt, tried)
                     table.writerows([rows[0].keys()] * (number == 1) + [row.values() for row in rows])
         finally:
             if outcomes:
-                print(f"{macro} achieved {aim} in {_rate(outcomes)}.")
+                print(f"{macro} achieved {aim if isinstance(aim, str) else 'its aim'} in {_rate(outcomes)}.")
 
 
 def vet(
     study: StudyFile = None,
+    task: TaskOption = None,
     macro: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
     situations: Annotated[int, Option(min=1, max=100_000, help="For each macro.")] = 50,
     seed: Seed = None,
@@ -82,9 +87,9 @@ def vet(
     """Look for faults in a task's macros, in many simulated situations. Exits with 1 if there are any."""
     from khepera_lab import vetting
 
-    experiment = _experiment(study, True, seed=seed, engine=engine, baud=baud, calibration=calibration)
-    task, passed = experiment.task, True
-    names = [task.macros[task.action(name)].name for name in macro or experiment.table.macros]
+    experiment = _experiment(study, True, task, seed=seed, engine=engine, baud=baud, calibration=calibration)
+    known, passed = experiment.table.macros, True
+    names = [known[experiment.task.action(name)] for name in macro or known]
     with experiment.code.blamed():
         env = _simulator(experiment)
     for name in names:
@@ -96,15 +101,15 @@ def vet(
         raise Exit(1)
 
 
-def _experiment(file: Path | None, simulated: bool, **options: Any) -> Experiment:
+def _experiment(file: Path | None, simulated: bool, task: str | None, **options: Any) -> Experiment:
     from khepera_lab.experiment import Experiment
     from khepera_lab.study import Entry, Study
 
-    study = (
-        Study.load(task=str(file), **options)
-        if file and file.suffix == ".py"
-        else Study.load(file, **options)
-    )
+    if file and file.suffix == ".py":
+        if task:
+            raise ValueError(f"{file} is a task, so --task cannot name another")
+        file, task = None, str(file)
+    study = Study.load(file, task=task, **options)
     # Trials are long, so that few attempts are cut short by the end of one.
     unattended = {"learners": [Entry(name="random")], "reset": None, "max_decisions": 10_000}
     return Experiment(study.model_copy(update=unattended), simulated)

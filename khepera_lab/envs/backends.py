@@ -1,8 +1,9 @@
-"""Two ways to run a task on a simulated robot: compiled with the physics, or in bytes through the driver."""
+"""Where a task runs: compiled with the physics, in bytes on the emulator, or on a robot."""
 
 import functools
 import logging
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from khepera import Khepera
 from khepera.calibration import Calibration
 from khepera.clock import NS_PER_MS, VirtualClock
 from khepera.control.schedule import SCAN_PERIOD_MS
+from khepera.tick import Senses
 from khepera.transport.timing import byte_ns
 from khepera_jit import CompileError, compiled, fields_of, record_of
+from khepera_lab.envs.jams import ArmWatch
 from macros import Task, loop, tasks
 from macros.backend import Backend, LineBackend
 from macros.interpreter import interpreted, unasked_readings
@@ -109,6 +112,19 @@ class EmulatedBackend(_Simulated, LineBackend):
     def restart(self, seed: int) -> None:
         self._restart_world(seed, self.robot.clock.now_ns())
         self.cycle = self._new_cycle()
+
+
+class RobotBackend(LineBackend):
+    """A robot that may be real, so its arm is watched for jams. A jam raises `Stalled`."""
+
+    def __init__(self, task: Task, calibration: Calibration, robot: Khepera, owns_robot: bool) -> None:
+        super().__init__(task, calibration, robot, owns_robot)
+        self.arm = ArmWatch(robot, self) if task.needs_gripper else None
+
+    def _tell(self, senses: Senses, memory: Any) -> None:
+        super()._tell(senses, memory)
+        if self.arm:
+            self.arm.look()
 
 
 _loops: dict[tuple[object, ...], Callable[..., Outcome] | None] = {}

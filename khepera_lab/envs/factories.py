@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,9 @@ from khepera.clock import Clock
 from khepera.documents import Document, DocumentError
 from khepera.models import ModelName
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
-from khepera_lab.envs.backends import EmulatedBackend, FastBackend
+from khepera_lab.envs.backends import EmulatedBackend, FastBackend, RobotBackend
 from khepera_lab.envs.preflight import preflight
 from macros import BALL_AND_STICK, Task, TaskEnv, tasks
-from macros.backend import LineBackend
 from macros.env import Reset
 from sim.arena import Arena
 from sim.body import Body
@@ -29,6 +28,8 @@ from sim.faults import NO_FAULTS, Faults
 from sim.operator import calibrated
 from sim.placement import floor_of
 from sim.world import World
+
+_log = logging.getLogger(__name__)
 
 
 def arena_of(task: Task, changes: Arena | Mapping[str, Any] | None = None) -> Arena:
@@ -81,11 +82,9 @@ def simulated(
     if baud not in BAUDRATES:
         raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
     arena, make_world = arena_of(task, arena), engine_named(engine)
-    if calibration:
-        body = Body.twin(calibration, robot_seed)
-    else:
-        body = Body.nominal(model) if robot_seed is None else Body.drawn(model, robot_seed)
-        calibration = calibrated(body, arena, task.needs_gripper or task.needs_camera, engine)
+    turrets = task.needs_gripper or task.needs_camera
+    body = Body.chosen(model, calibration, robot_seed, turrets)
+    calibration = calibration or calibrated(body, arena, turrets, engine)
     world = make_world(arena, body)
     if faults is None and isinstance(world, World):
         return TaskEnv(FastBackend(task, calibration, world, baud, latency_ms), **options)
@@ -103,12 +102,27 @@ def on_robot(
     robot: Khepera,
     task: Task = BALL_AND_STICK,
     *,
+    model: ModelName = "khepera2",
     calibration: Calibration | None = None,
     reset: Reset = "carry-on",
+    warn: Callable[[str], None] = _log.warning,
+    owns_robot: bool = False,
     **options: Any,
 ) -> TaskEnv:
-    """On a robot that the caller has opened, and will close."""
-    return TaskEnv(LineBackend(task, calibration or Calibration.nominal(), robot), reset, **options)
+    """On an open robot, which is checked against its `calibration`, or else a nominal one of its `model`.
+
+    What the operator should know goes to `warn`. With `owns_robot`, closing the environment closes the robot.
+    `options` are those of `TaskEnv`.
+
+    Raises:
+        KheperaError: if the robot lacks a turret for the task, or does not fit the calibration.
+    """
+    measured, calibration = calibration is not None, calibration or Calibration.nominal(model)
+    robot.leash = calibration.leash
+    env = TaskEnv(RobotBackend(task, calibration, robot, owns_robot), reset, **options)
+    for warning in preflight(robot, calibration, measured=measured):
+        warn(warning)
+    return env
 
 
 def on_port(
@@ -119,19 +133,12 @@ def on_port(
     calibration: Calibration | None = None,
     baud: int = DEFAULT_BAUDRATE,
     clock: Clock | None = None,
-    reset: Reset = "carry-on",
     **options: Any,
 ) -> TaskEnv:
-    """On the robot at a serial port or URL. Closing the environment releases the port."""
-    measured, calibration = calibration is not None, calibration or Calibration.nominal(model)
-    robot = Khepera(port, baud, clock=clock, calibration=calibration)
+    """Like `on_robot`, with the robot at a serial port or URL. Closing the environment releases the port."""
+    robot = Khepera(port, baud, clock=clock, calibration=calibration or Calibration.nominal(model))
     try:
-        for warning in preflight(robot, calibration, measured=measured):
-            logging.getLogger(__name__).warning(warning)
-        if task.needs_gripper and robot.has_gripper:
-            robot.rest_arm_at(calibration.arm_carrying)
-        robot.leash = calibration.leash
-        return TaskEnv(LineBackend(task, calibration, robot, owns_robot=True), reset, **options)
+        return on_robot(robot, task, model=model, calibration=calibration, owns_robot=True, **options)
     except BaseException:
         robot.close()
         raise

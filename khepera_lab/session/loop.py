@@ -1,4 +1,4 @@
-"""Runs a study on a robot. Each decision is on disk before the next begins, and the wheels wait for it."""
+"""Runs a study on a robot. Each decision is on disk before the next begins."""
 
 import random
 from collections.abc import Iterator
@@ -12,14 +12,13 @@ from khepera.errors import Stalled
 from khepera.link import Link
 from khepera.tick import Senses
 from khepera_lab import envs
-from khepera_lab.envs.preflight import preflight
+from khepera_lab.envs.jams import ArmWatch
 from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
 from khepera_lab.records.contents import Run, Trial
 from khepera_lab.records.writer import now, recording
 from khepera_lab.session.interruptions import Interruptions
-from khepera_lab.session.jams import ArmWatch
 from khepera_lab.session.logbook import Logbook
 from khepera_lab.session.operators import Operator, Status
 from khepera_lab.session.pauses import PausableClock
@@ -62,26 +61,21 @@ def run_session(
     with Khepera(
         port, study.robot.baud, clock=paused_clock, calibration=calibration, record=traffic
     ) as robot:
-        env = _environment(experiment, robot, calibration)
-        for warning in preflight(robot, calibration, measured=experiment.calibration is not None):
-            operator.say(warning)
+        env = envs.on_robot(
+            robot,
+            experiment.task,
+            model=calibration.model,
+            calibration=experiment.calibration,
+            reset="operator" if study.reset == "operator" else "carry-on",
+            warn=operator.say,
+            cost=study.cost,
+            max_decisions=study.max_decisions,
+        )
         with recording(Path(folder), experiment) as recorder, experiment.code.blamed():
             name = port if isinstance(port, str) else type(port).__name__
             logbook = Logbook(recorder, experiment, calibration, name, robot.baudrate, robot.emulated)
             _Session(experiment, robot, env, logbook, paused_clock, operator).run()
     return Records.read(folder)
-
-
-def _environment(experiment: Experiment, robot: Khepera, calibration: Calibration) -> TaskEnv:
-    study, robot.leash = experiment.study, calibration.leash
-    return envs.on_robot(
-        robot,
-        experiment.task,
-        calibration=calibration,
-        reset="operator" if study.reset == "operator" else "carry-on",
-        cost=study.cost,
-        max_decisions=study.max_decisions,
-    )
 
 
 class _Session:
@@ -102,7 +96,8 @@ class _Session:
         self._interruptions = Interruptions(
             robot, clock, operator, self._status, env.halt, logbook.correct_last
         )
-        self._arm = ArmWatch(robot, env.backend) if experiment.task.needs_gripper else None
+        self._arm: ArmWatch | None = getattr(env.backend, "arm", None)
+        self._status.measure = experiment.table.measure or "decisions"
         self._learners: dict[str, tuple[Run, Learner]] = {}
         self._failures = 0  # in a row
         env.on_tick, env.turns = self._tick, logbook.first_turns
@@ -127,7 +122,9 @@ class _Session:
     def _learner(self, label: str, number: int) -> tuple[Run, Learner]:
         if label not in self._learners or self._learners[label][0].number != number:
             run, _ = self._learners[label] = self._logbook.resume(label, number)
-            self._status.curves[label] = [each.decisions for each in run.trials if each.outcome != "aborted"]
+            self._status.curves[label] = [
+                self._measured(each) for each in run.trials if each.outcome != "aborted"
+            ]
         return self._learners[label]
 
     def _ready(self, seed: int) -> int | None:
@@ -140,7 +137,7 @@ class _Session:
             if self._arm and not self._raised_arm(self._arm):
                 continue
             if self._failures >= study.call_after:
-                call(f"{self._failures} failures in a row. Check the robot, its cable and the balls.")
+                call(f"{self._failures} failures in a row. Check the robot, its cable and the arena.")
                 self._failures = 0
             elif study.reset == "operator":
                 call(f"Set the arena for {status.trial}.")
@@ -180,15 +177,24 @@ class _Session:
             play(trial, state, self._step, learner, self._experiment.masks, save)
         save()
         self._logbook.close_trial(run, trial)
-        self._failures = 0 if trial.outcome == "success" else self._failures + 1
+        lost = trial.outcome == "aborted" or (trial.outcome == "timeout" and self._experiment.task.success)
+        self._failures = self._failures + 1 if lost else 0
         if trial.outcome != "aborted":
-            status.curves[run.learner].append(trial.decisions)
+            status.curves[run.learner].append(self._measured(trial))
+        ending = "period over" if trial.outcome == "period" else trial.outcome
+        own = f", {status.measure} {self._measured(trial):.4g}" if self._experiment.table.measure else ""
         self._operator.say(
-            f"{status.trial}: {trial.outcome} after {trial.decisions} decisions, {trial.seconds:.0f} s"
+            f"{status.trial}: {ending} after {trial.decisions} decisions, {trial.seconds:.0f} s{own}"
         )
 
+    def _measured(self, trial: Trial) -> float:
+        table = self._experiment.table
+        if not table.measure:
+            return trial.decisions
+        return 0.0 - trial.reward if table.lower_is_better else trial.reward
+
     def _step(self, action: int) -> Any:
-        """The wheels are still when a step returns, so the learner and the disk may take their time."""
+        """The learner and the disk may take their time: wheels that turn on are left to the watchdog."""
         table, status = self._experiment.table, self._status
         status.macro = table.macros[action]
         result = state, *_, info = self._env.step(action)
@@ -199,5 +205,3 @@ class _Session:
     def _tick(self, senses: Senses, memory: Any) -> None:
         self._status.senses = senses
         self._interruptions.obey_key()
-        if self._arm:
-            self._arm.look()

@@ -29,7 +29,8 @@ class Status:
     faults: int = 0
     left_s: float | None = None
     quitting: bool = False  # after this trial
-    curves: dict[str, list[int]] = field(default_factory=dict)  # the decisions in each trial, by learner
+    measure: str = "decisions"
+    curves: dict[str, list[float]] = field(default_factory=dict)  # that measure of each trial, by learner
 
 
 class Operator:

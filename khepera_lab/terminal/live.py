@@ -103,11 +103,12 @@ def render(status: Status, call: str = "") -> RenderableType:
         ),
     ]:
         facts.add_row(name, Text(value))
-    for label, decisions in list(status.curves.items())[-CURVES_SHOWN:]:
-        facts.add_row(Text(label), _curve(decisions[:]))
+    for label, values in list(status.curves.items())[-CURVES_SHOWN:]:
+        facts.add_row(Text(label), Text(_curve(values[:], status.measure)))
     parts: list[RenderableType] = [facts]
     if senses := status.senses:
         parts.append(proximity_bars(senses.proximity.astype(int).tolist()))
+    if senses and senses.image.any():
         parts.append(Text(f"{'camera':>14} ") + camera_line(senses.image.astype(int).tolist()))
     if call:
         plea = Text(f"{call} Enter carries on; q quits.", "bold reverse", no_wrap=False, overflow="fold")
@@ -115,11 +116,12 @@ def render(status: Status, call: str = "") -> RenderableType:
     return Group(*parts, Text("Quitting after this trial." if status.quitting else _KEYS, "dim"))
 
 
-def _curve(decisions: list[int]) -> str:
-    """The decisions in each trial, averaged in groups to fit."""
-    if not decisions:
+def _curve(values: list[float], measure: str) -> str:
+    """The measure of each trial, averaged in groups to fit. The scale takes in zero."""
+    if not values:
         return ""
-    group = -(-len(decisions) // CURVE_WIDTH)
-    means = [fmean(decisions[i : i + group]) for i in range(0, len(decisions), group)]
-    bars = "".join(_HEIGHTS[round(mean / max(means) * (len(_HEIGHTS) - 1))] for mean in means)
-    return f"{bars} lately {fmean(decisions[-10:]):.1f} decisions"
+    group = -(-len(values) // CURVE_WIDTH)
+    means = [fmean(values[i : i + group]) for i in range(0, len(values), group)]
+    low, high = min(0, *means), max(0, *means)
+    bars = "".join(_HEIGHTS[round((mean - low) / (high - low or 1) * (len(_HEIGHTS) - 1))] for mean in means)
+    return f"{bars} {measure} lately {fmean(values[-10:]):.4g}"

@@ -43,7 +43,7 @@ def act(senses, memory):
     if fault == 1 and memory.ticks == 3:
         return drive(reading(senses, 8), 0)
     if fault == 2:
-        return drive(100 / senses.ambient[0], 0)  # by zero
+        return drive(100 / (senses.proximity[0] // 2000), 0)  # by zero
     if fault == 3:
         return drive(0, 300)
     if fault == 4 and elapsed_s(memory, senses) < 7:
