@@ -84,7 +84,7 @@ def _estimate(m: Memory) -> None:
 
 
 def _advice(m: Memory, state: int, action: int) -> float:
-    """By how much the action did worse in similar states than this state's value, times their weight."""
+    """By how much the action did worse in similar states than the higher of the two values, weighted."""
     if m.noise == 0:
         return 0.0
     total = 0.0
@@ -96,7 +96,7 @@ def _advice(m: Memory, state: int, action: int) -> float:
                 break
             if m.tries[other, action]:
                 weight = m.noise / (m.unlikeness[feature] + m.noise / m.tries[other, action])
-                total += weight * (m.means[other, action] - m.values[state])
+                total += weight * (m.means[other, action] - max(m.values[state], m.values[other]))
     return total
 
 
