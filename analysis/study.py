@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 
 import pandas as pd
 
-from analysis.reading.measure import DECISIONS, VALUE, Measure
+from analysis.reading.measure import DECISIONS, VALUE, Measure, usual_measure
 from analysis.reading.runs import Runs, listing
 from analysis.statistics import permutation
 from analysis.statistics.comparisons import Comparisons
@@ -61,7 +61,7 @@ class Analysis:
 def analyze(
     trials: pd.DataFrame,
     *,
-    measure: str | Measure = DECISIONS,
+    measure: str | Measure | None = None,
     higher_is_better: bool | None = None,
     control: str | None = None,
     margin: float = MARGIN,
@@ -74,20 +74,22 @@ def analyze(
 ) -> Analysis:
     """Compare the learners in a table with the columns `learner`, `run`, `trial` and that of the `measure`.
 
-    `higher_is_better` is needed if the measure's name does not tell. `control` is the learner to match, by
-    default `handcrafted`; `margin` is the share of its level that counts as no difference, over the `last`
-    trials of the first `horizon`. `blocks` are columns such as the day, by default the source and the robot.
-    `families` maps learners to `model-based` or `model-free`. Without `textbook`, no ANOVA or curve is made.
+    That is by default `decisions`, or the only reward; `higher_is_better` is needed if its name does not
+    tell. `control` is the learner to match, by default `handcrafted`; `margin` is the share of its level that
+    counts as no difference, over the `last` trials of the first `horizon`. `blocks` are columns such as the
+    day, by default the source and the robot. `families` maps learners to `model-based` or `model-free`.
+    Without `textbook`, no ANOVA or curve is made.
 
     Runs with the same `round` met the same worlds or the same robot, and are compared in pairs. For those,
     `departures` may have a row for each `trial` that a `player` made in a `run`, as followed by the `learner`
     as it `stood` before a trial of its own. `expected` is the value foreseen at its first departure from the
-    control, or NaN if there was none.
+    `control`, or NaN if there was none.
 
     Raises ValueError for a missing column or value, an unknown name, or an option out of range.
     """
     if not 0 < margin < 1:
         raise ValueError(f"margin must be a share between 0 and 1, such as 0.1 for 10%, not {margin}")
+    measure = measure or trials.attrs.get("measure") or usual_measure(map(str, trials)) or DECISIONS
     if isinstance(measure, str):
         measure = Measure.of(measure, higher_is_better)
     elif higher_is_better is not None:
@@ -184,6 +186,8 @@ def _compare(
 ) -> Comparisons:
     present, late = set(table["learner"]), runs.late
     controls = {name: control for name, control in result.controls.items() if {name, control} <= present}
+    if departures is not None:  # they are from one control, and tell nothing of another
+        departures = departures[departures["control"] == departures["learner"].map(controls)]
     result.departures = result.paired and departures is not None and not departures.empty
     unfinished = late["outcome"].isin(["timeout", "failure"]) & runs.is_a_cost
     table = table.assign(
@@ -191,6 +195,7 @@ def _compare(
         hours=table["seconds"] * (runs.horizon - runs.last + late.groupby("unit").size()) / 3600,
         censored=unfinished.groupby(late["unit"]).mean(),
     )
+    runs.table["level"] = table["level"]
     comparisons = Comparisons(table, runs.measure, result.blocks, _steps(runs) if result.paired else None)
     result.families, result.pairs = comparisons.families(), comparisons.pairs(comparisons.overall)
     result.final_pairs = comparisons.pairs(comparisons.final)

@@ -173,7 +173,9 @@ def _factors(analysis: Analysis) -> list[str]:
             )
             sentences.append(f"For {among}, {factor} matters: {means}; {table.index[0]} beats {gaps}.")
         else:
-            sentences.append(f"For {among}, {factor} has no clear effect: {means}.")
+            sentences.append(
+                f"For {among}, these runs are too few to show whether {factor} matters: {means}."
+            )
     return sentences
 
 

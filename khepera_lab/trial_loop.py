@@ -1,6 +1,6 @@
 """The loop in which a learner meets a task, in the simulator and on a robot alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from khepera_lab.records.contents import DECISION, Trial
@@ -44,14 +44,25 @@ def play(
 
 def replay_decisions(trials: list[Trial], learner: Learner, masks: Masks) -> None:
     """Bring a fresh learner to exactly where `play` left it after these trials."""
-    timed = _timed(learner)
     for trial in trials:
-        for state, action, cost, following, ended, _, seconds in DECISION.iter_unpack(trial.log):
-            duration = seconds if timed else 1.0
-            learner.observe(
-                Transition(state, masks[state], action, cost, following, masks[following], ended, duration)
-            )
+        for transition in _transitions(trial, masks, _timed(learner)):
+            learner.observe(transition)
         learner.end_trial()
+
+
+def shared_decisions(trial: Trial, learner: Learner, masks: Masks) -> int | None:
+    """How many of a trial's decisions a learner would have made too, learning as it went; None if all."""
+    for count, transition in enumerate(_transitions(trial, masks, _timed(learner))):
+        if learner.act(transition.state, transition.mask) != transition.action:
+            return count
+        learner.observe(transition)
+    return None
+
+
+def _transitions(trial: Trial, masks: Masks, timed: bool) -> Iterator[Transition]:
+    for state, action, cost, following, ended, _, seconds in DECISION.iter_unpack(trial.log):
+        duration = seconds if timed else 1.0
+        yield Transition(state, masks[state], action, cost, following, masks[following], ended, duration)
 
 
 def _timed(learner: Learner) -> bool:

@@ -10,6 +10,7 @@ settings are arguments, so a new ε or a new risk needs no new compilation.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -143,8 +144,15 @@ def _evenly_on(q: np.ndarray, value: float) -> np.ndarray:
     return chosen / chosen.sum()
 
 
+class _KnownByIdentity:
+    """A copy of a learner keeps the very same summaries, or it would not know them for ours."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
 @dataclass(frozen=True, eq=False)
-class OverOutcomes:
+class OverOutcomes(_KnownByIdentity):
     """`rule(probabilities, costs, setting) -> float`, with one setting for all or one by state and action."""
 
     rule: Callable[[np.ndarray, np.ndarray, float], float]
@@ -156,7 +164,7 @@ class OverOutcomes:
 
 
 @dataclass(frozen=True, eq=False)
-class OverActions:
+class OverActions(_KnownByIdentity):
     """`rule(q, setting) -> float` and its policy, `weights(q, setting)`, with a row of settings by state."""
 
     rule: Callable[[np.ndarray, np.ndarray], float]

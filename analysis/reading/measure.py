@@ -15,7 +15,7 @@ WHOLE_NAMES = {"r": True, "seconds": False}
 QUALIFIERS = {"to", "until", "before", "between", "no", "non", "without", "neg", "negative", "minus"}
 QUALIFIERS |= {"std", "sd", "var", "variance", "penalty", "free", "inverse", "gap", "time", "steps"}
 RESULT_COLUMNS = {"source", "learner", "run", "runs", "trial", "trials", "algorithm", "family", "unit"}
-RESULT_COLUMNS |= {"low", "high", "final", "complete", "timeouts", "failures", "outcome", "position"}
+RESULT_COLUMNS |= {"low", "high", "final", "complete", "timeouts", "failures", "outcome", "position", "level"}
 
 
 @dataclass(frozen=True)

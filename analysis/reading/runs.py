@@ -16,6 +16,11 @@ LABELS = ("algorithm", "family", "round", "condition", "robot", "release")  # of
 TELLING_TRIALS = 10  # two varying runs that agree on this many trials are no coincidence
 
 
+def final_trials(trials: int) -> int:
+    """How many of a run's trials give its final level, unless the user says otherwise."""
+    return max(round(LAST_SHARE * trials), 1)
+
+
 class Runs:
     """`table` has a row for each run, and `trials` the trials that count, with their `unit` and `position`.
 
@@ -53,7 +58,7 @@ class Runs:
         is_repeat = trials["repeat_of"].notna()
         self.trials, self.repeats = trials[~is_repeat], trials[is_repeat]
         self.horizon = self._choose_horizon(horizon)
-        self.last = max(round(LAST_SHARE * self.horizon), 1) if last is None else last
+        self.last = final_trials(self.horizon) if last is None else last
         if not 1 <= self.last <= self.horizon:
             raise ValueError(f"last must be from 1 to the {self.horizon} trials analysed, not {last}")
         self.trials = self.trials[self.trials["position"] <= self.horizon]
@@ -151,7 +156,7 @@ class Runs:
         table, trials = self.table, self.trials
         outcome, late = trials["outcome"], trials["position"] > self.horizon - self.last
         means = [VALUE, "seconds", "success", "true_success"]
-        success = (outcome == "success").astype(float).where(outcome.notna())
+        success = (outcome == "success").astype(float).where(outcome.notna() & (outcome != "period"))
         table[means] = trials.assign(success=success).groupby("unit")[means].mean()
         counted = {"finished": True, "timeouts": outcome == "timeout", "failures": outcome == "failure"}
         table[list(counted)] = pd.DataFrame(counted).groupby(trials["unit"]).sum()

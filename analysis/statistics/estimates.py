@@ -50,7 +50,9 @@ class Estimate:
         deviations = values - (mean := float(values.mean()))
         squares = float(deviations @ deviations)
         seen = float((deviations**3).sum()) / squares**1.5 if squares else 0.0
-        skews = [0.0, seen, *(side * ASSUMED_SKEWNESS / runs**0.5 for side in bad_sides)]
+        # Skew that is seen on one side tells against as much on the other.
+        assumed = (side * max(ASSUMED_SKEWNESS / runs**0.5 + min(side * seen, 0), 0) for side in bad_sides)
+        skews = [0.0, seen, *assumed]
         error = math.sqrt((squares + step**2) / (runs - 1) / runs)
         return cls(mean, error, runs - 1, runs, -min(skews), max(skews))
 

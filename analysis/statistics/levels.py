@@ -34,7 +34,8 @@ def final_levels(
     def of_control(values: pd.Series) -> pd.Series:
         return values.set_axis(places).reindex(partners).set_axis(table.index)
 
-    differences = table["final"] - of_control(table["final"])
+    same_worlds = table["robot"].isin(["", "simulator"])  # on a robot, its last trials are no closer a match
+    differences = table["final"] - of_control(table["final"].where(same_worlds, levels))
     if departures is not None and len(departures):
         differences = _after_departures(runs, departures).reindex(table.index).fillna(differences)
     return (of_control(levels) + differences).fillna(levels)

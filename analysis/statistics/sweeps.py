@@ -15,7 +15,7 @@ from analysis.statistics.variance import anova
 
 
 class Sweep(NamedTuple):
-    """The runs of the algorithms that share their swept settings, in a design with no empty cell."""
+    """The runs of the algorithms that share their swept settings."""
 
     among: str
     factors: list[str]
@@ -40,6 +40,8 @@ def sweeps(
         except DesignError as error:
             notes.append(f"No factorial ANOVA for {among}: {_plain(str(error))}.")
         else:
+            if gaps := terms.attrs.get("notes"):
+                notes += [f"Among {among}: {_plain(note)}" for note in gaps]
             yield Sweep(among, factors, runs, terms.rename(index=_plain))
 
 
@@ -52,6 +54,7 @@ def marginal_means(found: Sequence[Sweep], comparisons: Comparisons, cost_sign: 
     """Each level's mean over the other factors, best first, and how far it is from that best level.
 
     The best is chosen by the data, so the differences are corrected for all pairs of levels of all factors.
+    A sweep with an empty cell has none, as its levels would be averaged over unlike things.
     """
     weights = {
         (sweep.among, _plain(factor)): {
@@ -59,8 +62,11 @@ def marginal_means(found: Sequence[Sweep], comparisons: Comparisons, cost_sign: 
             for level, names in sweep.runs.groupby(factor, sort=False)["learner"].unique().items()
         }
         for sweep in found
+        if sweep.runs.groupby(sweep.factors).ngroups == sweep.runs[sweep.factors].nunique().prod()
         for factor in sweep.factors
     }
+    if not weights:
+        return pd.DataFrame()
     means, contrasts = {}, {}
     for key, levels in weights.items():
         estimates = {level: comparisons.overall.contrast(each) for level, each in levels.items()}

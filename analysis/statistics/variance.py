@@ -84,16 +84,6 @@ def welch_anova(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame
     return pd.DataFrame([row], pd.Index([factor], name="term"))
 
 
-def welch_f(counts: np.ndarray, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Welch's F and its error degrees of freedom, over the last axis. No spread is taken as a tiny one."""
-    k = len(counts)
-    weights = counts / np.maximum(variances, 1e-12 * np.square(means).max() + 1e-100)
-    shares = weights / weights.sum(axis=-1, keepdims=True)
-    between = (weights * (means - (shares * means).sum(axis=-1, keepdims=True)) ** 2).sum(axis=-1) / (k - 1)
-    doubt = ((1 - shares) ** 2 / (counts - 1)).sum(axis=-1) / (k * k - 1)
-    return between / (1 + 2 * (k - 2) * doubt), 1 / (3 * doubt)
-
-
 def tukey(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame:
     """Tukey's test of all pairs of levels, with simultaneous 95% intervals. It assumes equal variances.
 

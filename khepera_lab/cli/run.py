@@ -5,8 +5,9 @@ from __future__ import annotations
 import signal
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,7 +15,10 @@ from khepera_lab.cli.sim import EngineOption
 from khepera_lab.cli.studies import TaskOption
 
 if TYPE_CHECKING:
+    from khepera.clock import Clock
     from khepera_lab.experiment import Experiment
+
+MOST_RUNS = 300  # of a learner that is never settled
 
 
 def run(
@@ -22,16 +26,26 @@ def run(
     out: Annotated[Path | None, Option(help="The folder to write or resume.  [default: in results/]")] = None,
     task: TaskOption = None,
     learner: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
-    runs: Annotated[int | None, Option(help="Of each learner.  [default: 20; on a port, 1]")] = None,
+    runs: Annotated[
+        int | None, Option(help="Of each learner.  [default: 20; on ports, 1 a robot; until settled, 300]")
+    ] = None,
+    until_settled: Annotated[
+        bool,
+        Option("--until-settled", help="Add runs to each learner until its verdict is in, up to --runs."),
+    ] = False,
     trials: Annotated[int | None, Option(help="In each run.  [default: 100]")] = None,
     seed: Annotated[int | None, Option(help="For every random draw.  [default: 1]")] = None,
     engine: EngineOption = None,
     jobs: Annotated[int | None, Option(min=1, max=1024, help="Processes.  [default: one a core]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    port: Annotated[str | None, Option(help="Run on the robot at this serial port or URL.")] = None,
+    ports: Annotated[
+        list[str] | None,
+        Option("--port", metavar="PORT", help="Run on the robot at this serial port or URL; repeatable."),
+    ] = None,
     baud: Annotated[int | None, Option(help="The line's speed.  [default: 38400]")] = None,
-    calibration: Annotated[
-        Path | None, Option(help="The robot's; without --port, simulate its twin.")
+    calibrations: Annotated[
+        list[Path] | None,
+        Option("--calibration", metavar="PATH", help="One for each --port; without any, simulate its twin."),
     ] = None,
     prior: Annotated[
         str | None, Option(help="Start `default` from `handcrafted`, or a file of `khepera prior`.")
@@ -45,10 +59,17 @@ def run(
     ] = False,
     report: Annotated[bool, Option(help="Whether to analyse the records at the end.")] = True,
 ) -> None:
-    """Run a study and report on it. The same command resumes a study that was cut short."""
+    """Run a study and report on it. The same command resumes a study that was cut short.
+
+    The built-in study, left as it is, then adds runs of `default` until its verdict is in.
+    """
+    ports, calibrations = ports or [], calibrations or []
+    port, robots = next(iter(ports), None), max(len(ports), 1)
+    if len(calibrations) != robots and (calibrations or robots > 1):
+        raise ValueError("give one --calibration for each --port, in the same order")
     if sum(place is not None for place in (jobs, scheduler, port)) > 1:
         raise ValueError("give only one of --jobs, --scheduler and --port")
-    if "" in (port, scheduler):
+    if "" in (*ports, scheduler):
         raise ValueError("--port or --scheduler is empty")
     if port and engine:
         raise ValueError("--engine is for the simulator: on a port, give it to `khepera sim`")
@@ -66,52 +87,87 @@ def run(
         seed=seed,
         engine=engine,
         baud=baud,
-        calibration=calibration,
+        calibration=next(iter(calibrations), None),
     )
-    if port and "runs" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"runs": 1})
+    # The built-in study has a question to answer: does `default` match the handcrafted policy?
+    bare = not any([study, task, learner, runs, trials, port, until_settled, dry_run, engine])
+    least = settings.runs if bare else 0
+    if (port or until_settled or bare) and "runs" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"runs": MOST_RUNS if until_settled or bare else robots})
     from khepera_lab.experiment import Experiment
     from khepera_lab.records import FILE_NAME
     from khepera_lab.runs.folders import usual_folder
 
     experiment = Experiment(settings, simulated=not port)
-    emulated = bool(port and not out and not dry_run and _is_emulator(port, settings.robot.baud, speed))
+    if until_settled and len(experiment.learners) < 2:
+        raise ValueError("--until-settled needs something to compare with; add --learner handcrafted")
+    emulated = bool(port and not out and not dry_run and _is_emulator(ports, settings.robot.baud, speed))
     folder = out or usual_folder(experiment, Path(study or task or "study").stem, port, emulated)
     if not (folder / FILE_NAME).exists():
         experiment.require_startable()
     if dry_run:
         from khepera_lab.study.forecast import forecast
 
-        print(f"{forecast(experiment)}\nIts folder{' on a robot' if port else ''} is {folder}.")
+        print(
+            f"{forecast(experiment, until_settled)}\nIts folder{' on a robot' if port else ''} is {folder}."
+        )
         return
     for name in {"SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
         if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:  # leave nohup's choice alone
             signal.signal(signal.Signals[name], signal.default_int_handler)
+    failed: list[str] = []
     try:
-        if port:
-            _on_robot(experiment, folder, port, speed, traffic)
+        if robots > 1:
+            failed = _on_robots(
+                experiment, folder, zip(ports, calibrations, strict=True), speed, traffic, until_settled
+            )
+        elif port:
+            _on_robot(experiment, folder, port, speed, traffic, until_settled)
         else:
-            _in_simulator(experiment, folder, jobs, scheduler)
+            settle = ["default"] if bare else [*experiment.learners] * until_settled
+            _in_simulator(experiment, folder, jobs=jobs, scheduler=scheduler, settle=settle, least=least)
     except KeyboardInterrupt:
         print(f"khepera: interrupted; the same command resumes the study in {folder}", file=sys.stderr)
         sys.exit(130)
+    if (folder / FILE_NAME).exists():
+        _conclude(folder, bool(port), until_settled, report)
+    if failed:
+        sys.exit(f"khepera: {', '.join(failed)} stopped early; the same command carries on")
+
+
+def _conclude(folder: Path, on_port: bool, until_settled: bool, report: bool) -> None:
     print(f"The records are in {folder}.", file=sys.stderr)
-    anything_finished = _say_progress(folder) if port else True
+    anything_finished = _say_progress(folder, until_settled) if on_port else True
     if report and anything_finished:
         from khepera_lab.report import show, write_report
 
         show(write_report(folder))
 
 
-def _is_emulator(port: str, baud: int, speed: float | None) -> bool:
-    from khepera import Khepera
+def _is_emulator(ports: list[str], baud: int, speed: float | None) -> bool:
+    """Going by the first that answers."""
+    from khepera import Khepera, KheperaError
+
+    try:
+        with Khepera(ports[0], baud, clock=_clock(speed)) as robot:
+            return robot.emulated
+    except KheperaError:
+        if len(ports) == 1:
+            raise
+        return _is_emulator(ports[1:], baud, speed)
+
+
+def _clock(speed: float | None) -> Clock | None:
     from sim.server import ScaledClock
 
-    with Khepera(port, baud, clock=None if speed is None else ScaledClock(speed)) as robot:
-        return robot.emulated
+    return None if speed is None else ScaledClock(speed)
 
 
-def _say_progress(folder: Path) -> bool:
+def _traffic_file(folder: Path, suffix: str = "") -> Path:
+    return folder / f"traffic-{time.strftime('%Y%m%d-%H%M%S')}{suffix}.jsonl"
+
+
+def _say_progress(folder: Path, until_settled: bool) -> bool:
     """An operator may quit at any point. Gives whether there is a finished trial to analyse."""
     from khepera_lab.records import Records
 
@@ -121,14 +177,12 @@ def _say_progress(folder: Path) -> bool:
     finished = any(row[header.index("outcome")] != "aborted" for row in rows)
     if not finished:
         print("No trial has finished, so there is nothing to report yet.", file=sys.stderr)
-    if len(rows) < total:
-        print(
-            f"{total - len(rows)} of {total} trials are left. The same command carries on.", file=sys.stderr
-        )
+    if (left := total - sum(row[header.index("repeat_of")] is None for row in rows)) and not until_settled:
+        print(f"{left} of {total} trials are left. The same command carries on.", file=sys.stderr)
     return finished
 
 
-def _in_simulator(experiment: Experiment, folder: Path, jobs: int | None, scheduler: str | None) -> None:
+def _in_simulator(experiment: Experiment, folder: Path, **options: Any) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
@@ -144,25 +198,50 @@ def _in_simulator(experiment: Experiment, folder: Path, jobs: int | None, schedu
         bar.update(task, completed=done, total=total, refresh=True)
         bar.start()
 
+    def say(line: str) -> None:
+        bar.console.print(line, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
     try:
-        run_study(experiment, folder, jobs=jobs, scheduler=scheduler, progress=progress)
+        run_study(experiment, folder, progress=progress, say=say, **options)
     finally:
         if bar.live.is_started:
             bar.stop()
 
 
-def _on_robot(experiment: Experiment, folder: Path, port: str, speed: float | None, traffic: bool) -> None:
+def _on_robot(
+    experiment: Experiment, folder: Path, port: str, speed: float | None, traffic: bool, until_settled: bool
+) -> None:
     from khepera_lab.session import run_session
     from khepera_lab.terminal.live import terminal_operator
-    from sim.server import ScaledClock
 
-    clock = None if speed is None else ScaledClock(speed)
-    file = folder / f"traffic-{time.strftime('%Y%m%d-%H%M%S')}.jsonl"
     with terminal_operator() as operator:
         if not experiment.calibration:
             operator.say(
                 f"No --calibration: taking the robot to be a nominal {experiment.study.robot.model}."
             )
         run_session(
-            experiment, folder, port, operator=operator, clock=clock, traffic=file if traffic else None
+            experiment,
+            folder,
+            port,
+            operator=operator,
+            clock=_clock(speed),
+            traffic=_traffic_file(folder) if traffic else None,
+            until_settled=until_settled,
         )
+
+
+def _on_robots(
+    experiment: Experiment,
+    folder: Path,
+    robots: Iterable[tuple[str, Path]],
+    speed: float | None,
+    traffic: bool,
+    until_settled: bool,
+) -> list[str]:
+    from khepera_lab.session.fleet import Station, run_fleet
+
+    stations = [
+        Station(port, calibration, _clock(speed), _traffic_file(folder, f"-{number}") if traffic else None)
+        for number, (port, calibration) in enumerate(robots, 1)
+    ]
+    return run_fleet(experiment, folder, stations, until_settled)

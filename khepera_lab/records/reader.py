@@ -24,6 +24,7 @@ PAGE = 20_000  # trials that are read at a time
 
 # Where the cost is the number of decisions, correcting one corrects the other. Simulated runs of release
 # 0.1.0 shared no worlds, and so belong to no round.
+# Trials beyond a run's end repeat its last ones in turn.
 _TRIALS = """
 SELECT t.learner, t.run, t.trial, coalesce(c.decisions, t.decisions) AS decisions, t.ticks,
        round(t.seconds, 6) AS seconds, coalesce(c.outcome, t.outcome) AS outcome, t.true_success,
@@ -32,7 +33,8 @@ SELECT t.learner, t.run, t.trial, coalesce(c.decisions, t.decisions) AS decision
        CASE WHEN t.reward = -t.decisions THEN 0.0 - coalesce(c.decisions, t.decisions)
             ELSE round(t.reward, 9) END AS reward,
        coalesce(s.place, 'simulator') AS place, t.release,
-       CASE WHEN t.release != '0.1.0' OR t.session IS NOT NULL THEN t.run END AS round
+       CASE WHEN t.release != '0.1.0' OR t.session IS NOT NULL THEN t.run END AS round,
+       CASE WHEN t.trial > :trials THEN :trials - :last + 1 + (t.trial - :trials - 1) % :last END AS repeat_of
 FROM trials t LEFT JOIN sessions s USING (session)
 LEFT JOIN corrections c ON c.correction = (
     SELECT max(correction) FROM corrections WHERE (learner, run, trial) = (t.learner, t.run, t.trial))
@@ -84,10 +86,13 @@ class Records:
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """The header of the table of trials, then its rows, with corrections applied."""
+        from analysis.reading.runs import final_trials
+
         factors = self._factors()
+        length = {"trials": self.study.trials, "last": final_trials(self.study.trials)}
         names = list(dict.fromkeys(name for each in factors.values() for name in each))
         with reading(self.folder) as database:
-            nothing = dict.fromkeys(("label", "algorithm", "family", "run", "trial"), 0) | {"page": 0}
+            nothing = dict.fromkeys(("label", "algorithm", "family", "run", "trial", "page"), 0) | length
             columns = [column[0] for column in database.execute(_TRIALS, nothing).description]
         yield *columns, *names
         for label, entrant in self.learners.items():
@@ -96,7 +101,7 @@ class Records:
             last = {"run": 0, "trial": 0}
             while True:
                 with reading(self.folder) as database:
-                    page = database.execute(_TRIALS, asked | last).fetchall()
+                    page = database.execute(_TRIALS, asked | length | last).fetchall()
                 yield from (row + levels for row in page)
                 if len(page) < PAGE:
                     break
@@ -119,7 +124,7 @@ class Records:
 
         header, *rows = self.rows()
         return pd.DataFrame(rows, columns=header).astype(
-            {"true_success": float, "session": "Int64", "round": "Int64"}
+            {"true_success": float, "session": "Int64", "round": "Int64", "repeat_of": "Int64"}
         )
 
     def decisions(self, learner: str | None = None, run: int | None = None) -> "pd.DataFrame":
@@ -172,14 +177,19 @@ class Records:
         """The learner and number of each run that has records."""
         return self.query("SELECT learner, run FROM runs ORDER BY learner, run")
 
-    def history(self, learner: str, run: int) -> list[Trial]:
-        """One run's trials as the robot sensed them, and so as the learner met them."""
+    def history(self, learner: str, run: int, repeats: bool = False) -> list[Trial]:
+        """One run's trials as the robot sensed them, and so as the learner met them.
+
+        Its `repeats` were played by copies of the learner, and taught it nothing.
+        """
         label, run = self.entrant(learner).label, int(run)
         rows = self.query(
             "SELECT trial, decisions, outcome, true_success, ticks, seconds, log FROM trials"
-            " WHERE learner = ? AND run = ? ORDER BY trial",
+            " WHERE learner = ? AND run = ? AND (trial <= ? OR ?) ORDER BY trial",
             label,
             run,
+            self.study.trials,
+            repeats,
         )
         return [
             Trial(

@@ -13,8 +13,10 @@ from analysis.reading.labels import listing
 from analysis.reading.measure import RESULT_COLUMNS, VALUE
 from analysis.reading.paths import refuse_repeats
 from analysis.reading.trials import SETTING, combined
+from analysis.statistics.comparisons import FAMILIES
 from analysis.study import MARGIN
 from khepera_lab.records import FILE_NAME, Records
+from khepera_lab.settling.departures import recorded_departures
 
 CHUNK = 50_000  # trials
 
@@ -60,9 +62,16 @@ def summarise(
     del tables
     measure = _measure(trials.attrs["measure"], higher_is_better, list(studies.values()))
     trials.attrs["notes"] += [*_emulated(list(studies.values())), *_disagreements(trials)]
+    families = {**_undeclared(trials, list(studies.values())), **(families or {})}
     if "family" not in trials or trials["family"].isna().any():
-        families = {**_built_in_families(trials), **(families or {})}
+        families = {**_built_in_families(trials), **families}
     margin = _agreed_margin(list(studies.values())) if margin is None else margin
+    summed = (
+        columns.decisions
+        if measure.name == "decisions" and columns.decisions in ("ticks", "seconds")
+        else measure.name
+    )
+    options["departures"] = recorded_departures(list(studies.values()), summed)
     analysis = analyze(
         trials, measure=measure, margin=margin, families=families, blocks=columns.blocks, **options
     )
@@ -100,7 +109,9 @@ def _trials(records: Records, columns: Columns) -> pd.DataFrame:
         measure = "reward" if task.measure else "decisions"
     if (measure := columns.named_measure or measure) == "success":
         trials[measure] = (trials["outcome"] == "success").astype(float)
-    measures = [*trials.select_dtypes("number").columns.difference(["run", "trial", "session", "round"])]
+    measures = [
+        *trials.select_dtypes("number").columns.difference(["run", "trial", "session", "round", "repeat_of"])
+    ]
     if measure not in measures or trials[measure].isna().all():
         known = ", ".join(name for name in [*measures, "success"] if not name.startswith(SETTING))
         raise ValueError(f"{records.folder} has no values of {measure!r}; a study has: {known}")
@@ -111,7 +122,7 @@ def _trials(records: Records, columns: Columns) -> pd.DataFrame:
 
 def _compact(trials: pd.DataFrame) -> pd.DataFrame:
     trials = trials.assign(day=trials["started"].fillna("").str[:10]).drop(columns=["started", "finished"])
-    trials = trials.astype({"true_success": float})
+    trials = trials.astype({"true_success": float, "repeat_of": float})
     return trials.astype(dict.fromkeys(trials.select_dtypes(exclude="number"), "category"))
 
 
@@ -134,6 +145,22 @@ def _disagreements(trials: pd.DataFrame) -> list[str]:
         f"{shares.idxmax()} ({shares.max():.1%}). False successes: {(wrong & sensed).sum():,}; "
         f"unnoticed ones: {(wrong & true).sum():,}. The results follow what was sensed."
     ]
+
+
+def _undeclared(trials: pd.DataFrame, studies: list[Records]) -> dict[str, str]:
+    """Release 0.1.0 put `default`, and every learner of a user's, in a family that nobody had declared."""
+    from learning import LEARNERS
+
+    if not {"algorithm", "family"} <= set(trials):
+        return {}
+    finished = trials[trials["outcome"] != "aborted"] if "outcome" in trials else trials
+    kinds = finished.drop_duplicates(["source", "learner"])
+    is_ours = kinds["source"].isin([str(each.folder) for each in studies])
+    is_old = kinds["release"] == "0.1.0" if "release" in kinds else True
+    wrong = is_old & (
+        (kinds["algorithm"] == "default") | (is_ours & ~kinds["algorithm"].isin(list(LEARNERS)))
+    )
+    return dict.fromkeys(kinds["learner"][wrong & kinds["family"].isin(FAMILIES)], "other")
 
 
 def _built_in_families(trials: pd.DataFrame) -> dict[str, str]:

@@ -7,7 +7,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -17,9 +18,11 @@ from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
 from khepera_lab.records.contents import Run
-from khepera_lab.records.writer import recording
+from khepera_lab.records.writer import Recorder, recording
 
 COMMIT_EVERY_S = 0.5  # a kill costs no more work than this, and the runs in progress
+FIRST_LOOK = 10  # runs, when settling
+LOOK_GROWTH = 1.5
 
 # A forked worker starts with the simulator loaded; a spawned one takes a second. Only Linux forks safely.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
@@ -41,25 +44,60 @@ def run_study(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    settle: Collection[str] = (),
+    least: int = 0,
+    say: Callable[[str], None] = lambda line: None,
 ) -> Records:
-    """Do the runs that `folder` lacks. Its records do not depend on where, or in what order, they ran."""
+    """Do the runs that `folder` lacks. Its records do not depend on where, or in what order, they ran.
+
+    With learners to `settle`, all get the `least` runs, and then those get more until their verdicts are in,
+    up to the study's `runs`. At each look it `say`s where they stand.
+    """
     with recording(Path(folder), experiment) as recorder:
-        done = set(recorder.records.runs())
-        wanted = [(label, run + 1) for run in range(experiment.study.runs) for label in experiment.learners]
-        missing = [job for job in wanted if job not in done]
-        progress(len(wanted) - len(missing), len(wanted))
-        if missing:
-            recorder.add_session(experiment.calibration)
-            committed = 0.0
-            with closing(_spread(experiment, missing, jobs or cores(), scheduler)) as runs:
-                for count, run in enumerate(runs, len(wanted) - len(missing) + 1):
-                    recorder.put_run(run)
-                    recorder.put_trials(run, run.trials)
-                    if time.monotonic() > committed + COMMIT_EVERY_S:
-                        recorder.commit()
-                        committed = time.monotonic()
-                    progress(count, len(wanted))
-    return recorder.records
+        records, runs = recorder.records, experiment.study.runs
+        first, session = _jobs(experiment.learners, least if settle else runs), None
+        for wanted in itertools.chain([first], _until_settled(records, settle, runs, say) if settle else []):
+            done = set(records.runs())
+            missing = [job for job in wanted if job not in done]
+            progress(len(done), len(done) + len(missing))
+            if missing:
+                session = session or recorder.add_session(experiment.calibration)
+                with closing(_spread(experiment, missing, jobs or cores(), scheduler)) as results:
+                    for count in _recorded(results, recorder):
+                        progress(len(done) + count, len(done) + len(missing))
+    return records
+
+
+def _jobs(labels: Iterable[str], runs: int) -> list[Job]:
+    return [(label, run + 1) for run in range(runs) for label in labels]
+
+
+def _until_settled(
+    records: Records, labels: Collection[str], most: int, say: Callable[[str], None]
+) -> Iterator[list[Job]]:
+    """Batches that grow, since a look costs more than a simulated run."""
+    from khepera_lab.settling.standings import standings
+
+    while (now := standings(records, labels)).needed:
+        counts = Counter(label for label, _ in records.runs())
+        if (fewest := min(counts[label] for label in now.needed)) >= most:
+            return
+        for line in now.lines:
+            say(line)
+        yield _jobs(now.needed, min(max(FIRST_LOOK, round(LOOK_GROWTH * fewest)), most))
+
+
+def _recorded(runs: Iterable[Run], recorder: Recorder) -> Iterator[int]:
+    """Counts the runs as they are written."""
+    committed = 0.0
+    for count, run in enumerate(runs, 1):
+        recorder.put_run(run)
+        recorder.put_trials(run, run.trials)
+        if time.monotonic() > committed + COMMIT_EVERY_S:
+            recorder.commit()
+            committed = time.monotonic()
+        yield count
+    recorder.commit()
 
 
 def _spread(

@@ -1,5 +1,5 @@
 """Runs a study on a robot, with or without an operator. Start with `loop`."""
 
-from khepera_lab.session.loop import run_session, schedule
+from khepera_lab.session.loop import run_session
 
-__all__ = ["run_session", "schedule"]
+__all__ = ["run_session"]

@@ -1,11 +1,15 @@
 """What one session reads from its study's records, and writes to them. Each write is durable at once."""
 
+import functools
+from collections.abc import Container, Iterable
+
 from khepera.calibration import Calibration
 from khepera.documents import composed
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import RecordsError
 from khepera_lab.records.contents import Outcome, Run, Trial
 from khepera_lab.records.writer import Recorder
+from khepera_lab.settling.rounds import Plan
 from khepera_lab.trial_loop import replay_decisions
 from learning import Learner
 
@@ -22,23 +26,37 @@ class Logbook:
         baud: int,
         emulated: bool,
     ) -> None:
-        self._recorder, self._records, self._experiment = recorder, recorder.records, experiment
+        self._recorder, self.records, self._experiment = recorder, recorder.records, experiment
         self._last: tuple[str, int, int] | None = None  # the trial that a correction is about
-        if not recorder.claim("the robot"):
-            raise RecordsError(f"another khepera command is writing to {self._records.folder}")
-        experiment.carry_on(self._records)
-        earlier = [each for each in self._records.sessions() if each["robot"] == composed(calibration.robot)]
+        if not recorder.claim(f"the robot {composed(calibration.robot)}"):
+            raise RecordsError(
+                f"another khepera command is writing to {self.records.folder} for a robot named "
+                f"'{calibration.robot}'; a second robot needs a calibration with a name of its own"
+            )
+        experiment.carry_on(self.records)
+        earlier = [each for each in self.records.sessions() if each["robot"] == composed(calibration.robot)]
         self.first_turns: float = earlier[-1]["turns"] if earlier else 0.0  # as the tether was left
         self._session = recorder.add_session(calibration, port, baud, emulated)
         self.save_turns(self.first_turns)
 
-    def begun(self) -> set[tuple[str, int, int]]:
-        """The learner, run and number of each trial on record. Even an aborted one is not repeated."""
-        return set(self._records.query("SELECT learner, run, trial FROM trials"))
+    def claim(self, number: int, others: Container[str]) -> bool:
+        """Reserve a round for this session, unless another has it, or one of the robots `others` began it."""
+        sql = "SELECT DISTINCT robot FROM trials JOIN sessions USING (session) WHERE run = ?"
+        if any(robot in others for (robot,) in self.records.query(sql, number)):
+            return False
+        return self._recorder.claim(f"round {number}")
+
+    def begun(self, number: int) -> set[tuple[str, int]]:
+        """The learner and number of each trial of a round on record. Even an aborted one is not repeated."""
+        return set(self.records.query("SELECT learner, trial FROM trials WHERE run = ?", number))
+
+    def count(self) -> int:
+        """The trials on record, by any robot."""
+        return self.records.query("SELECT count(*) FROM trials")[0][0]
 
     def resume(self, label: str, number: int) -> tuple[Run, Learner]:
         """A run with its trials so far, and its learner exactly as they left it."""
-        seeds, history = self._experiment.seeds(label, number), self._records.history(label, number)
+        seeds, history = self._experiment.seeds(label, number), self.records.history(label, number)
         learner = self._experiment.learner(label, seeds.learner)
         replay_decisions(history, learner, self._experiment.masks)
         return Run(label, number, seeds, history, learner.action_values()), learner
@@ -55,6 +73,13 @@ class Logbook:
     def close_trial(self, run: Run, trial: Trial) -> None:
         self._recorder.publish()
         self._last = run.learner, run.number, trial.number
+
+    def close_round(self, plan: Plan, number: int, labels: Iterable[str]) -> None:
+        """Note where each learner would have departed from the control."""
+        history = functools.cache(lambda label: self.records.history(label, number))
+        for label, rows in {label: plan.departures(label, number, history) for label in labels}.items():
+            self._recorder.put_departures(label, number, rows)
+        self._recorder.commit()
 
     def correct_last(self, outcome: Outcome) -> str:
         """Overrule the outcome of this session's last trial. Gives what to tell the operator."""

@@ -1,7 +1,7 @@
 """Runs a study on a robot. Each decision is on disk before the next begins."""
 
-import random
-from collections.abc import Iterator
+import copy
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -18,25 +18,15 @@ from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
 from khepera_lab.records.contents import Run, Trial
 from khepera_lab.records.writer import now, recording
+from khepera_lab.session.agenda import Agenda
 from khepera_lab.session.interruptions import Interruptions
 from khepera_lab.session.logbook import Logbook
 from khepera_lab.session.operators import Operator, Status
 from khepera_lab.session.pauses import PausableClock
-from khepera_lab.study import Study
+from khepera_lab.settling.rounds import Plan, stood_before
 from khepera_lab.trial_loop import play
 from learning import Learner
 from macros import TaskEnv
-
-
-def schedule(study: Study, labels: list[str]) -> Iterator[tuple[str, int, int]]:
-    """The learner, run and number of each trial in turn: every learner has a turn in every block."""
-    for run in range(1, study.runs + 1):
-        for first in range(1, study.trials + 1, study.block):
-            # Unlike shuffle(), random() is promised not to change between versions of Python.
-            draw = random.Random(f"{study.seed} {run} {first}").random
-            for label in sorted(sorted(labels), key=lambda _: draw()):
-                for number in range(first, min(first + study.block, study.trials + 1)):
-                    yield label, run, number
 
 
 def run_session(
@@ -47,8 +37,14 @@ def run_session(
     operator: Operator | None = None,
     clock: Clock | None = None,
     traffic: Path | None = None,
+    until_settled: bool = False,
+    others: Container[str] = (),
 ) -> Records:
-    """Do the trials that `folder` lacks, or as many as come before the operator quits."""
+    """Do the trials that `folder` lacks, or as many as come before the operator quits.
+
+    `until_settled` stops each learner once its verdict is in. Sessions on robots of different names may share
+    a folder at once, and then share out its rounds; one that a robot among `others` began is left to it.
+    """
     operator, study = operator or Operator(), experiment.study
     if experiment.simulated:
         raise StudyError("a session needs Experiment(study, simulated=False)")
@@ -74,7 +70,9 @@ def run_session(
         with recording(Path(folder), experiment) as recorder, experiment.code.blamed():
             name = port if isinstance(port, str) else type(port).__name__
             logbook = Logbook(recorder, experiment, calibration, name, robot.baudrate, robot.emulated)
-            _Session(experiment, robot, env, logbook, paused_clock, operator).run()
+            _Session(experiment, robot, env, logbook, paused_clock, operator).run(
+                Agenda(experiment, logbook, until_settled, others)
+            )
     return Records.read(folder)
 
 
@@ -92,32 +90,47 @@ class _Session:
     ) -> None:
         self._experiment, self._robot, self._env = experiment, robot, env
         self._logbook, self._operator = logbook, operator
-        self._status = Status(len(experiment.learners) * experiment.study.runs * experiment.study.trials)
+        self._status = Status(total=0)
         self._interruptions = Interruptions(
             robot, clock, operator, self._status, env.halt, logbook.correct_last
         )
         self._arm: ArmWatch | None = getattr(env.backend, "arm", None)
         self._status.measure = experiment.table.measure or "decisions"
         self._learners: dict[str, tuple[Run, Learner]] = {}
+        self._copies: dict[str, dict[int, Learner]] = {}  # of this round's learners, for their repeats
         self._failures = 0  # in a row
         env.on_tick, env.turns = self._tick, logbook.first_turns
 
-    def run(self) -> None:
-        experiment, status, clock = self._experiment, self._status, self._robot.clock
-        begun = self._logbook.begun()
-        due = [each for each in schedule(experiment.study, list(experiment.learners)) if each not in begun]
-        status.done, status.turns = status.total - len(due), self._env.turns
+    def run(self, agenda: Agenda) -> None:
+        status, logbook, clock = self._status, self._logbook, self._robot.clock
+        status.turns = self._env.turns
         self._operator.watch(status)
-        start_ns = clock.now_ns()
-        for count, (label, run_number, number) in enumerate(due, 1):
-            run, learner = self._learner(label, run_number)
-            status.trial = f"{label}, run {run_number}, trial {number}"
-            if (state := self._ready(run.seeds.world + number)) is None:
-                self._logbook.save_turns(self._env.turns)  # the robot may have turned while getting ready
-                return
+        start_ns, first = clock.now_ns(), logbook.count()
+        for due in agenda.rounds(self._operator.say):
+            status.done, status.total, self._copies = logbook.count(), agenda.total(due), {}
+            for label, number in due.turns:
+                if not self._take_turn(agenda.plan, label, due.number, number):
+                    logbook.save_turns(self._env.turns)  # the robot may have turned while getting ready
+                    return
+                status.done = logbook.count()
+                trial_s = (clock.now_ns() - start_ns) / NS_PER_S / (status.done - first)
+                status.left_s = trial_s * max(status.total - status.done, 0)
+            logbook.close_round(agenda.plan, due.number, due.labels)
+
+    def _take_turn(self, plan: Plan, label: str, run_number: int, number: int) -> bool:
+        """Gives False if the operator quits instead."""
+        run, learner = self._learner(label, run_number)
+        self._status.trial = f"{label}, run {run_number}, trial {number}"
+        if (stood := stood_before(number, self._experiment.study.trials)) != number:
+            if label not in self._copies:
+                self._copies[label] = plan.copies(
+                    label, run_number, self._logbook.records.history(label, run_number)
+                )
+            learner = copy.deepcopy(self._copies[label][stood])
+            self._status.trial += f" (repeating {stood})"
+        if (state := self._ready(run.seeds.world + number)) is not None:
             self._play(run, learner, Trial(number), state)
-            status.done += 1
-            status.left_s = (clock.now_ns() - start_ns) / NS_PER_S / count * (len(due) - count)
+        return state is not None
 
     def _learner(self, label: str, number: int) -> tuple[Run, Learner]:
         if label not in self._learners or self._learners[label][0].number != number:
@@ -164,7 +177,8 @@ class _Session:
         status, started = self._status, now()
 
         def save() -> None:
-            run.action_values = learner.action_values()
+            if trial.number <= self._experiment.study.trials:  # a repeat teaches the run nothing
+                run.action_values = learner.action_values()
             self._logbook.save(run, trial, started, self._env.turns)
             status.decisions, status.turns, status.faults = (
                 trial.decisions,

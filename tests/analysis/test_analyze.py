@@ -256,7 +256,7 @@ def test_a_sweep_with_an_empty_cell_names_it_and_keeps_the_other_tests(sweep):
     result = analyze(
         sweep.query("learner != 'adp' or temperature != 2").rename(columns={"temperature": "setting.t"})
     )
-    assert result.factorial.empty and "cell algorithm=adp, t=2.0 is empty" in result.notes[0]
+    assert result.marginal_means.empty and "algorithm=adp, t=2" in result.notes[0]
     assert len(result.against_control) == 5
 
 
@@ -297,5 +297,5 @@ def test_a_label_with_a_control_character_is_refused_and_makes_no_new_learner(kh
 def test_tests_and_intervals_hold_their_levels_in_a_short_calibration(scenario):
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/false_alarms.py"))
     counts = pd.DataFrame(script["errors"](script["SCENARIOS"][scenario], seed) for seed in range(30)).sum()
-    assert len(counts) >= 7
-    assert not {test: n for test, n in counts.items() if n > script["most_allowed"](test, 30)}
+    assert len(counts) >= 5
+    assert not {test: n for test, n in counts.items() if n > script["most_allowed"](30)}

@@ -1,6 +1,5 @@
 import dataclasses
 import sqlite3
-from collections import Counter
 from contextlib import nullcontext
 from datetime import datetime
 
@@ -13,9 +12,8 @@ from khepera.transport.traffic import Playback
 from khepera_lab import session as sessions
 from khepera_lab.records import Records, RecordsError
 from khepera_lab.records.writer import Recorder
-from khepera_lab.session import run_session, schedule
+from khepera_lab.session import run_session
 from khepera_lab.session.operators import Operator, OperatorNeeded
-from khepera_lab.study import Study
 from khepera_lab.terminal import live
 from khepera_lab.trial_loop import replay_decisions
 from sim.emulator import VirtualLink
@@ -54,15 +52,6 @@ def told_to_stand(bench):
 
 def aborted(records):
     return (records.trials()["outcome"] == "aborted").tolist()
-
-
-def test_every_learner_has_one_turn_in_each_block_in_an_order_that_favours_none():
-    order = list(schedule(Study(runs=1, trials=3001, block=2), ["a", "b", "c"]))
-    assert sorted(order) == [(label, 1, trial) for label in "abc" for trial in range(1, 3002)]
-    blocks = ["".join(label for label, _, _ in order[i : i + 6]) for i in range(0, 9000, 6)]
-    counts = Counter(blocks)
-    assert set(counts) == {"aabbcc", "aaccbb", "bbaacc", "bbccaa", "ccaabb", "ccbbaa"}
-    assert all(200 < count < 300 for count in counts.values())  # 250, give or take 14
 
 
 def test_learners_take_turns_and_trials_carry_their_robot_session_and_times(session, tmp_path):
@@ -141,9 +130,15 @@ def test_with_nobody_there_a_dead_robot_ends_the_session_in_seconds(session, khe
         wait = Operator.wait
 
     khepera_sim.emulator.faults = Faults(silence_ms=60_000)
+    began_ns = []
+
+    def fall_silent():
+        began_ns.append(khepera_sim.clock.now_ns())
+        khepera_sim.inflict("silence")
+
     with pytest.raises(OperatorNeeded, match="may still be turning"):
-        session(Nobody(khepera_sim, {10: lambda: khepera_sim.inflict("silence")}))
-    assert khepera_sim.clock.now_ns() < 25e9
+        session(Nobody(khepera_sim, {10: fall_silent}))
+    assert khepera_sim.clock.now_ns() - began_ns[0] < 20e9
     assert "aborted" in (tmp_path / "out" / "trials.csv").read_text()
 
 

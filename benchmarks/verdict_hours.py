@@ -1,0 +1,219 @@
+"""How many robot hours does a verdict take, beside the fixed design of release 0.1.0 and beside AdaStop?
+
+First it plays a pool of rounds as a robot would: unattended, with no world met twice, on drawn robots. The
+pool is then the population, so the truth is known, and whole studies are drawn from it with replacement.
+Every method meets the same true difference, and none is charged for the differences between robots.
+"""
+
+import argparse
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from analysis import analyze
+from analysis.statistics.comparisons import level_verdict
+from analysis.statistics.estimates import Estimate, widened
+from khepera_lab.experiment import Experiment
+from khepera_lab.settling.rehearsal import rehearse, tables
+from khepera_lab.study import Study
+
+CONTROL, LEARNERS = "handcrafted", ["default", "adp", "artdp", "sarsa", "q-learning"]
+MARGIN, POWER, TRIALS, LAST = 0.1, 0.8, 100, 20
+ROUNDS_A_ROBOT = 10
+SIZES = np.unique(np.geomspace(3, 3000, 150).round().astype(int))  # the looks, and the fixed designs on offer
+OLD_SKEWNESS = 3.0
+
+
+def play_pool(rounds: int, seed: int) -> pd.DataFrame:
+    """A row for each run, with its level as the analysis takes it, and as a run without repeats shows it."""
+    study = Study(seed=seed, reset="carry-on", robot={"vary": True}, learners=[CONTROL, *LEARNERS])
+    experiment, played = Experiment(study), []
+    for number in range(rounds):
+        if number % ROUNDS_A_ROBOT == 0:
+            env = experiment.simulator(experiment.seeds(CONTROL, number))
+        played.append(rehearse(experiment, env, number, list(experiment.learners)))
+    trials, departures, _ = tables(experiment, played)
+    runs = analyze(trials, departures=departures, textbook=False).runs.astype({"run": int})
+    keys, own = [trials["learner"], trials["run"]], trials["trial"] <= TRIALS
+    more = {
+        "plain": trials["decisions"].where(own & (trials["trial"] > TRIALS - LAST)).groupby(keys).mean(),
+        "hours": trials["seconds"].groupby(keys).sum() / 3600,
+        "plain_hours": trials["seconds"].where(own).groupby(keys).sum() / 3600,
+        "departing": departures.query("player == learner")["expected"]
+        .notna()
+        .groupby([departures["learner"], departures["run"]])
+        .mean(),
+    }
+    return runs[["learner", "run", "level", "final"]].join(pd.DataFrame(more), on=["learner", "run"])
+
+
+def plain_runs(pool: pd.DataFrame, name: str, mean: float) -> np.ndarray:
+    """A learner's runs as a fixed design sees them, all as if on one robot, and with the given true mean."""
+    runs = pool["plain"][name]
+    robots = runs.groupby(runs.index // ROUNDS_A_ROBOT)
+    return (
+        mean + (runs - robots.transform("mean")) * np.sqrt(ROUNDS_A_ROBOT / (ROUNDS_A_ROBOT - 1))
+    ).to_numpy()
+
+
+def fixed_design_settles(learner: np.ndarray, control: np.ndarray) -> np.ndarray:
+    """For studies × runs. Welch's t widened for skew; at most 10% worse at one-sided 5%, or worse at 2.5%."""
+    runs, excess = learner.shape[1], learner.mean(axis=1) / control.mean(axis=1) - 1
+
+    def shows(share: float, side: int, alpha: float) -> np.ndarray:
+        arms = learner, -(1 + share) * control
+        variances = np.array([arm.var(axis=1, ddof=1) / runs for arm in arms])
+        error, df = (
+            np.sqrt(variances.sum(axis=0)),
+            (runs - 1) * variances.sum(axis=0) ** 2 / (variances**2).sum(axis=0),
+        )
+        seen = sum(((arm - arm.mean(axis=1, keepdims=True)) ** 3).sum(axis=1) for arm in arms) / runs**3
+        assumed = OLD_SKEWNESS * (variances[0] ** 1.5 - variances[1] ** 1.5) / runs**0.5
+        skew = np.maximum(np.maximum(-side * seen, -side * assumed) / error**3, 0)
+        return side * sum(arm.mean(axis=1) for arm in arms) > error * widened(
+            special.stdtrit(df, 1 - alpha), skew
+        )
+
+    return np.where(excess < MARGIN, shows(MARGIN, -1, 0.05), shows(0, 1, 0.025))
+
+
+def fixed_design_runs(learner: np.ndarray, control: np.ndarray, rng: np.random.Generator) -> float:
+    """The fewest runs of each that settle 80% of 1,000 studies."""
+    drawn = [rng.choice(arm, (1000, SIZES[-1])) for arm in (learner, control)]
+    return next(
+        (n for n in SIZES if fixed_design_settles(*(d[:, :n] for d in drawn)).mean() >= POWER), np.inf
+    )
+
+
+def interval(values: np.ndarray) -> tuple[float, float]:
+    return Estimate.of_mean(values, (-1, 1)).interval()
+
+
+def is_settled(learner: np.ndarray, control: np.ndarray) -> bool:
+    """As `level_verdict` reads Fieller's interval, which need only be tried at the margin and at zero."""
+    excess = learner.mean() / control.mean() - 1
+    high = 0.0 if interval(learner - (1 + MARGIN) * control)[1] < 0 else np.inf
+    low = excess if excess >= MARGIN and interval(learner - control)[0] > 0 else -np.inf
+    return level_verdict(excess, low, high, MARGIN) != "undecided"
+
+
+def stops(
+    rule: Callable[..., bool],
+    arms: list[np.ndarray],
+    studies: int,
+    rng: np.random.Generator,
+    most: int = SIZES[-1],
+) -> np.ndarray:
+    """The round at which the rule first holds in each study, or infinity."""
+    draws = ([arm[rounds] for arm in arms] for rounds in rng.integers(len(arms[0]), size=(studies, most)))
+    looks = SIZES[: SIZES.searchsorted(most, "right")]
+    return np.array(
+        [next((n for n in looks if rule(*(arm[:n] for arm in drawn))), np.inf) for drawn in draws]
+    )
+
+
+def at_power(rounds: np.ndarray) -> tuple[float, float]:
+    """The limit of rounds that settles 80% of studies, and the mean rounds of a study with that limit."""
+    limit = np.quantile(rounds, POWER, method="higher")
+    return limit, np.minimum(rounds, limit).mean()
+
+
+def against_control(
+    pool: pd.DataFrame, name: str, studies: int, rng: np.random.Generator
+) -> dict[str, float]:
+    arms = learner, control = [pool["level"][each].to_numpy() for each in (name, CONTROL)]
+    truth, plain = learner.mean() / control.mean() - 1, pool["final"][name] - control
+    hours, plain_hours = (pool[each][[name, CONTROL]].mean().sum() for each in ("hours", "plain_hours"))
+    fixed = fixed_design_runs(
+        plain_runs(pool, name, learner.mean()), plain_runs(pool, CONTROL, control.mean()), rng
+    )
+    limit, mean = at_power(stops(is_settled, arms, studies, rng))
+    at_margin = stops(lambda a, b: interval(a - (1 + truth) * b)[1] < 0, arms, studies, rng, most=200)
+    return {
+        "departs, %": 100 * pool["departing"][name].mean(),
+        "excess, %": 100 * truth,
+        "its standard error": 100 * (learner - control).std() / len(control) ** 0.5 / control.mean(),
+        "plain excess, %": 100 * plain.mean() / control.mean(),
+        "standard error": 100 * plain.sem() / control.mean(),
+        "fixed design, hours": fixed * plain_hours,
+        "until settled, mean hours": mean * hours,
+        "until settled, 80% by hour": limit * hours,
+        "times fewer, mean": fixed * plain_hours / (mean * hours),
+        "times fewer, at the limit": fixed * plain_hours / (limit * hours),
+        "false at the margin, %": 100 * np.isfinite(at_margin).mean(),
+    }
+
+
+def adastop(
+    arms: list[np.ndarray], scores: int, runs_a_score: int, studies: int, rng: np.random.Generator
+) -> tuple[float, float]:
+    """Its power and mean runs of each learner, with five looks.
+
+    Its permutations are made for a few scores a look, and it overflows on many, so a score averages runs.
+    """
+    from adastop import MultipleAgentsComparator
+
+    outcomes = []
+    for seed in range(studies):
+        test = MultipleAgentsComparator(n=scores, K=5, alpha=0.05, seed=seed)
+        drawn = [rng.choice(arm, (5 * scores, runs_a_score)).mean(axis=1) for arm in arms]
+        for count in range(scores, 6 * scores, scores):
+            test.partial_compare({"a": drawn[0][:count], "b": drawn[1][:count]}, verbose=False)
+            if test.is_finished:
+                break
+        outcomes.append(("smaller" in test.decisions.values(), count * runs_a_score))
+    return tuple(np.mean(outcomes, axis=0))
+
+
+def two_learners(
+    pool: pd.DataFrame, names: list[str], studies: int, rng: np.random.Generator
+) -> dict[str, float]:
+    """The second is moved so that its final level is exactly 10% above the first's."""
+    first, second = (pool["level"][name].to_numpy() for name in names)
+    second = second - second.mean() + 1.1 * first.mean()
+    limit, mean = at_power(stops(lambda a, b: interval(a - b)[1] < 0, [first, second], studies, rng))
+    arms = [plain_runs(pool, name, level.mean()) for name, level in zip(names, (first, second), strict=True)]
+    least = 2.8**2 * sum(arm.var() for arm in arms) / (0.1 * first.mean()) ** 2  # what a single look needs
+    for runs_a_score in itertools.count(max(round(least / 25), 1)):
+        power, runs = adastop(arms, 5, runs_a_score, studies // 2, rng)
+        if power >= POWER:
+            break
+    hours, plain_hours = (
+        pool["hours"][[*names, CONTROL]].mean().sum(),
+        pool["plain_hours"][names].mean().sum(),
+    )
+    return {
+        "AdaStop, power in %": 100 * power,
+        "AdaStop, mean hours": runs * plain_hours,
+        "AdaStop, most hours": 25 * runs_a_score * plain_hours,
+        "ours, mean hours": mean * hours,
+        "ours, 80% by hour": limit * hours,
+        "ours as a share of AdaStop's, %": 100 * mean * hours / (runs * plain_hours),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=120, help="in the pool; a multiple of 10")
+    parser.add_argument("--studies", type=int, default=400)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--pool", type=Path, help="a CSV file in which to keep the pool, or from which to take it"
+    )
+    options = parser.parse_args()
+    kept = options.pool and options.pool.exists()
+    pool = pd.read_csv(options.pool) if kept else play_pool(options.rounds, options.seed)
+    if options.pool and not kept:
+        pool.to_csv(options.pool, index=False)
+    pool, rng = pool.pivot(index="run", columns="learner"), np.random.default_rng(options.seed)
+    table = pd.DataFrame({name: against_control(pool, name, options.studies, rng) for name in LEARNERS})
+    print(table.round(1).to_string(), end="\n\n", flush=True)
+    print(pd.Series(two_learners(pool, ["default", "q-learning"], options.studies, rng)).round(1).to_string())
+
+
+if __name__ == "__main__":
+    main()

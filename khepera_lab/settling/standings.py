@@ -1,0 +1,64 @@
+"""Which learners of a study still lack a verdict, and how near it is."""
+
+import math
+from collections.abc import Container
+from dataclasses import dataclass
+
+import pandas as pd
+
+from analysis import Analysis
+from analysis.verdicts import format_shares
+from khepera_lab.records import Records
+from khepera_lab.report.summary import summarise
+from khepera_lab.settling.rounds import controls_of
+
+
+@dataclass(frozen=True)
+class Standings:
+    """`needed` are the learners that need more runs, with their controls. `lines` say where each stands."""
+
+    needed: list[str]
+    lines: list[str]
+
+
+def standings(records: Records, labels: Container[str] | None = None) -> Standings:
+    """A learner is settled by its verdict against the control; or, with no control, against every other.
+
+    If `labels` are given, only their verdicts against the control are waited for.
+    """
+    if not records.query("SELECT 1 FROM trials WHERE outcome != 'aborted' LIMIT 1"):
+        return Standings(list(records.learners), [])
+    analysis = summarise([records.folder], textbook=False).analysis
+    if analysis.trials < records.study.trials:
+        return Standings(list(records.learners), [])
+    if not (controls := controls_of(records.learners)):
+        return _among_themselves(list(records.learners), analysis.pairs)
+    controls = {label: its for label, its in controls.items() if labels is None or label in labels}
+    verdicts = analysis.equivalence.get("verdict", {})
+    unsettled = [label for label in controls if verdicts.get(label, "undecided") == "undecided"]
+    needed = {*unsettled, *(controls[label] for label in unsettled)}
+    lines = [_line(analysis, label) for label in analysis.equivalence.index if label in controls]
+    return Standings([label for label in records.learners if label in needed], lines)
+
+
+def _among_themselves(labels: list[str], pairs: pd.DataFrame) -> Standings:
+    if len(pairs) < math.comb(len(labels), 2):
+        return Standings(labels, [])
+    unsettled = pairs[pairs["verdict"] == "undecided"] if len(pairs) else pairs
+    needed = {label for pair in unsettled.index for label in pair}
+    lines = [f"{a} against {b}: undecided{_nearness(row)}" for (a, b), row in unsettled.iterrows()]
+    return Standings([label for label in labels if label in needed], lines)
+
+
+def _line(analysis: Analysis, label: str) -> str:
+    row, runs = analysis.equivalence.loc[label], analysis.learners["runs"][label]
+    size = f"{row.excess:+z.1%} ({format_shares(row.low, row.high)})"
+    return f"{label}, after {runs} runs: {row.verdict}, {size}{_nearness(row)}"
+
+
+def _nearness(row: pd.Series) -> str:
+    if row.verdict != "undecided":
+        return ""
+    if pd.isna(row.more_runs):
+        return "; no verdict in sight"
+    return f"; about {row.more_runs:,.0f} more runs, or {row.more_robot_hours:,.1f} robot hours"
