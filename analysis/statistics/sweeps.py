@@ -67,7 +67,8 @@ def marginal_means(found: Sequence[Sweep], comparisons: Comparisons, cost_sign: 
     }
     if not weights:
         return pd.DataFrame()
-    means, contrasts = {}, {}
+    means: dict[tuple[str, ...], tuple[float, ...]] = {}
+    contrasts = {}
     for key, levels in weights.items():
         estimates = {level: comparisons.overall.contrast(each) for level, each in levels.items()}
         ranked = sorted(estimates.items(), key=lambda item: cost_sign * item[1].value)

@@ -28,7 +28,7 @@ class Round:
 def controls_of(learners: Mapping[str, Entrant]) -> dict[str, str]:
     """For each other learner, the handcrafted policy under the same condition, if the study has it."""
     fixed = {
-        each.condition: label for label, each in reversed(learners.items()) if each.algorithm == "handcrafted"
+        each.condition: label for label, each in [*learners.items()][::-1] if each.algorithm == "handcrafted"
     }
     pairs = {label: fixed.get(each.condition, label) for label, each in learners.items()}
     return {label: control for label, control in pairs.items() if label != control}
