@@ -189,7 +189,7 @@ def _compare(
     if departures is not None:  # they are from one control, and tell nothing of another
         departures = departures[departures["control"] == departures["learner"].map(controls)]
     result.departures = result.paired and departures is not None and not departures.empty
-    unfinished = late["outcome"].isin(["timeout", "failure"]) & runs.is_a_cost
+    unfinished = late["outcome"].isin(["timeout", "failure"]) & runs.is_cut_off
     table = table.assign(
         level=final_levels(runs, table, controls, result.paired, departures),
         hours=table["seconds"] * (runs.horizon - runs.last + late.groupby("unit").size()) / 3600,
@@ -266,7 +266,7 @@ def _time_outs(runs: Runs) -> list[str]:
     names = listing(
         f"{name} ({share:.0%} of trials)" for name, share in shares[shares > MANY_TIME_OUTS].items()
     )
-    return [f"Time-outs count at their limit, which flatters {names}."] if names and runs.is_a_cost else []
+    return [f"Time-outs count at their limit, which flatters {names}."] if names and runs.is_cut_off else []
 
 
 def _why_untested(complete: pd.DataFrame, repeated: pd.DataFrame) -> str | None:

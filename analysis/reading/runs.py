@@ -64,6 +64,16 @@ class Runs:
         self.trials = self.trials[self.trials["position"] <= self.horizon]
         self._measure()
 
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether a trial that did not succeed would have cost more, had it gone on until it did.
+
+        That is not so where no trial can succeed, and each is scored for a fixed time.
+        """
+        is_a_length = self.measure.name in ("decisions", "ticks", "seconds")
+        has_a_goal = is_a_length or (self.trials["outcome"] == "success").any()
+        return self.is_a_cost and bool(has_a_goal or self.trials[VALUE].nunique() == 1)
+
     def binned(self, bins: int) -> pd.Series:
         """Each run's mean value in blocks of consecutive trials, by `unit` and the middle `trial`."""
         positions = np.arange(1, self.horizon + 1)

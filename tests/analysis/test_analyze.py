@@ -71,6 +71,12 @@ def test_learners_that_only_time_out_do_not_pass_for_equals(make_trials):
     assert analyze(trials.assign(reward=-150), measure="reward").equivalence["verdict"].item() == "undecided"
 
 
+def test_a_penalty_over_episodes_of_fixed_length_is_not_cut_off(make_trials):
+    trials = make_trials({"handcrafted": -150, "adp": -100}).rename(columns={"decisions": "return"})
+    result = analyze(trials.assign(outcome="timeout"))
+    assert result.equivalence["verdict"].item() == "better" and not result.notes
+
+
 def test_failing_early_is_no_gain_where_steps_cost_and_is_left_alone_where_they_pay(make_trials):
     trials = make_trials({"handcrafted": 20, "falls": 2}, spread=0, noise=0)
     trials.loc[trials["learner"] == "falls", "outcome"] = "failure"
