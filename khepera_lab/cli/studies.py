@@ -20,6 +20,7 @@ class Outcome(StrEnum):
     success = "success"
     failure = "failure"
     timeout = "timeout"
+    period = "period"
     aborted = "aborted"
 
 
@@ -50,14 +51,19 @@ def correct(
     outcome: Annotated[Outcome, Option(help="What really happened. A false success is a timeout.")],
     run: RunNumber = 1,
     decisions: Annotated[int | None, Option(help="The decision at which an unsensed success came.")] = None,
+    reward: Annotated[
+        float | None, Option(help="The true total, if the task has a reward of its own.")
+    ] = None,
     note: Annotated[str, Option(help="Why, for the records.")] = "",
 ) -> None:
     """Correct a wrongly sensed outcome, and renew the report. The original is kept."""
     from khepera_lab.records import REPORT_HTML, Records
     from khepera_lab.records.writer import recording
 
-    with recording(Records.read(folder).folder) as recorder:
-        recorder.correct(learner, run, trial, outcome.value, decisions, note)
+    if Records.read(folder).task.measure and reward is None and outcome.value not in ("aborted", "period"):
+        raise ValueError("this task is judged by its reward, so give the trial's true total with --reward")
+    with recording(folder) as recorder:
+        recorder.correct(learner, run, trial, outcome.value, decisions, note, reward)
     print("Corrected.", file=sys.stderr)
     if (folder / REPORT_HTML).exists():
         from khepera_lab.report import write_report

@@ -41,6 +41,7 @@ _OLD_PLACE = """CASE WHEN port IS NULL THEN 'simulator'
 # Format 2 only adds. These are its columns, each with its type and with its value in a row of format 1.
 _ADDED_COLUMNS = {
     "learners": {"condition": ("TEXT", "''")},
+    "corrections": {"reward": ("REAL", "NULL")},
     "sessions": {"place": ("TEXT", _OLD_PLACE)},
     "trials": {"reward": ("REAL", "-{cost}"), "release": ("TEXT", "'0.1.0'")},
 }

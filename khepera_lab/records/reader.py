@@ -30,7 +30,8 @@ SELECT t.learner, t.run, t.trial, coalesce(c.decisions, t.decisions) AS decision
        round(t.seconds, 6) AS seconds, coalesce(c.outcome, t.outcome) AS outcome, t.true_success,
        :algorithm AS algorithm, :family AS family, coalesce(s.robot, 'simulator') AS robot, t.session,
        t.started, t.finished, t.outcome AS sensed_outcome,
-       CASE WHEN t.reward = -t.decisions THEN 0.0 - coalesce(c.decisions, t.decisions)
+       CASE WHEN c.reward IS NOT NULL THEN c.reward
+            WHEN t.reward = -t.decisions THEN 0.0 - coalesce(c.decisions, t.decisions)
             ELSE round(t.reward, 9) END AS reward,
        coalesce(s.place, 'simulator') AS place, t.release,
        CASE WHEN t.release != '0.1.0' OR t.session IS NOT NULL THEN t.run END AS round,

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import json
 import logging
+import math
 import platform
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -246,27 +247,35 @@ class Recorder:
         outcome: Outcome,
         decisions: int | None = None,
         note: str = "",
+        reward: float | None = None,
     ) -> None:
         """Overrule a sensed outcome. What was sensed is kept, and remains what the learner learnt from.
 
         A trial corrected to a time-out counts at the limit, as any time-out does: a false success must not
-        flatter its learner.
+        flatter its learner. So does a failure in a task without a reward of its own. With one, `reward` is
+        the trial's true total, which cannot be worked out from the outcome.
         """
         key = self.records.entrant(learner).label, run, number
         sql = "SELECT decisions FROM trials WHERE (learner, run, trial) = (?, ?, ?)"
         if not (found := self.records.query(sql, *key)):
             raise RecordsError(f"{self.records.folder} has no trial {number} in run {run} of {learner}")
         ((taken,),) = found
+        has_reward = bool(self.records.task.measure)
+        if reward is not None and not (has_reward and math.isfinite(reward)):
+            raise RecordsError("a reward must be a finite number, and is for a task with a reward of its own")
+        if outcome != "aborted" and self.records.task.endless != (outcome == "period"):
+            raise RecordsError(f"a trial of the task '{self.records.task.name}' cannot be a {outcome}")
         if decisions is None:
-            decisions = self.records.study_of(learner).max_decisions if outcome == "timeout" else taken
+            at_limit = outcome == "timeout" or (outcome == "failure" and not has_reward)
+            decisions = self.records.study_of(learner).max_decisions if at_limit else taken
         elif outcome != "success":
             raise RecordsError("only a success takes a number of decisions")
         if outcome == "success" and not 1 <= decisions <= taken:
             raise RecordsError(
                 f"that trial took {taken} decisions, so it cannot have succeeded at {decisions}"
             )
-        row = *key, outcome, decisions, now(), note
-        self._database.execute("INSERT INTO corrections VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+        row = *key, outcome, decisions, now(), note, reward
+        self._database.execute("INSERT INTO corrections VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def _columns(trial: Trial) -> tuple[Any, ...]:

@@ -90,4 +90,5 @@ class Logbook:
         except RecordsError as error:
             return str(error)
         self._recorder.commit()
-        return "{}, run {}, trial {}: corrected to {}".format(*self._last, outcome)
+        rest = "; give its true reward with `khepera correct`" if self._records.task.measure else ""
+        return "{}, run {}, trial {}: corrected to {}{}".format(*self._last, outcome, rest)

@@ -76,6 +76,18 @@ def test_a_trial_can_be_corrected_during_a_session(folder, on_port, khepera):
     assert Records.read(folder).trials()["outcome"].tolist() == ["success", "timeout", *["success"] * 4]
 
 
+def test_a_false_success_loses_its_reward_and_failing_early_gains_nothing(folder, on_port, khepera, tmp_path):
+    with recording(tmp_path / "maze", on_port(task="t-maze")) as recorder:
+        add_run(recorder, 1)
+    correction = "--learner", "q-learning", "--trial", 1, "--outcome", "failure"
+    with pytest.raises(SystemExit, match="with --reward"):
+        khepera("correct", "maze", *correction)
+    khepera("correct", "maze", *correction, "--reward", -7)
+    assert Records.read("maze").trials().loc[0, ["reward", "decisions"]].tolist() == [-7, 2]
+    khepera("correct", folder, *correction)
+    assert Records.read(folder).trials().loc[0, "decisions"] == on_port().study.max_decisions
+
+
 def test_a_claim_is_one_recorders_until_it_closes(folder, on_port):
     with recording(folder, on_port()) as first:
         with recording(folder, on_port()) as second:
