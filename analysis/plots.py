@@ -1,147 +1,175 @@
-"""Figures of an analysis. They need no display, and tell learners apart by more than colour."""
+"""Figures for a paper. They need no display, and tell learners apart by more than colour."""
 
 import io
-from itertools import cycle
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from textwrap import fill
+from typing import Any
 
 import matplotlib
 import numpy as np
-import pandas as pd
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from analysis.charts import COLOURS, Chart, Curves, HeatMap, Line, Rows, charts
 from analysis.study import Analysis
 
-# From Okabe and Ito's palette for colour-blind readers, without its yellow. Black is the control's.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
-DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.5, 1, 1.5)))
+DASHES = {"solid": "-", "dash": (0, (5, 1.5)), "dashdot": (0, (5, 1.5, 1, 1.5)), "dot": ":"}
 MAX_PANELS = 40
-MAX_DOTS = 200  # a learner
-WIDTH_INCHES = 9.0
-STYLE = {
+MAX_NUMBERED_CELLS = 150
+WIDTH_INCHES = 7.16  # both columns of an IEEE paper
+FONT = "DejaVu Sans"  # which comes with Matplotlib
+STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "font.size": 10,
+    "figure.labelsize": 9,
+    "font.size": 9,
+    "pdf.fonttype": 42,  # TrueType: IEEE refuses the default, Type 3
+    "ps.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "khepera-lab",
     "text.parse_math": False,  # a learner's name may hold a $
 }
 
 
-def figures(analysis: Analysis) -> dict[str, Figure]:
-    """The figures that the analysis has data for, by name."""
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        drawn = {"curves": _curves(analysis)}
-        if analysis.runs["complete"].any() and analysis.learners["runs"].max() > 1:
-            drawn["runs"] = _runs(analysis)
-        if len(analysis.equivalence):
-            drawn["equivalence"] = _equivalence(analysis)
-    return drawn
+class PaperFigure(Figure):
+    """A figure that is saved without Type 3 fonts, whatever Matplotlib's settings are by then."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with matplotlib.rc_context(STYLE):
+            super().savefig(*arguments, **options)
+
+
+def figures(analysis: Analysis, trial: str = "trial") -> dict[str, Figure]:
+    """The Matplotlib figures that the analysis has data for, by name. `trial` labels the axis of time."""
+    return {name: draw(chart) for name, chart in charts(analysis, trial).items()}
+
+
+def draw(chart: Chart) -> Figure:
+    """One chart as a figure. Letters of other scripts come from the fonts installed on the computer."""
+    with matplotlib.rc_context(STYLE | {"font.family": _families(frozenset(repr(chart)))}):
+        match chart:
+            case Curves():
+                return _curves(chart)
+            case Rows():
+                return _rows(chart)
+            case HeatMap():
+                return _heat_map(chart)
 
 
 def render(figure: Figure, suffix: str) -> bytes:
     """The figure as an `svg` or `pdf` file, the same bytes every time."""
     file = io.BytesIO()
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        figure.savefig(file, format=suffix, metadata={"Date" if suffix == "svg" else "CreationDate": None})
+    figure.savefig(file, format=suffix, metadata={"Date" if suffix == "svg" else "CreationDate": None})
     return file.getvalue()
 
 
-def _colours(analysis: Analysis) -> dict[str, str]:
-    others = [name for name in analysis.learners.index if name != analysis.control]
-    return {str(analysis.control): "black"} | dict(zip(others, cycle(COLOURS)))
+def _families(letters: Iterable[str]) -> list[str]:
+    usual = FT2Font(font_manager.findfont(FONT))
+    return [FONT, *_fonts_for(frozenset(c for c in letters if not usual.get_char_index(ord(c))))]
 
 
-def _curves(analysis: Analysis) -> Figure:
-    """All in one plot while the colours last; else a small plot for each learner, beside the control."""
-    names = [name for name in analysis.learners.index if name != analysis.control][:MAX_PANELS]
-    panels = [names] if len(names) <= len(COLOURS) else [[name] for name in names]
+@cache
+def _fonts_for(letters: frozenset[str]) -> list[str]:
+    """Installed fonts that have these letters. Matplotlib's own list misses any that are newer than it."""
+    families, missing = [], set(letters)
+    paths = font_manager.findSystemFonts() if letters else []
+    for path in sorted(paths, key=lambda path: ("Sans" not in path, "Regular" not in path, path)):
+        with suppress(OSError, RuntimeError):  # a font that FreeType cannot read
+            font = FT2Font(path)
+            if font.scalable and (found := {c for c in missing if font.get_char_index(ord(c))}):
+                font_manager.fontManager.addfont(path)
+                families.append(font.family_name)
+                missing -= found
+        if not missing:
+            return families
+    if missing:
+        shown = "".join(sorted(missing))[:20]
+        print(f"No installed font has {shown}: install one, such as Noto, for PDF figures.", file=sys.stderr)
+    return families
+
+
+def _figure(height_inches: float) -> Figure:
+    return PaperFigure((WIDTH_INCHES, height_inches), layout="constrained")
+
+
+def _curves(chart: Curves) -> Figure:
+    """All in one plot while the colours last; else a small plot for each line, beside the control."""
+    controls = [line for line in chart.lines if line.is_control]
+    others = [line for line in chart.lines if not line.is_control and not line.is_aside][:MAX_PANELS]
+    panels = [others] if len(others) <= len(COLOURS) else [[line] for line in others]
     columns = min(len(panels), 4)
     rows = -(-len(panels) // columns)
-    figure = Figure((WIDTH_INCHES, 4.4 if rows == 1 else 1.7 * rows + 0.5), layout="constrained")
+    figure = _figure(3.4 if rows == 1 else 1.4 * rows + 0.5)
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+    with_intervals = chart.has_room_for_intervals
     for axes, panel in zip(grid, panels, strict=False):
-        _draw_curves(axes, analysis, panel)
+        drawn = [_line(axes, line, bool(chart.levels), with_intervals) for line in [*panel, *controls]]
         if len(panels) > 1:
-            axes.set_title(fill(panel[0], 26), fontsize=9)
+            axes.set_title(fill(panel[0].name, 26), fontsize=8)
+        else:
+            names = [fill(line.name, 28) for line in [*panel, *controls]]
+            figure.legend(drawn, names, loc="outside right upper", frameon=False)
+        if chart.levels:
+            axes.set_xticks(range(len(chart.levels)), chart.levels)
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     for spare, above in zip(grid[len(panels) :], grid[len(panels) - columns :], strict=False):
         spare.remove()
         above.tick_params(labelbottom=True)
-    if len(panels) == 1:
-        lines = grid[0].lines
-        figure.legend(
-            lines,
-            [fill(line.get_gid() or "", 28) for line in lines],
-            loc="outside right upper",
-            frameon=False,
-        )
-    # The bands of a few runs can be far taller than the curves, which would flatten them.
-    grid[0].set_ylim(0, 1.2 * analysis.curves["decisions"].max() or 1)
-    grid[0].xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
-    figure.supxlabel("trial", fontsize=10)
-    figure.supylabel("decisions a trial", fontsize=10)
+    if len(panels) > 1:
+        figure.supxlabel(chart.x_label)
+        figure.supylabel(chart.y_label)
+    else:
+        grid[0].set(xlabel=chart.x_label, ylabel=chart.y_label)
     return figure
 
 
-def _draw_curves(axes: Axes, analysis: Analysis, names: list[str]) -> None:
-    colours = _colours(analysis)
-    lines = [*zip(names, cycle(DASHES)), *([(analysis.control, ":")] if analysis.control else [])]
-    for name, dashes in lines:
-        curve = analysis.curves.loc[name]
-        marker = "o" if len(curve) < 4 else ""
-        axes.plot(curve["decisions"], color=colours[name], linestyle=dashes, marker=marker, gid=name)
-        axes.fill_between(
-            curve.index, curve["low"], curve["high"], color=colours[name], alpha=0.13, linewidth=0
-        )
+def _line(axes: Axes, line: Line, at_levels: bool, with_intervals: bool) -> Any:
+    if with_intervals and at_levels:
+        axes.vlines(line.x, line.low, line.high, color=line.colour, alpha=0.4)
+    elif with_intervals:
+        axes.fill_between(line.x, line.low, line.high, color=line.colour, alpha=0.1, linewidth=0)
+    marker = "o" if at_levels or len(line.x) == 1 else ""
+    return axes.plot(line.x, line.y, color=line.colour, linestyle=DASHES[line.dash], marker=marker)[0]
 
 
-def _runs(analysis: Analysis) -> Figure:
-    learners = analysis.learners.sort_values("decisions")
-    figure, axes = _row_for_each(learners.index)
-    runs = analysis.runs[analysis.runs["complete"]].groupby("learner").head(MAX_DOTS)
-    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(runs))
-    rows = learners.index.get_indexer(runs["learner"]) + jitter
-    axes.scatter(
-        runs["decisions"], rows, 14, runs["learner"].map(_colours(analysis)), alpha=0.6, linewidths=0
-    )
-    axes.set(xlim=(0, 1.2 * runs["decisions"].max() or 1), xlabel="mean decisions a trial")
-    _draw_intervals(axes, learners, "decisions")
-    return figure
-
-
-def _equivalence(analysis: Analysis) -> Figure:
-    table = analysis.equivalence.sort_values("excess")
-    figure, axes = _row_for_each(table.index + ": " + table["verdict"])
-    axes.axvspan(-analysis.margin, analysis.margin, color=COLOURS[5], alpha=0.3, linewidth=0)
-    axes.axvline(0, color="black", linestyle=":", linewidth=1)
-    furthest = 3 * (1 + table["excess"].max())  # an interval may be endless
-    _draw_intervals(axes, table.assign(high=table["high"].clip(upper=furthest)), "excess")
-    # Linear near the margin and squeezed beyond it, so that a poor learner leaves the close ones readable.
-    axes.set_xscale("asinh", linear_width=2 * analysis.margin)
-    low, high = axes.get_xlim()
-    axes.set_xlim(low, high := min(high, furthest))
-    ticks = [-1, -0.5, -0.25, -0.1, 0, 0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 50]
-    axes.set_xticks([tick for tick in ticks if low <= tick <= high])
-    axes.minorticks_off()
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.set_xlabel(f"decisions beyond those of {analysis.control}, last {analysis.last} trials")
-    return figure
-
-
-def _row_for_each(labels: pd.Index) -> tuple[Figure, Axes]:
-    figure = Figure((WIDTH_INCHES, 0.9 + 0.3 * len(labels)), layout="constrained")
+def _rows(chart: Rows) -> Figure:
+    figure, rows = _figure(0.8 + 0.26 * len(chart.labels)), np.arange(len(chart.labels))
     axes = figure.subplots()
-    axes.set_yticks(
-        range(len(labels)), [label if len(label) < 60 else f"{label[:28]}…{label[-28:]}" for label in labels]
-    )
-    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.set_yticks(rows, [name if len(name) < 60 else f"{name[:28]}…{name[-28:]}" for name in chart.labels])
+    axes.set(xlim=chart.span, ylim=(len(rows) - 0.5, -0.5), xlabel=chart.x_label, axisbelow=True)
     axes.grid(axis="x", color="0.9")
-    axes.set_axisbelow(True)
-    return figure, axes
+    if chart.margin:
+        axes.axvspan(-chart.margin, chart.margin, color=COLOURS[5], alpha=0.3, linewidth=0)
+        axes.axvline(0, color="black", linestyle=":", linewidth=1)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    if chart.dots:
+        x, y, colours = zip(*chart.dots, strict=True)
+        axes.scatter(x, y, 12, list(colours), alpha=0.6, linewidths=0)
+    low, high = np.clip([chart.low, chart.high], *chart.span)
+    axes.hlines(rows, low, high, color="black", linewidth=1.2)
+    for ends, edge, arrow in zip((low, high), chart.span, "<>", strict=True):
+        axes.plot(ends[ends == edge], rows[ends == edge], arrow, color="black", markersize=5, clip_on=False)
+    axes.plot(chart.values, rows, "D", color="black", markersize=4.5)
+    return figure
 
 
-def _draw_intervals(axes: Axes, table: pd.DataFrame, column: str) -> None:
-    rows = np.arange(len(table))
-    axes.hlines(rows, table["low"], table["high"], color="black")
-    axes.plot(table[column], rows, "D", color="black", markersize=4.5)
+def _heat_map(chart: HeatMap) -> Figure:
+    figure, cells = _figure(1.2 + 0.4 * min(len(chart.rows), 18)), np.array(chart.cells)
+    axes = figure.subplots()
+    x, y = (np.arange(len(names)) for names in (chart.columns, chart.rows))
+    mesh = axes.pcolormesh(x, y, cells, cmap="viridis" if chart.higher_is_better else "viridis_r")
+    axes.set_xticks(x, chart.columns)
+    axes.set_yticks(y, chart.rows)
+    axes.set(xlabel=chart.x_label, ylabel=chart.y_label, ylim=(len(y) - 0.5, -0.5))
+    figure.colorbar(mesh, label=chart.label)
+    for row, column in np.argwhere(np.isfinite(cells) & (cells.size <= MAX_NUMBERED_CELLS)):
+        colour = "black" if mesh.to_rgba(cells[row, column])[1] > 0.6 else "white"  # type: ignore[arg-type]
+        axes.text(column, row, f"{cells[row, column]:.4g}", color=colour, ha="center", va="center")
+    return figure

@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.study import Analysis
 from analysis.verdicts import format_p, verdict
 
-SHARES = {"success", "true_success"}
+SHARES = {"success", "true_success", "unseen", "improvement", "improvement_low", "improvement_high"}
 COUNTS = {"runs", "trials", "timeouts", "more_runs", "trials_to_level", "wasted_decisions", "count"}
 TENTHS = {"wasted_minutes", "more_robot_hours"}
 HEADINGS = {
@@ -21,6 +21,13 @@ HEADINGS = {
     "partial_omega_sq": "partial ω²",
     "epsilon": "ε",
     "cramers_v": "Cramér's V",
+    "iqm": "IQM",
+    "iqm_low": "IQM low",
+    "iqm_high": "IQM high",
+    "improvement": "P(improvement)",
+    "improvement_low": "P low",
+    "improvement_high": "P high",
+    "wasted_minutes": "regret in minutes",
 }
 GREEK = {
     letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
@@ -41,12 +48,16 @@ LATEX = str.maketrans(
 )
 
 
-def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """The table as a reader wants it: the index as columns, numbers rounded, and no empty column."""
-    shares = SHARES | ({"excess", "low", "high"} if "excess" in table else set())
+def as_text(table: pd.DataFrame, measure: str = "") -> pd.DataFrame:
+    """The table as a reader wants it: the index as columns, numbers rounded, and no empty column.
+
+    The column named `measure` keeps that name as it is.
+    """
+    headings = HEADINGS | {measure: measure, f"wasted_{measure}": f"regret in {measure}"}
+    shares = SHARES - {measure} | ({"excess", "low", "high"} if "excess" in table else set())
     table = table.reset_index().dropna(axis=1, how="all")
     cells = {name: [_cell(value, name, shares) for value in table[name]] for name in table}
-    return pd.DataFrame(cells).rename(columns=lambda name: HEADINGS.get(name, name.replace("_", " ")))
+    return pd.DataFrame(cells).rename(columns=lambda name: headings.get(name, name.replace("_", " ")))
 
 
 def _cell(value: Any, column: str, shares: set[str]) -> str:
@@ -74,15 +85,17 @@ def as_json(table: pd.DataFrame) -> dict[str, Any]:
 
 
 def analysis_as_json(analysis: Analysis) -> dict[str, Any]:
-    tables = {
-        name: as_json(table) for name, table in analysis.tables().items() if name not in ("runs", "curves")
-    }
+    """The verdict, the notes, the settings, and every table but those with a row for each run or trial."""
+    long = "runs", "curves", "regret"
+    tables = {name: as_json(table) for name, table in analysis.tables().items() if name not in long}
     settings = {name: getattr(analysis, name) for name in ("trials", "last", "margin", "control", "blocks")}
     effect = tables.pop("one_way").get("learner")
     return {
         "verdict": verdict(analysis),
         "notes": analysis.notes,
         "learner_effect": effect,
+        "measure": analysis.measure.name,
+        "higher_is_better": analysis.measure.higher_is_better,
         **settings,
         **tables,
     }
@@ -94,9 +107,9 @@ def as_csv(table: pd.DataFrame) -> str:
     return cells.to_csv(index=False, lineterminator="\n")
 
 
-def as_latex(table: pd.DataFrame) -> str:
-    """A `tabular` for the booktabs package."""
-    text = as_text(table)
+def as_latex(table: pd.DataFrame, measure: str = "") -> str:
+    """A `tabular` of `as_text`, for the booktabs package."""
+    text = as_text(table, measure)
     header, *rows = (
         " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in [text, *text.to_numpy()]
     )

@@ -122,7 +122,7 @@ def report(results):
 def draw(results, path):
     import matplotlib.pyplot as plt
 
-    from analysis.plots import COLOURS
+    from analysis.charts import COLOURS
 
     figure, axes = plt.subplots(figsize=(7.5, 3.8), layout="constrained")
     for name, colour in zip((*MODEL_FREE, *MODEL_BASED, "default", "default + prior"), COLOURS, strict=False):

@@ -14,10 +14,13 @@ from khepera_lab.records import Records
 MAX_SITUATIONS = 20  # of a policy: the most frequent
 NAMED_DIFFERENCES = 3
 COMMON_RESULTS = 3
+NO_CHANGE = "changes nothing"
 
 
 @dataclass(frozen=True)
 class Policy:
+    """What one learner's runs ended up preferring, as a table and in a few sentences."""
+
     learner: str
     words: str
     table: pd.DataFrame
@@ -29,8 +32,9 @@ class Behaviour:
     def __init__(self, records: Records) -> None:
         self._records, self._task = records, records.task
         self._shape = len(self._task.masks), len(self._task.macros)
+        self._digits = self._task.digits.tolist()
         self._histories: Counter[tuple[int, ...]] = Counter()
-        self._changes: Counter[tuple[int, ...]] = Counter()  # macro, features gained, features lost
+        self._changes: Counter[tuple[int, ...]] = Counter()  # macro, state, next state
         self._seconds = np.zeros(len(self._task.macros))
         self._tries: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self._shape))
         self._votes: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self._shape))
@@ -45,9 +49,7 @@ class Behaviour:
         decisions = self._records.decisions(learner, run)
         state, action, after = (decisions[name].to_numpy() for name in ("state", "action", "next_state"))
         self._histories.update(count_histories(decisions))
-        self._changes.update(
-            zip(action.tolist(), (after & ~state).tolist(), (state & ~after).tolist(), strict=True)
-        )
+        self._changes.update(zip(action.tolist(), state.tolist(), after.tolist(), strict=True))
         np.add.at(self._seconds, action, decisions["seconds"].to_numpy())
         if self._records.learners[learner].family != "fixed":
             np.add.at(self._tries[learner], (state, action), 1)
@@ -64,6 +66,7 @@ class Behaviour:
         self._leads[learner][visited] += votes * np.nan_to_num(ranked[:, 1:2] - ranked[:, :1], posinf=0)
 
     def policies(self) -> list[Policy]:
+        """One for each learner that learns."""
         tables = {name: self._policy_table(name) for name in self._records.learners if name in self._votes}
         return [Policy(name, _in_words(t), t.head(MAX_SITUATIONS)) for name, t in tables.items() if len(t)]
 
@@ -87,19 +90,19 @@ class Behaviour:
         return pd.DataFrame(columns, pd.Index([task.descriptions[s] for s in states], name="situation"))
 
     def macros(self) -> pd.DataFrame:
-        rows = {}
-        for action, name in enumerate(self._task.macros):
-            changes = Counter({key[1:]: n for key, n in self._changes.items() if key[0] == action})
+        """How often each macro ran, for how long, and what it usually changed."""
+        rows, by_macro = {}, [Counter[str]() for _ in self._task.macros]
+        for (action, state, after), count in self._changes.items():
+            by_macro[action][self._change(state, after)] += count
+        for action, (name, changes) in enumerate(zip(self._task.macros, by_macro, strict=True)):
             if uses := changes.total():
-                results = [(key, n) for key, n in changes.most_common() if any(key)][:COMMON_RESULTS]
+                results = [each for each in changes.most_common() if each[0] != NO_CHANGE][:COMMON_RESULTS]
                 rows[name] = {
                     "uses": uses,
                     "share_of_time": self._seconds[action] / (self._seconds.sum() or 1),
                     "seconds_each": self._seconds[action] / uses,
-                    "share_changing_nothing": changes[0, 0] / uses,
-                    "usual_results": "; ".join(
-                        f"{self._change(*key)} ({n / uses:.0%})" for key, n in results
-                    ),
+                    "share_changing_nothing": changes[NO_CHANGE] / uses,
+                    "usual_results": "; ".join(f"{change} ({n / uses:.0%})" for change, n in results),
                 }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("macro")
 
@@ -111,7 +114,7 @@ class Behaviour:
         words, macros = self._task.descriptions, self._task.macros
         cases = [
             f"After {macros[t.action_before]} in “{words[t.state_before]}”, it "
-            f"{self._change(t.next_state & ~t.state, t.state & ~t.next_state)} {t.share_after:.0%} of "
+            f"{self._change(t.state, t.next_state)} {t.share_after:.0%} of "
             f"the time; otherwise {t.share_else:.0%}."
             for t in tests.itertuples()
         ]
@@ -122,13 +125,14 @@ class Behaviour:
         )
         return named.set_index("situation")[["macro", "count", "cramers_v", "p", "plainest_case"]]
 
-    def _change(self, gained: int, lost: int) -> str:
-        parts = [
-            f"{verb} {listing(name for i, name in enumerate(self._task.features) if bits >> i & 1)}"
-            for verb, bits in [("gains", gained), ("loses", lost)]
-            if bits
-        ]
-        return ", ".join(parts) or "changes nothing"
+    def _change(self, state: int, after: int) -> str:
+        task, changed = self._task, {"gains": [], "loses": [], "sets": []}  # type: ignore[var-annotated]
+        for i, (old, new) in enumerate(zip(self._digits[state], self._digits[after], strict=True)):
+            if old != new and task.levels and task.levels[i]:
+                changed["sets"].append(f"{task.features[i]} to {task.levels[i][new]}")
+            elif old != new:
+                changed["gains" if new else "loses"].append(task.features[i])
+        return ", ".join(f"{verb} {listing(names)}" for verb, names in changed.items() if names) or NO_CHANGE
 
 
 def _sureness(agreeing: np.ndarray, voting: np.ndarray) -> np.ndarray:

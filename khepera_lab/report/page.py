@@ -1,8 +1,8 @@
 """Writes the report, one HTML file that needs no network, and its figures and tables as files."""
 
-import base64
-from dataclasses import replace
-from importlib.metadata import version
+import math
+from dataclasses import asdict, replace
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -10,39 +10,50 @@ import pandas as pd
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from analysis import Analysis, verdict
+from analysis.charts import COLOURS, Chart, Curves, charts
 from analysis.statistics.variance import ALPHA
 from analysis.tables import as_csv, as_latex, as_text, numeric_columns
+from analysis.verdicts import headline, verdict
 from khepera_lab.records import FILE_NAME, REPORT_HTML, Records
 from khepera_lab.report.behaviour import Behaviour
+from khepera_lab.report.methods import paragraph, place
 from khepera_lab.report.player import playable
-from khepera_lab.report.sections import TABLES
+from khepera_lab.report.sections import shown_tables
 from khepera_lab.report.summary import Summary
 
-LIBRARIES = ("khepera-lab", "numpy", "pandas", "scipy")
+MAX_ROWS = 1000  # of a table in the page
 
 
 def write_page(summary: Summary, folder: Path) -> Summary:
-    """Write `report.html` into `folder`, whole or not at all."""
+    """Write `report.html` into `folder`, whole or not at all, and give the summary with its path.
+
+    Raises ValueError if the folder holds another study.
+    """
     if (folder / FILE_NAME).exists() and not (summary.study and summary.study.folder.samefile(folder)):
         raise ValueError(f"{folder} holds a study with a report of its own; choose another folder")
-    analysis = summary.analysis
+    analysis, study = summary.analysis, summary.study
     templates = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     templates.filters |= {
-        "cells": _cells,
+        "cells": lambda table: _cells(table, analysis.measure.name),
+        "plotted": _plotted,
         "yaml": lambda data: yaml.safe_dump(data, sort_keys=False, allow_unicode=True),
     }
+    drawn = charts(analysis, summary.trial)
     page = templates.get_template("report.html.jinja").render(
         summary=summary,
         analysis=analysis,
+        place=place(study) if study else None,
+        headline=headline(analysis),
         verdict=verdict(analysis),
-        sections=TABLES,
-        figures={name: base64.b64encode(svg).decode() for name, svg in _figures(analysis, "svg").items()},
-        behaviour=_behaviour(summary.study) if summary.study else None,
-        player=playable(summary.study, analysis) if summary.study else None,
-        versions={name: version(name) for name in LIBRARIES},
+        methods=paragraph(summary),
+        tables=shown_tables(analysis),
+        charts=drawn,
+        first_chart=_first_chart(drawn),
+        behaviour=_behaviour(study) if study else None,
+        player=playable(study, analysis) if study else None,
+        plotly=(files("plotly") / "package_data/plotly.min.js").read_text(encoding="utf-8"),
     )
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / f".{REPORT_HTML}"
@@ -51,33 +62,67 @@ def write_page(summary: Summary, folder: Path) -> Summary:
 
 
 def write_files(summary: Summary, folder: Path) -> None:
-    """Write the figures as SVG and PDF under `figures`, and the tables as CSV and LaTeX under `tables`."""
-    tables = summary.analysis.tables()
-    if summary.study:
-        behaviour = Behaviour(summary.study)
-        tables |= {"macros": behaviour.macros(), "markov": behaviour.markov()}
-        if policies := {policy.learner: policy.table for policy in behaviour.policies()}:
-            tables["policies"] = pd.concat(policies, names=["learner"])
-    files: dict[str, bytes] = {}
-    for name, table in tables.items():
+    """Write `figures` as SVG and PDF with their captions, `tables` as CSV and LaTeX, and `methods.txt`."""
+    from analysis import plots  # Matplotlib is slow to import, and nothing else needs it
+
+    analysis, own = summary.analysis, _own_tables(summary.study) if summary.study else {}
+    texts = {"methods.txt": paragraph(summary) + "\n"}
+    for name, table in (analysis.tables() | own).items():
         if len(table):
-            files |= {
-                f"tables/{name}.csv": as_csv(table).encode(),
-                f"tables/{name}.tex": as_latex(table).encode(),
-            }
-    for suffix in "svg", "pdf":
-        files |= {
-            f"figures/{name}.{suffix}": file for name, file in _figures(summary.analysis, suffix).items()
-        }
-    for name, content in files.items():
+            texts[f"tables/{name}.csv"] = as_csv(table)
+    shown = {name: each.table for name, each in shown_tables(analysis).items()}
+    for name, table in (analysis.tables() | shown | own).items():
+        if len(table):
+            texts[f"tables/{name}.tex"] = as_latex(table, analysis.measure.name)
+    contents = {name: text.encode() for name, text in texts.items()}
+    for name, chart in charts(analysis, summary.trial).items():
+        figure = plots.draw(chart)
+        contents |= {f"figures/{name}.{suffix}": plots.render(figure, suffix) for suffix in ("svg", "pdf")}
+        contents[f"figures/{name}.txt"] = f"{chart.caption}{_intervals(chart)}\n".encode()
+    for name, content in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
 
 
-def _figures(analysis: Analysis, suffix: str) -> dict[str, bytes]:
-    from analysis import plots  # Matplotlib is slow to import, and `khepera analyze` can often do without
+def _intervals(chart: Chart) -> str:
+    if not isinstance(chart, Curves) or all(math.isnan(end) for line in chart.lines for end in line.low):
+        return ""
+    if not chart.has_room_for_intervals:
+        return " The intervals are too wide to draw."
+    return f" {'Bars' if chart.levels else 'Bands'} are 95% intervals, for each point on its own."
 
-    return {name: plots.render(figure, suffix) for name, figure in plots.figures(analysis).items()}
+
+def _first_chart(drawn: dict[str, Chart]) -> str:
+    """The one that answers the study's question: which setting, or else which learner."""
+    curves = drawn["curves"]
+    is_crowded = isinstance(curves, Curves) and len(curves.lines) > len(COLOURS) + 2
+    choices = ["interaction", "marginal_means", *["runs"] * is_crowded, "regret", "curves"]
+    return next(name for name in choices if name in drawn)
+
+
+def _plotted(chart: Chart) -> dict[str, Any]:
+    """The chart as report.js takes it."""
+    room = isinstance(chart, Curves) and chart.has_room_for_intervals
+    return _finite(asdict(chart)) | {"kind": type(chart).__name__, "has_room_for_intervals": room}
+
+
+def _finite(data: Any) -> Any:
+    """JSON has neither NaN nor infinity. JavaScript reads their names back as numbers."""
+    if isinstance(data, dict):
+        return {key: _finite(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_finite(value) for value in data]
+    if isinstance(data, float) and not math.isfinite(data):
+        return None if math.isnan(data) else f"{'-' * (data < 0)}Infinity"
+    return data
+
+
+def _own_tables(records: Records) -> dict[str, pd.DataFrame]:
+    behaviour = Behaviour(records)
+    tables = {"macros": behaviour.macros(), "markov": behaviour.markov()}
+    if policies := {policy.learner: policy.table for policy in behaviour.policies()}:
+        tables["policies"] = pd.concat(policies, names=["learner"])
+    return tables
 
 
 def _behaviour(records: Records) -> dict[str, Any]:
@@ -91,6 +136,12 @@ def _behaviour(records: Records) -> dict[str, Any]:
     }
 
 
-def _cells(table: pd.DataFrame) -> dict[str, Any]:
-    text = as_text(table)
-    return {"header": list(text), "rows": text.to_numpy().tolist(), "numeric": numeric_columns(text)}
+def _cells(table: pd.DataFrame, measure: str) -> dict[str, Any]:
+    text = as_text(table.head(MAX_ROWS), measure)
+    rows = text.to_numpy().tolist()
+    return {
+        "header": list(text),
+        "rows": rows,
+        "numeric": numeric_columns(text),
+        "more": len(table) - len(rows),
+    }

@@ -28,7 +28,7 @@ class Playable:
 
 def playable(records: Records, analysis: Analysis) -> Playable | None:
     """Where the trial cannot be simulated again, as on a real robot, it has its decisions but no poses."""
-    ranked = analysis.learners.sort_values("final").index
+    ranked = (analysis.measure.cost_sign * analysis.learners["final"]).sort_values().index
     learner = min(ranked, key=lambda name: records.learners[name].family == "fixed")
     run = next(number for name, number in records.runs() if name == learner)
     late = [trial for trial in records.history(learner, run) if trial.outcome != "aborted"][-analysis.last :]

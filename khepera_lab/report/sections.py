@@ -1,59 +1,74 @@
-"""The title of each of the analysis's tables, and how to read it."""
+"""The tables as a reader meets them: the title of each, and how to read it."""
 
 from typing import NamedTuple
 
+import pandas as pd
+
+from analysis import Analysis
+
 
 class Section(NamedTuple):
+    """In both, `{measure}` stands for the measure's name and `{direction}` for which way is better."""
+
     title: str
     legend: str
 
 
-TABLES = {
+AT_ONCE = (
+    "The 95% intervals hold all at once, however often the study is looked at; p and verdict follow them."
+)
+SECTIONS = {
     "learners": Section(
-        "The learners",
-        "Decisions and seconds are means a trial; low and high bound the 95% interval of the decisions. "
-        "Final is the mean over the last trials. Waste is what a run takes beyond the control's, and trials "
-        "to level how many pass before ten in a row average within the margin of it (empty: never).",
+        "The learners: {measure} a trial ({direction})",
+        "Low and high bound the 95% interval of the mean, and final is the mean over the last trials. Regret "
+        "is what a run loses to the control. Trials to level is how many pass before ten in a row average "
+        "within the margin of the control; empty means never.",
+    ),
+    "improvement": Section(
+        "Interquartile mean and probability of improvement, of final {measure}",
+        "The interquartile mean (IQM) is that of the middle half of the runs. The probability of improvement "
+        "is the chance that a run ends better than one of the control. Their 95% intervals are for a fixed "
+        "number of runs.",
     ),
     "equivalence": Section(
-        "Equivalence at the end (TOST)",
-        "Excess is the share of decisions beyond the control's, with its 90% interval. Equivalent means "
-        "shown to be within the margin; better and worse mean shown to differ (with Holm's correction), and "
-        "estimated to lie beyond it. More runs is how many to add to each for an 80% chance of a verdict, if "
-        "the truth is as estimated.",
+        "Final {measure} beside the control's",
+        "Excess is the share beyond the control's level; a control that does not learn is measured over all "
+        f"its trials. {AT_ONCE} Unseen is the share of runs that could be worse than any seen. More runs is "
+        "how many to add for an 80% chance of a verdict, if the truth is as estimated.",
+    ),
+    "marginal_means": Section(
+        "Marginal means of {measure}",
+        f"Each level's mean over the other factors, and its difference from the best level. {AT_ONCE}",
+    ),
+    "factorial": Section(
+        "Factorial ANOVA of {measure} by the swept settings",
+        "Type II sums of squares. Learners that sweep nothing stand outside it.",
     ),
     "families": Section(
-        "Model-based against model-free",
-        "The planned contrast, in decisions a trial, with its 95% interval. Each learner has the same "
-        "weight.",
+        "Model-based against model-free, in {measure}",
+        "The planned contrast, in which each learner has the same weight, with its 95% interval.",
     ),
     "against_control": Section(
-        "Against the control, over all trials",
-        "Decisions a trial beyond the control's, learning included. The p-values have Holm's correction, "
-        "and the 95% intervals hold all at once.",
+        "Against the control, in {measure} over all trials",
+        f"The learner's mean less the control's, learning included. {AT_ONCE}",
     ),
-    "pairs": Section(
-        "All pairs",
-        "Decisions a trial of the first less the second. The p-values have Holm's correction, and the 95% "
-        "intervals hold all at once.",
-    ),
+    "pairs": Section("All pairs, in {measure} over all trials", f"The first less the second. {AT_ONCE}"),
+    "final_pairs": Section("All pairs, in final {measure}", f"The first less the second. {AT_ONCE}"),
     "one_way": Section(
-        "One-way ANOVA",
-        "Of the runs' mean decisions, without the random policy. The robust p does not assume equal "
-        "variances. η² and ω² are the share of the variance explained, in the sample and in the long run.",
+        "One-way ANOVA of {measure}",
+        "Of the runs' means, without the random policy. The robust p does not assume equal variances. η² and "
+        "ω² are the share of the variance explained, in the sample and in the long run.",
     ),
-    "blocked": Section("ANOVA with blocks", "The learners' effect, once that of the blocks is allowed for."),
+    "blocked": Section(
+        "ANOVA of {measure} with blocks", "The learners' effect, once that of the blocks is allowed for."
+    ),
     "welch": Section(
-        "Welch's ANOVA",
+        "Welch's ANOVA of {measure}",
         "Its p comes from shuffling runs between learners, since that from the F distribution is too small "
         "when a few runs are skewed.",
     ),
-    "factorial": Section(
-        "Factorial ANOVA of the swept settings",
-        "Type II sums of squares. Learners that sweep nothing, such as the control, stand outside it.",
-    ),
     "mixed": Section(
-        "Mixed ANOVA of learner by block of trials",
+        "Mixed ANOVA of {measure}, by learner and block of trials",
         "The term trials asks whether they learn, and learner:trials whether they do so differently. The "
         "p-values have the Greenhouse–Geisser correction ε.",
     ),
@@ -66,3 +81,26 @@ TABLES = {
         "A small p speaks against what the textbook p-values assume. The verdict does not rest on those.",
     ),
 }
+IMPROVEMENT = [f"{name}{end}" for name in ("iqm", "improvement") for end in ("", "_low", "_high")]
+
+
+class Shown(NamedTuple):
+    """A table with its words."""
+
+    title: str
+    legend: str
+    table: pd.DataFrame
+
+
+def shown_tables(analysis: Analysis) -> dict[str, Shown]:
+    """The tables that have rows, in reading order. That of the learners is split, to fit on a page."""
+    learners, measure = analysis.learners, analysis.measure
+    tables = analysis.tables() | {
+        "learners": learners.drop(columns=IMPROVEMENT, errors="ignore"),
+        "improvement": learners.filter(IMPROVEMENT)[learners["runs"] > 1],
+    }
+    return {
+        name: Shown(title.format(measure=measure.name, direction=measure.direction), legend, tables[name])
+        for name, (title, legend) in SECTIONS.items()
+        if len(tables[name])
+    }

@@ -7,21 +7,21 @@ import pandas as pd
 
 from analysis import verdict
 from analysis.tables import as_text, numeric_columns
-from khepera_lab.report.sections import TABLES
+from khepera_lab.report.sections import shown_tables
 from khepera_lab.report.summary import Summary
 
-SHORT_COLUMNS = ["runs", "decisions", "final", "success", "wasted_decisions", "wasted_minutes"]
 MAX_ROWS = 45  # all pairs of ten learners
 
 
 def show(summary: Summary, every_table: bool = False) -> None:
     """Print a short table of the learners, or every table, and then the verdict."""
-    analysis = summary.analysis
+    analysis, measure = summary.analysis, summary.analysis.measure.name
     if every_table:
-        for name, section in TABLES.items():
-            print_table(section.title, getattr(analysis, name))
+        for title, _, table in shown_tables(analysis).values():
+            print_table(title, table, measure)
     else:
-        print_table("", analysis.learners.filter(SHORT_COLUMNS))
+        columns = dict.fromkeys(["runs", measure, "final", "success", f"wasted_{measure}", "wasted_minutes"])
+        print_table("", analysis.learners.filter(list(columns)), measure)
     print_sentences([*verdict(analysis), *analysis.notes])
     if summary.report:
         print(f"\nReport: {summary.report}")
@@ -38,10 +38,11 @@ def print_sentences(sentences: list[str]) -> None:
         )
 
 
-def print_table(title: str, table: pd.DataFrame) -> None:
+def print_table(title: str, table: pd.DataFrame, measure: str = "") -> None:
+    """In aligned columns, of which that of the `measure` keeps its name as it is."""
     if table.empty:
         return
-    text = as_text(table.head(MAX_ROWS))
+    text = as_text(table.head(MAX_ROWS), measure)
     columns = []
     for (name, cells), numeric in zip(text.items(), numeric_columns(text), strict=True):
         align, width = str.rjust if numeric else str.ljust, max(map(len, [name, *cells]))

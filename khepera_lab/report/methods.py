@@ -1,0 +1,83 @@
+"""A methods paragraph that an author can paste: the design, the tests and the versions."""
+
+import platform
+from importlib.metadata import version
+
+from analysis import Analysis
+from analysis.reading.labels import listing
+from analysis.reading.trials import SETTING
+from analysis.verdicts import methods
+from khepera_lab.records import Records
+from khepera_lab.report.summary import Summary
+
+LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "pandas": "pandas", "statsmodels": "statsmodels"}
+PLACES = {"robot": "on a real robot", "emulator": "on the emulator", "port": "over a serial port"}
+ENGINES = {"planar": "in planar simulation", "mujoco": "in simulation with MuJoCo"}
+
+
+def paragraph(summary: Summary) -> str:
+    """The methods of the analysis, and of the studies behind it."""
+    analysis = summary.analysis
+    libraries = listing(f"{name} {version(package)}" for package, name in LIBRARIES.items())
+    sentences = [
+        *_design(analysis, summary.trial),
+        *dict.fromkeys(map(_study, summary.studies)),
+        *_counting(analysis),
+        *methods(analysis),
+        *_aggregates(analysis),
+        f"The analysis used khepera-lab {version('khepera-lab')}, with Python {platform.python_version()}, "
+        f"{libraries}.",
+    ]
+    return " ".join(sentences)
+
+
+def place(records: Records) -> str:
+    """Where a study ran, in words."""
+    if records.simulated:
+        engines = dict.fromkeys(records.study_of(label).engine for label in records.learners)
+        return listing(ENGINES[engine] for engine in engines)
+    return listing(dict.fromkeys(PLACES[session["place"]] for session in records.sessions()))
+
+
+def _design(analysis: Analysis, trial: str) -> list[str]:
+    runs, measure = analysis.runs, analysis.measure
+    least, most = analysis.learners["runs"].agg(["min", "max"])
+    count = f"{least} to {most} runs" if least < most else f"{most} run{'s' * int(most > 1)}"
+    names = runs["algorithm" if any(name.startswith(SETTING) for name in runs) else "learner"].unique()
+    factors = [
+        f"{name.removeprefix(SETTING)} ({', '.join(levels)})"
+        for name in runs
+        if name.startswith(SETTING) and len(levels := runs[name][runs[name] != ""].unique()) > 1
+    ]
+    swept = f", sweeping {listing(factors)}" if factors else ""
+    span = "" if trial == "trial" else f" A trial was the mean of the episodes that ended in a {trial}."
+    verb = "compared" if len(analysis.learners) > 1 else "measured"
+    return [
+        f"We {verb} {listing(names)}{swept}, with {count} of {analysis.trials} trials each.{span}",
+        f"The measure was {measure.name} per trial ({measure.direction}).",
+    ]
+
+
+def _study(records: Records) -> str:
+    releases = [release for (release,) in records.query("SELECT DISTINCT release FROM trials")]
+    return (
+        f"The task was {records.task.name}, run {place(records)} by khepera-lab {listing(releases)} "
+        f"from seed {records.study.seed}."
+    )
+
+
+def _counting(analysis: Analysis) -> list[str]:
+    runs, sentences = analysis.runs, []
+    if timeouts := int(runs["timeouts"].sum()):
+        sentences.append(f"Trials that timed out ({timeouts:,}) counted as they stood at the limit.")
+    if short := int((~runs["complete"]).sum()):
+        sentences.append(f"Incomplete runs ({short:,}) entered no test.")
+    return sentences
+
+
+def _aggregates(analysis: Analysis) -> list[str]:
+    if analysis.learners["runs"].max() < 2:
+        return []
+    iqm = "We also give the interquartile mean of the runs' final levels, with the Tukey–McLaughlin interval"
+    chance = ", and the probability of improvement over the control, with a score interval"
+    return [f"{iqm}{chance if analysis.controls else ''}."]
