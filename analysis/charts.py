@@ -47,6 +47,11 @@ class Curves:
     levels: list[str] = field(default_factory=list)
 
     @property
+    def has_intervals(self) -> bool:
+        """Whether any point has one."""
+        return not all(np.isnan(line.low).all() for line in self.lines)
+
+    @property
     def has_room_for_intervals(self) -> bool:
         """Whether the axis can hold every interval whole, and still show the curves' shapes."""
         means, ends = (
@@ -249,14 +254,14 @@ def _pairs_of_factors(analysis: Analysis) -> Iterator[tuple[str, pd.DataFrame, l
         kinds = kinds.join(
             analysis.learners[[name, "low", "high"]].rename(columns={name: VALUE}), on="learner"
         )
-        for pair in combinations(sweep.factors, 2):
-            pair = sorted(pair, key=lambda factor: (factor != "algorithm", kinds[factor].nunique()))  # type: ignore[assignment]
-            by_cell = kinds.groupby(list(pair))
+        for pair in sorted(combinations(sweep.factors, 2), key=lambda pair: "algorithm" in pair):
+            factors = sorted(pair, key=lambda factor: (factor != "algorithm", kinds[factor].nunique()))
+            by_cell = kinds.groupby(factors)
             cells = by_cell[[VALUE, "low", "high"]].mean()
             cells.loc[by_cell.size() > 1, ["low", "high"]] = np.nan  # a mean of intervals is no interval
-            lines, levels = (_in_order(kinds[factor].unique()) for factor in pair)
+            lines, levels = (_in_order(kinds[factor].unique()) for factor in factors)
             cells = cells.reindex(list(product(lines, levels)))
-            yield sweep.among, cells.rename_axis([f.removeprefix(SETTING) for f in pair]), lines, levels
+            yield sweep.among, cells.rename_axis([f.removeprefix(SETTING) for f in factors]), lines, levels
 
 
 def _interaction(

@@ -33,6 +33,7 @@ GREEK = {
     letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
     for letter in "αβγδεζηθικλμνξπρστυφχψω"
 }
+CAPITALS = {letter.upper(): GREEK[letter] for letter in "γδθλξπσφψω"}
 LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {
@@ -43,6 +44,7 @@ LATEX = str.maketrans(
         "]": "{]}",
     }
     | {"<": "$<$", ">": "$>$", "|": "$|$", "*": "{*}", "–": "--", "∞": r"$\infty$"}
+    | {letter: f"$\\{name.capitalize()}$" for letter, name in CAPITALS.items()}
     | {"²": "$^2$", "≤": r"$\le$", "≥": r"$\ge$", "−": "$-$"}
     | {letter: f"$\\{name}$" for letter, name in GREEK.items()}  # pdfLaTeX stops at any of them
 )

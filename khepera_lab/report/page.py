@@ -85,7 +85,7 @@ def write_files(summary: Summary, folder: Path) -> None:
 
 
 def _intervals(chart: Chart) -> str:
-    if not isinstance(chart, Curves) or all(math.isnan(end) for line in chart.lines for end in line.low):
+    if not isinstance(chart, Curves) or not chart.has_intervals:
         return ""
     if not chart.has_room_for_intervals:
         return " The intervals are too wide to draw."
@@ -102,8 +102,10 @@ def _first_chart(drawn: dict[str, Chart]) -> str:
 
 def _plotted(chart: Chart) -> dict[str, Any]:
     """The chart as report.js takes it."""
-    room = isinstance(chart, Curves) and chart.has_room_for_intervals
-    return _finite(asdict(chart)) | {"kind": type(chart).__name__, "has_room_for_intervals": room}
+    data = _finite(asdict(chart)) | {"kind": type(chart).__name__}
+    if isinstance(chart, Curves):
+        data |= {name: getattr(chart, name) for name in ("has_intervals", "has_room_for_intervals")}
+    return data
 
 
 def _finite(data: Any) -> Any:

@@ -15,7 +15,7 @@
   const number = (value) => Number(value).toLocaleString("en", Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
   const percent = (value) => `${number(Math.round(1000 * value) / 10)}%`;
   const reading = (value, low, high, show = number) => show(value) + (low === null ? "" : ` (${show(low)} to ${show(high)})`);
-  const axis = (title, more) => ({ title: { text: wrapped(title, 44), standoff: 8 }, automargin: true, zeroline: false, gridcolor: "#e8ebee", ...more });
+  const axis = (title, more, width = 44) => ({ title: { text: wrapped(title, width), standoff: 8, font: { size: 13 } }, automargin: true, zeroline: false, gridcolor: "#e8ebee", ...more });
   const named = (names, width = 28) => ({ tickvals: names.map((_, i) => i), ticktext: names.map((name) => wrapped(name, width)) });
 
   function plot(area, traces, layout) {
@@ -98,7 +98,7 @@
     plot(area, [dots, ...intervals, estimates], {
       height: 100 + (isNarrow ? 40 : 30) * chart.labels.length,
       shapes: chart.margin ? shapes : [],
-      xaxis: axis(chart.x_label, { range: chart.span, tickformat: chart.margin ? "~%" : "", title: { text: wrapped(chart.x_label, isNarrow ? 26 : 70) } }),
+      xaxis: axis(chart.x_label, { range: chart.span, tickformat: chart.margin ? "~%" : "" }, isNarrow ? 26 : 70),
       yaxis: { ...named(chart.labels, isNarrow ? 20 : 50), range: [chart.labels.length - 0.5, -0.5], automargin: true, zeroline: false, showgrid: false, ticklabelstandoff: 8 },
     });
   }

@@ -1,17 +1,21 @@
 """The report of records whose right answers are known."""
 
 import html
+import json
 import re
+import sqlite3
+from contextlib import closing
 
 import pandas as pd
 import pytest
 from pytest import approx
 
-from analysis import Columns
+from analysis import Columns, Measure
 from khepera_lab.records import Records
 from khepera_lab.records.writer import recording
 from khepera_lab.report import show, summarise, write_files, write_page, write_report
 from khepera_lab.report.behaviour import Behaviour
+from khepera_lab.report.methods import paragraph
 from khepera_lab.study import Study
 
 
@@ -91,3 +95,44 @@ def test_figures_and_tables_come_as_files(scripted_study, tmp_path):
 def test_another_studys_report_is_never_overwritten(scripted_study):
     with pytest.raises(ValueError, match="a report of its own"):
         write_page(summarise([scripted_study(runs=1)]), scripted_study("other", runs=1))
+
+
+def test_the_methods_give_the_design_the_tests_and_the_versions(scripted_study):
+    text = paragraph(summarise([scripted_study(runs=4, seed=77)]))
+    assert text.startswith("We compared handcrafted and sarsa, with 4 runs of 5 trials each.")
+    assert all(part in text for part in ["from seed 77", "margin of 10%", f"pandas {pd.__version__}"])
+
+
+def test_a_tasks_own_measure_is_followed_in_name_and_direction(scripted_study):
+    folder = scripted_study(runs=1)
+    for lower_is_better, means in (False, [-3, -6]), (True, [3, 6]):
+        with closing(sqlite3.connect(folder / "records.sqlite")) as database, database:
+            sql = "UPDATE study SET task = json_set(task, '$.measure', 'wear', '$.lower_is_better', json(?))"
+            database.execute(sql, [json.dumps(lower_is_better)])
+        analysis = summarise([folder]).analysis
+        assert analysis.measure == Measure("wear", not lower_is_better)
+        assert analysis.learners["wear"].tolist() == means and analysis.learners["wasted_wear"]["sarsa"] == 15
+
+
+def test_successes_that_the_judge_denies_are_pointed_out(tmp_path):
+    rows = ["a,1,1,5,success,1", "a,1,2,9,timeout,0", "b,1,1,4,success,0", "b,1,2,9,period,1"]
+    (tmp_path / "log.csv").write_text("\n".join(["learner,run,trial,decisions,outcome,true_success", *rows]))
+    note = summarise([tmp_path / "log.csv"]).analysis.notes[0]
+    assert (
+        "disagree in 1 of 3 trials, most often for b (100.0%). False successes: 1; unnoticed ones: 0" in note
+    )
+
+
+def test_a_log_of_returns_is_reported_in_returns_throughout(tmp_path, capsys):
+    rows = [
+        f"{name},{run},{trial},{level + run + trial}"
+        for name, level in [("good", -10), ("poor", -90)]
+        for run in range(6)
+        for trial in range(4)
+    ]
+    (tmp_path / "log.csv").write_text("\n".join(["agent,seed,episode,ep_return", *rows]))
+    summary = summarise([tmp_path / "log.csv"], Columns(decisions="ep_return"), control="poor")
+    show(write_page(summary, tmp_path), every_table=True)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8").split("</main>")[0].split("<main>")[1]
+    for text in page.replace(str(tmp_path), ""), " ".join(capsys.readouterr().out.split()):
+        assert "good is better than poor" in text and "ep_return" in text and "decisions" not in text
