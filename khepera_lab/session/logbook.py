@@ -90,5 +90,5 @@ class Logbook:
         except RecordsError as error:
             return str(error)
         self._recorder.commit()
-        rest = "; give its true reward with `khepera correct`" if self._records.task.measure else ""
+        rest = "; give its true reward with `khepera correct`" if self._recorder.records.task.measure else ""
         return "{}, run {}, trial {}: corrected to {}{}".format(*self._last, outcome, rest)
