@@ -90,7 +90,8 @@ def fixed_design_runs(learner: np.ndarray, control: np.ndarray, rng: np.random.G
 
 
 def interval(values: np.ndarray) -> tuple[float, float]:
-    return Estimate.of_mean(values, (-1, 1)).interval()
+    """That of `Paired` at its most cautious, without the cost of a table for each look."""
+    return Estimate.of_mean(values, {-1: 1, 1: 1}).interval()
 
 
 def is_settled(learner: np.ndarray, control: np.ndarray) -> bool:

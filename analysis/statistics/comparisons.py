@@ -103,7 +103,7 @@ class Comparisons:
     def _design(self, response: str) -> Design:
         if self._steps is None:
             return Means(self._runs, response, self._blocks, self._sign)
-        return Paired(self._runs, response, self._steps.get(response, 0))
+        return Paired(self._runs, response, self._steps.get(response, 0), self._sign)
 
     def _as_costs(self, low: float, high: float) -> tuple[float, float]:
         """Or back again."""

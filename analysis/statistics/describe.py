@@ -24,7 +24,7 @@ def learner_table(runs: Runs, controls: Mapping[str, str], margin: float) -> pd.
     table = table[table["complete"] | ~table.groupby("learner")["complete"].transform("any")]
     by_learner = table.assign(trials=table["trials"].clip(upper=runs.horizon)).groupby("learner", sort=False)
     learners = by_learner.agg(runs=("run", "size"), trials=("trials", "max"), **{VALUE: (VALUE, "mean")})
-    ends = [Estimate.of_mean(values.to_numpy(), [sign]).interval() for _, values in by_learner[VALUE]]
+    ends = [Estimate.of_mean(values.to_numpy(), {sign: 1}).interval() for _, values in by_learner[VALUE]]
     learners[["low", "high"]] = _possible(
         pd.DataFrame(ends, learners.index).replace([-np.inf, np.inf], np.nan), runs
     )

@@ -40,8 +40,8 @@ class Estimate:
     skew_up: float = 0.0
 
     @classmethod
-    def of_mean(cls, values: np.ndarray, bad_sides: Sequence[int], step: float = 0.0) -> "Estimate":
-        """The mean of independent values, which may have a long tail on each of `bad_sides` (1 or -1).
+    def of_mean(cls, values: np.ndarray, tails: Mapping[int, float], step: float = 0.0) -> "Estimate":
+        """The mean of independent values. `tails` gives a side (1 or -1) its share of the assumed skewness.
 
         One more deviation of the size `step` is allowed for, in case the values only happen to agree.
         """
@@ -51,7 +51,8 @@ class Estimate:
         squares = float(deviations @ deviations)
         seen = float((deviations**3).sum()) / squares**1.5 if squares else 0.0
         # Skew that is seen on one side tells against as much on the other.
-        assumed = (side * max(ASSUMED_SKEWNESS / runs**0.5 + min(side * seen, 0), 0) for side in bad_sides)
+        least = ASSUMED_SKEWNESS / runs**0.5
+        assumed = (side * max(share * least + min(side * seen, 0), 0) for side, share in tails.items())
         skews = [0.0, seen, *assumed]
         error = math.sqrt((squares + step**2) / (runs - 1) / runs)
         return cls(mean, error, runs - 1, runs, -min(skews), max(skews))
@@ -151,16 +152,27 @@ class Paired:
     says how far one trial that did not would move a run's value.
     """
 
-    def __init__(self, runs: pd.DataFrame, response: str, step: float = 0.0) -> None:
+    def __init__(self, runs: pd.DataFrame, response: str, step: float = 0.0, bad_side: int = 1) -> None:
         table = runs.pivot(index=["source", "round"], columns="learner", values=response)
         self._values = {learner: values.to_numpy() for learner, values in table.items()}
+        self._spreads, self._bad_side = table.std().to_dict(), bad_side
         self._step, self._noise = step, ROUNDING * runs[response].abs().max()
 
     def contrast(self, coefficients: Mapping[str, float]) -> Estimate:
-        """The estimate of a weighted sum of the learners' means. Either side of it may be skewed."""
+        """The estimate of a weighted sum of the learners' means.
+
+        Each learner's bad runs may skew it one way, unless that learner varies far less than the sum does.
+        """
         values = np.sum([c * self._values[learner] for learner, c in coefficients.items()], axis=0)
         values = values[~np.isnan(values)]
-        return Estimate.of_mean(np.where(np.abs(values) > self._noise, values, 0), (-1, 1), self._step)
+        values = np.where(np.abs(values) > self._noise, values, 0)
+        spread = max(values.std() if len(values) else 0, self._noise, 1e-50)
+        cubes = (
+            np.array([self._bad_side * c * self._spreads[name] / spread for name, c in coefficients.items()])
+            ** 3
+        )
+        tails = {side: min((side * cubes).clip(0).sum(), 1) for side in (-1, 1)}
+        return Estimate.of_mean(values, tails, self._step)
 
 
 class Excess:

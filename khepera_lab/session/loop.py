@@ -115,6 +115,8 @@ class _Session:
                 status.done = logbook.count()
                 trial_s = (clock.now_ns() - start_ns) / NS_PER_S / (status.done - first)
                 status.left_s = trial_s * max(status.total - status.done, 0)
+            with self._interruptions.ridden_out():
+                self._env.halt()  # an endless task's wheels turn on, and what follows takes seconds
             logbook.close_round(agenda.plan, due.number, due.labels)
 
     def _take_turn(self, plan: Plan, label: str, run_number: int, number: int) -> bool:
