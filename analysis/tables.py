@@ -105,8 +105,12 @@ def analysis_as_json(analysis: Analysis) -> dict[str, Any]:
 
 def as_csv(table: pd.DataFrame) -> str:
     """Every digit. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    cells = table.reset_index().astype(object).replace(r"^([-=+@\t\r])", r"'\1", regex=True)
+    cells = table.reset_index().astype(object).map(_as_text)
     return cells.to_csv(index=False, lineterminator="\n")
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("-=+@\t\r")) else cell
 
 
 def as_latex(table: pd.DataFrame, measure: str = "") -> str:

@@ -47,7 +47,7 @@ def test_bytes_through_the_driver_give_the_same_records_as_the_compiled_loop(lea
     env, agent = envs.emulated(**options_of(experiment, seeds)), experiment.learner(learner, seeds.learner)
     for expected in fast.trials:
         trial = Trial(expected.number)
-        state, _ = env.reset(seed=seeds.world if trial.number == 1 else None)
+        state = experiment.start(env, learner, seeds, trial.number)
         play(trial, state, env.step, agent, experiment.masks)
         assert trial == expected
     assert env.backend.emulator.log

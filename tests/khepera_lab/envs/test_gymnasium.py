@@ -8,7 +8,7 @@ from sim.server import ScaledClock
 NAME = "khepera_lab:BallAndStick-v0"
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:(matplotlib|pyparsing)")
 @pytest.mark.parametrize(
     "options", [{}, {"render_mode": "rgb_array", "cost": "seconds", "reset": "carry-on"}]
 )
