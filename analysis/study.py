@@ -140,7 +140,7 @@ def _test(result: Analysis, runs: Runs, departures: pd.DataFrame | None, textboo
         _test_variance(result, contenders, runs)
         if found := list(sweeps(contenders, runs.settings, result.blocks, result.notes)):
             result.factorial = factorial_table(found)
-            result.marginal_means = marginal_means(found, comparisons, runs.measure.cost_sign)
+            result.marginal_means = marginal_means(found, comparisons, runs)
 
 
 def _contenders(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The verdict of an analysis, in plain sentences. Every claim in them holds at any look at a study."""
+"""The verdict of an analysis, in plain sentences. A claim holds at any look, unless it says otherwise."""
 
 import math
 
@@ -115,7 +115,9 @@ def _lead(analysis: Analysis) -> str:
     best = rivals["first"].iloc[0]
     is_aside = analysis.control in analysis.pairs.index.levels[0].union(analysis.pairs.index.levels[1])
     is_aside &= analysis.control not in (best, *rivals["second"])
-    title = f"the best mean {measure.name}" + (f" ({_control(analysis)} aside)" if is_aside else "")
+    title = f"the best mean {measure.name}" + (
+        f" ({_control(analysis, 'the controls')} aside)" if is_aside else ""
+    )
     level = f"{_number(analysis.learners[measure.name][best])} a trial"
     if analysis.blocks:  # its plain mean need not be the best
         level = f"allowing for {listing(analysis.blocks)}"
@@ -159,24 +161,31 @@ def _families(analysis: Analysis) -> list[str]:
 
 
 def _factors(analysis: Analysis) -> list[str]:
+    """The clearest first, and those of the control alone last."""
     if analysis.marginal_means.empty:
         return []
-    sentences = []
-    for (among, factor), table in analysis.marginal_means.groupby(level=[0, 1], sort=False):
-        table = table.droplevel([0, 1])
-        means = listing(f"{_number(mean)} at {level}" for level, mean in table["mean"].items())
-        means = f"mean {analysis.measure.name} {means}"
-        if len(worse := table[table["verdict"] == "worse"]):
-            gaps = listing(
-                f"{level} ({_number(gap, '+')}, {_amounts(low, high)})"
-                for level, gap, low, high in worse.filter(like="difference").itertuples()
-            )
-            sentences.append(f"For {among}, {factor} matters: {means}; {table.index[0]} beats {gaps}.")
-        else:
-            sentences.append(
-                f"For {among}, these runs are too few to show whether {factor} matters: {means}."
-            )
-    return sentences
+    tables = {key: rows.droplevel([0, 1]) for key, rows in analysis.marginal_means.groupby(level=[0, 1])}
+    p_anova = analysis.factorial["p_robust"].groupby(level=[0, 1]).max()
+    controls = set(analysis.runs["algorithm"][analysis.runs["learner"].isin(analysis.controls.values())])
+    order = sorted(tables, key=lambda key: (key[0] in controls, tables[key]["p"].min(), p_anova[key]))
+    return [f"For {key[0]}, {_factor(analysis, key[1], tables[key], p_anova[key])}" for key in order]
+
+
+def _factor(analysis: Analysis, factor: str, table: pd.DataFrame, p_anova: float) -> str:
+    means = listing(f"{_number(mean)} at {level}" for level, mean in table["mean"].items())
+    means = f"mean {analysis.measure.name} {means}"
+    if len(worse := table[table["verdict"] == "worse"]):
+        gaps = listing(
+            f"{level} ({_number(gap, '+')}, {_amounts(low, high)})"
+            for level, gap, low, high in worse.filter(like="difference").itertuples()
+        )
+        return f"{factor} matters: {means}; {table.index[0]} beats {gaps}."
+    if p_anova < ALPHA:
+        return (
+            f"{factor} matters by the ANOVA ({_p(p_anova)}), which holds only if the number of runs was "
+            f"fixed beforehand: {means}."
+        )
+    return f"these runs are too few to show whether {factor} matters: {means}."
 
 
 def _levels(analysis: Analysis) -> list[str]:
@@ -212,9 +221,8 @@ def _claim(analysis: Analysis, rows: pd.DataFrame) -> str:
     return f"{_when(analysis)}, a typical run of {who} is {claim}{size}; {bound}."
 
 
-def _control(analysis: Analysis) -> str:
-    several = len(set(analysis.controls.values())) > 1
-    return "the control under the same conditions" if several else str(analysis.control)
+def _control(analysis: Analysis, several: str = "the control under the same conditions") -> str:
+    return several if len(set(analysis.controls.values())) > 1 else str(analysis.control)
 
 
 def _when(analysis: Analysis) -> str:

@@ -25,7 +25,7 @@ def learner_table(runs: Runs, controls: Mapping[str, str], margin: float) -> pd.
     by_learner = table.assign(trials=table["trials"].clip(upper=runs.horizon)).groupby("learner", sort=False)
     learners = by_learner.agg(runs=("run", "size"), trials=("trials", "max"), **{VALUE: (VALUE, "mean")})
     ends = [Estimate.of_mean(values.to_numpy(), {sign: 1}).interval() for _, values in by_learner[VALUE]]
-    learners[["low", "high"]] = _possible(
+    learners[["low", "high"]] = possible(
         pd.DataFrame(ends, learners.index).replace([-np.inf, np.inf], np.nan), runs
     )
     learners["final"] = by_learner["final"].mean()
@@ -97,7 +97,7 @@ def curve_table(runs: Runs) -> pd.DataFrame:
     groups = points.groupby(["learner", "trial"], observed=True)[VALUE]
     below, above = _reaches(groups.sem(), groups.count(), groups.skew(), runs.measure.cost_sign)
     ends = pd.DataFrame({"low": groups.mean() - below, "high": groups.mean() + above})
-    return pd.concat([groups.mean(), _possible(ends, runs)], axis=1)
+    return pd.concat([groups.mean(), possible(ends, runs)], axis=1)
 
 
 def regret_table(runs: Runs, controls: Mapping[str, str], paired: bool) -> pd.DataFrame:
@@ -128,6 +128,6 @@ def _reaches(errors: pd.Series, counts: Any, skews: pd.Series, bad_side: int) ->
     return [errors * widened(t, (side * skews.fillna(0)).clip(least[side]) / counts**0.5) for side in (-1, 1)]
 
 
-def _possible(ends: pd.DataFrame, runs: Runs) -> pd.DataFrame:
+def possible(ends: pd.DataFrame, runs: Runs) -> pd.DataFrame:
     """An interval of a count or a time stops at zero."""
     return ends.clip(lower=0) if runs.trials[VALUE].min() >= 0 and runs.is_a_cost else ends

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from analysis.reading.measure import VALUE
-from analysis.reading.runs import listing
+from analysis.reading.runs import Runs, listing
 from analysis.reading.trials import SETTING
 from analysis.statistics.comparisons import Comparisons
+from analysis.statistics.describe import possible
 from analysis.statistics.linear import DesignError
 from analysis.statistics.variance import anova
 
@@ -50,7 +51,7 @@ def factorial_table(found: Sequence[Sweep]) -> pd.DataFrame:
     return pd.concat([each.terms for each in found], keys=[each.among for each in found], names=["among"])
 
 
-def marginal_means(found: Sequence[Sweep], comparisons: Comparisons, cost_sign: int) -> pd.DataFrame:
+def marginal_means(found: Sequence[Sweep], comparisons: Comparisons, runs: Runs) -> pd.DataFrame:
     """Each level's mean over the other factors, best first, and how far it is from that best level.
 
     The best is chosen by the data, so the differences are corrected for all pairs of levels of all factors.
@@ -71,7 +72,7 @@ def marginal_means(found: Sequence[Sweep], comparisons: Comparisons, cost_sign: 
     contrasts = {}
     for key, levels in weights.items():
         estimates = {level: comparisons.overall.contrast(each) for level, each in levels.items()}
-        ranked = sorted(estimates.items(), key=lambda item: cost_sign * item[1].value)
+        ranked = sorted(estimates.items(), key=lambda item: runs.measure.cost_sign * item[1].value)
         means |= {(*key, level): (estimate.value, *estimate.interval()) for level, estimate in ranked}
         for rank, ((better, _), (level, _)) in enumerate(combinations(ranked, 2)):
             is_shown = rank < len(ranked) - 1
@@ -80,6 +81,7 @@ def marginal_means(found: Sequence[Sweep], comparisons: Comparisons, cost_sign: 
     gaps = comparisons.differences(contrasts, comparisons.overall).xs("", level=3)
     gaps = gaps[["difference", "low", "high", "p", "verdict"]]
     table = pd.DataFrame(means.values(), pd.Index(list(means)), ["mean", "low", "high"])
+    table[["low", "high"]] = possible(table[["low", "high"]], runs)
     gaps = gaps.rename(columns={"low": "difference_low", "high": "difference_high"}).reindex(table.index)
     return pd.concat([table, gaps], axis=1).rename_axis(["among", "factor", "level"])
 
