@@ -29,13 +29,20 @@ FIRST_BEST = -1e-30  # H at first: below 0, so that it explores even where no st
 
 
 def choose(m: Memory, state: int, u: float, v: float) -> int:
-    """The least lower confidence bound. The noise of a state's returns is pooled over its actions."""
+    """The least lower confidence bound. The noise of a state's returns is pooled over its actions.
+
+    While the state stays the same, an action is kept to for a time. Taking turns, a spin to the left and one
+    to the right would undo each other for ever, and neither would be seen to work.
+    """
+    unchanged = m.stay > 0 and state == m.last_state and m.row[m.last_action] < np.inf
+    if unchanged and m.streak <= m.persistence * np.sqrt(m.stay):
+        return int(m.last_action)
     if m.visits[state]:
         noise = (m.scatter[state] + m.noise) / (m.repeats[state] + 1)
         for action in range(len(m.row)):
             tries = m.tries[state, action]
-            neglect = np.log((m.visits[state] + 1) / (tries + 1))
-            m.row[action] -= m.confidence * np.sqrt(noise * neglect / (tries + m.pseudo_count[state]))
+            doubt = np.sqrt(noise * (tries + 1) * np.log((m.visits[state] + 1) / (tries + 1)))
+            m.row[action] -= m.confidence * doubt / (tries + m.pseudo_count[state])
     return greedy(m, state, u, v)
 
 
@@ -46,10 +53,7 @@ def update(m: Memory, step: Step) -> None:
     m.spent += abs(step.cost)
     m.most_discount = 1 - 1 / (m.horizon + np.sqrt(m.decisions))
     m.best = min(m.best, step.cost / (1 - min(step.discount, m.most_discount)))
-    m.lingering[state] = _lingering(m, state) + 1
-    m.lingering_since[state] = m.endings
-    m.endings += ended
-    m.failing = not m.endless and (not ended or m.failure[step.next_state] != 0)
+    _note_progress(m, step)
     here = state if ended else step.next_state
     _meet(m, state)
     _meet(m, here)
@@ -67,6 +71,19 @@ def finish(m: Memory) -> None:
     m.failing = False
 
 
+def _note_progress(m: Memory, step: Step) -> None:
+    """`stay` counts the decisions since the state changed, and `streak` those since the action did, too."""
+    state, ended = step.state, step.discount == 0
+    goes_on = m.stay > 0 and state == m.last_state
+    m.streak = m.streak + 1 if goes_on and step.action == m.last_action else 1
+    m.stay = 0 if ended or step.next_state != state else m.stay * goes_on + 1
+    m.last_state, m.last_action = state, step.action
+    m.lingering[state] = _lingering(m, state) + 1
+    m.lingering_since[state] = m.endings
+    m.endings += ended
+    m.failing = not m.endless and (not ended or m.failure[step.next_state] != 0)
+
+
 def _lingering(m: Memory, state: int) -> int:
     """The visits to a state since a trial last came to an ending."""
     return m.lingering[state] if m.lingering_since[state] == m.endings else 0
@@ -80,7 +97,7 @@ def _meet(m: Memory, state: int) -> None:
 
 
 def _renew(m: Memory, state: int) -> None:
-    m.pseudo_count[state] = m.optimism * np.sqrt(1 + _lingering(m, state))
+    m.pseudo_count[state] = m.optimism * np.sqrt(1 + _lingering(m, state) + np.sqrt(m.visits[state]))
     pooling.set_handicaps(m, state)
     _backup(m, state)
 
@@ -128,14 +145,16 @@ class BayesianADP(Learner):
         optimism: The pseudo-count, in tries, of an outcome that is as good as can be.
         confidence: How many standard errors of doubt an action is given the benefit of.
         pooling: The weight of what similar states have shown.
+        persistence: Once the state has not changed for L decisions, an action is kept for this times √L.
         trust: The weight of a prior given to `adopt`.
         horizon: It plans this many decisions ahead at first, and further with experience. This matters
             only at a discount near 1, where a loop that costs nothing would look as good as the goal.
     """
 
-    optimism: Positive = 0.02
-    confidence: Amount = 0.4
+    optimism: Positive = 0.015
+    confidence: Amount = 0.3
     pooling: Amount = 8.0
+    persistence: Amount = 1.0
     trust: Amount = 2.0
     horizon: Count = 100
 
@@ -150,6 +169,7 @@ class BayesianADP(Learner):
             **model_tables(self.problem),
             **pooling.tables(self.problem),
             **dict.fromkeys(("endings", "met_count", "queued", "served"), 0),
+            **dict.fromkeys(("stay", "streak", "last_state", "last_action"), 0),
             **dict.fromkeys(("values", "pseudo_count", "scatter", "cost_scatter"), (float, (states,))),
             **dict.fromkeys(("met", "queue", "repeats", "lingering", "lingering_since"), (int, (states,))),
             **dict.fromkeys(("is_met", "is_queued"), (np.uint8, (states,))),

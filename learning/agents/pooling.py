@@ -3,6 +3,7 @@
 Two states are similar if they differ in one feature, f. The mean return of an action is taken to differ
 between them by a normal amount of variance τ²(f), which is estimated from all such pairs (empirical Bayes).
 With noise σ² in a return, n tries in the other state are then worth σ² / (τ² + σ² / n) tries in this one.
+That is multiplied by the correlation of mean returns across f, so a feature that means nothing shares nothing.
 """
 
 import functools
@@ -23,8 +24,9 @@ def tables(problem: Problem) -> dict[str, Any]:
         "similar": rings,
         "turn": 0,
         **dict.fromkeys(("noise", "mean_value"), 0.0),
-        **dict.fromkeys(("sum_scatter", "sum_repeats", "sum_visits", "sum_values", "sum_squares"), 0.0),
-        **dict.fromkeys(("unlikeness", "sum_gaps", "sum_weights"), (float, rings.shape[1:])),
+        **dict.fromkeys(("sum_scatter", "sum_repeats"), 0.0),
+        **dict.fromkeys(("value_moments", "mean_moments"), (float, (3,))),
+        **dict.fromkeys(("unlikeness", "correlation", "sum_gaps", "sum_weights"), (float, rings.shape[1:])),
         **dict.fromkeys(("handicap", "disfavour"), (float, pairs)),
     }
 
@@ -56,9 +58,7 @@ def survey(m: Memory) -> None:
     state = m.met[m.turn]
     m.sum_scatter += m.scatter[state]
     m.sum_repeats += m.repeats[state]
-    m.sum_visits += m.visits[state]
-    m.sum_values += m.visits[state] * m.values[state]
-    m.sum_squares += m.visits[state] * m.values[state] * m.values[state]
+    _add(m.value_moments, m.values[state], m.visits[state])
     for feature in range(len(m.unlikeness)):
         other = m.similar[state, feature]
         for action in range(len(m.row)):
@@ -67,6 +67,7 @@ def survey(m: Memory) -> None:
                 weight, gap = ours * theirs / (ours + theirs), m.means[state, action] - m.means[other, action]
                 m.sum_gaps[feature] += weight * gap * gap
                 m.sum_weights[feature] += weight
+                _add(m.mean_moments, m.means[state, action], weight)
     m.turn += 1
     if m.turn == m.met_count:
         _estimate(m)
@@ -74,13 +75,26 @@ def survey(m: Memory) -> None:
 
 def _estimate(m: Memory) -> None:
     """Each τ² starts from one pseudo-observation: the variance of all returns, as of unrelated states."""
-    m.noise, m.mean_value = m.sum_scatter / (m.sum_repeats + 1), m.sum_values / m.sum_visits
-    variance = max(m.sum_squares / m.sum_visits - m.mean_value * m.mean_value, 0.0) + m.noise
+    m.noise, m.mean_value = m.sum_scatter / (m.sum_repeats + 1), m.value_moments[1] / m.value_moments[0]
+    of_returns, of_means = _take_variance(m.value_moments) + m.noise, _take_variance(m.mean_moments)
     for feature in range(len(m.unlikeness)):
-        m.unlikeness[feature] = (m.sum_gaps[feature] + variance) / (m.sum_weights[feature] + 1)
+        unlikeness = m.unlikeness[feature] = (m.sum_gaps[feature] + of_returns) / (m.sum_weights[feature] + 1)
+        m.correlation[feature] = 1 - unlikeness / (2 * of_means) if unlikeness < 2 * of_means else 0.0
         m.sum_gaps[feature] = m.sum_weights[feature] = 0.0
-    m.sum_scatter = m.sum_repeats = m.sum_visits = m.sum_values = m.sum_squares = 0.0
-    m.turn = 0
+    m.sum_scatter, m.sum_repeats, m.turn = 0.0, 0.0, 0
+
+
+def _add(moments: np.ndarray, value: float, weight: float) -> None:
+    moments[0] += weight
+    moments[1] += weight * value
+    moments[2] += weight * value * value
+
+
+def _take_variance(moments: np.ndarray) -> float:
+    """It empties the sums."""
+    weight, total, squares = moments[0], moments[1], moments[2]
+    moments[0] = moments[1] = moments[2] = 0.0
+    return max(squares - total * total / weight, 0.0) / weight if weight > 0 else 0.0
 
 
 def _advice(m: Memory, state: int, action: int) -> float:
@@ -96,7 +110,8 @@ def _advice(m: Memory, state: int, action: int) -> float:
                 break
             if m.tries[other, action]:
                 weight = m.noise / (m.unlikeness[feature] + m.noise / m.tries[other, action])
-                total += weight * (m.means[other, action] - max(m.values[state], m.values[other]))
+                worse = m.means[other, action] - max(m.values[state], m.values[other])
+                total += m.correlation[feature] * weight * worse
     return total
 
 

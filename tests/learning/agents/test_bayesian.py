@@ -36,14 +36,15 @@ def test_a_value_is_the_posterior_mean_of_the_returns_and_an_optimistic_pseudo_c
     learner = learning.make("default", problem(), optimism=0.5)
     for cost in 4.0, -2.0, 7.0:
         show(learner, 0, 1, cost, 5, ended=True)
-    assert learner.q[0] == pytest.approx([-2, (4 - 2 + 7 + 0.5 * -2) / 3.5, -2, -2])
+    k = 0.5 * (1 + 3**0.5) ** 0.5
+    assert learner.q[0] == pytest.approx([-2, (4 - 2 + 7 + k * -2) / (3 + k), -2, -2])
 
 
 @pytest.mark.parametrize(("pooling", "favourites"), [(1, [BEST]), (0, [0, 1, 2, 3])])
 def test_a_new_state_is_met_with_what_a_similar_one_taught(problem, show, pooling, favourites):
     learner = learning.make("default", problem(discount=0.99), pooling=pooling)
-    for turn, action in enumerate([0, 1, 2, 3] * 3):
-        show(learner, 0, action, turn % 3 + (1.0 if action == BEST else 9.0), 5, ended=True)
+    for turn, action in enumerate([0, 1, 2, 3] * 6):
+        show(learner, 2 * (turn // 12), action, turn % 3 + (1.0 if action == BEST else 9.0), 5, ended=True)
     show(learner, 15, 0, 1.0, 1)  # state 1 differs from state 0 in one feature
     assert np.flatnonzero(learner.q[1] == learner.q[1].min()).tolist() == favourites
 
@@ -112,3 +113,14 @@ def test_a_prior_of_another_shape_and_another_criterion_are_refused(problem):
         learning.make("default", problem()).adopt(np.zeros((2, 2)))
     with pytest.raises(ValueError, match="adp can"):
         learning.make("default", problem(over_outcomes=WORST_CASE))
+
+
+@pytest.mark.parametrize(("persistence", "escapes"), [(1, True), (0, False)])
+def test_it_keeps_to_an_action_long_enough_to_turn_from_a_wall(problem, show, persistence, escapes):
+    learner, heading = learning.make("default", problem(0.9, endless=True), persistence=persistence), 0
+    for _ in range(300):
+        action = learner.act(0, ALL)
+        show(learner, 0, action, 0.0, 0)
+        if abs(heading := heading + (0, 0, 1, -1)[action]) == 5:
+            break
+    assert (abs(heading) == 5) == escapes
