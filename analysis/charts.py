@@ -1,7 +1,7 @@
 """What each figure shows, as plain data. Matplotlib draws it for a paper, and Plotly in the report."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, cycle, product
 
 import numpy as np
@@ -13,12 +13,13 @@ from analysis.reading.trials import SETTING
 from analysis.statistics.sweeps import sweeps
 from analysis.study import Analysis
 
-# From Okabe and Ito's palette for colour-blind readers, without its yellow. Black is the control's.
+# From Okabe and Ito's palette for colour-blind readers, without its yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
+CONTROL_COLOURS = ("#000000", "#555555", "#999999")
 DASHES = ("solid", "dash", "dashdot")
 MAX_DOTS = 200  # a learner
 MAX_INTERACTIONS = 6
-BAND_ROOM = 3  # bands that would stretch the axis more than this would flatten the curves
+BAND_ROOM = 2  # bands that would stretch the axis more than this would flatten the curves
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Line:
     high: list[float]
     colour: str
     dash: str
-    is_control: bool = False
+    control: str | None = None  # the name of the line to draw beside it
     is_aside: bool = False  # it would squeeze the others together, and is drawn only on request
 
 
@@ -130,9 +131,9 @@ def _styles(names: Sequence[str]) -> dict[str, tuple[str, str]]:
 
 
 def _learner_styles(analysis: Analysis) -> dict[str, tuple[str, str]]:
-    last = [*_aside(analysis), analysis.control]
-    names = sorted(analysis.learners.index, key=lambda name: name in last)
-    return _styles([n for n in names if n != analysis.control]) | {str(analysis.control): ("#000000", "dot")}
+    aside, controls = _aside(analysis), dict.fromkeys(analysis.controls.values())
+    names = sorted(analysis.learners.index.drop(list(controls)), key=lambda name: name in aside)
+    return _styles(names) | dict(zip(controls, zip(cycle(CONTROL_COLOURS), cycle(["dot"])), strict=False))
 
 
 def _lines(analysis: Analysis, table: pd.DataFrame, column: str) -> list[Line]:
@@ -143,7 +144,7 @@ def _lines(analysis: Analysis, table: pd.DataFrame, column: str) -> list[Line]:
             name,
             *(curves[name][part].tolist() for part in ("trial", column, "low", "high")),
             *style,
-            is_control=name == analysis.control,
+            control=analysis.controls.get(name),
             is_aside=name in aside and len(curves) > len(aside),
         )
         for name, style in styles.items()
@@ -163,9 +164,9 @@ def _control(analysis: Analysis) -> str:
 def _regret(analysis: Analysis, trial: str) -> Curves:
     measure, control = analysis.measure, _control(analysis)
     lost = f"{measure.name} {'short of' if measure.higher_is_better else 'beyond'} {control}"
-    lines = _lines(analysis, analysis.regret, "regret")
+    lines = [replace(line, control=control) for line in _lines(analysis, analysis.regret, "regret")]
     ends = [0, analysis.trials]
-    zero = Line(control, ends, [0, 0], [np.nan] * 2, [np.nan] * 2, "#000000", "dot", is_control=True)
+    zero = Line(control, ends, [0, 0], [np.nan] * 2, [np.nan] * 2, CONTROL_COLOURS[0], "dot")
     caption = (
         f"Cumulative regret: the total {lost} so far, in the mean run. Lower is better, and a curve turns "
         f"flat once the learner does as well as {control}.{_off_the_scale(analysis)}"

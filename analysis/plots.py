@@ -100,8 +100,8 @@ def _figure(height_inches: float) -> Figure:
 
 def _curves(chart: Curves) -> Figure:
     """All in one plot while the colours last; else a small plot for each line, beside the control."""
-    controls = [line for line in chart.lines if line.is_control]
-    others = [line for line in chart.lines if not line.is_control and not line.is_aside][:MAX_PANELS]
+    controls = {line.control for line in chart.lines}
+    others = [line for line in chart.lines if line.name not in controls and not line.is_aside][:MAX_PANELS]
     panels = [others] if len(others) <= len(COLOURS) else [[line] for line in others]
     columns = min(len(panels), 4)
     rows = -(-len(panels) // columns)
@@ -109,11 +109,12 @@ def _curves(chart: Curves) -> Figure:
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     with_intervals = chart.has_room_for_intervals
     for axes, panel in zip(grid, panels, strict=False):
-        drawn = [_line(axes, line, bool(chart.levels), with_intervals) for line in [*panel, *controls]]
+        beside = [line for line in chart.lines if any(line.name == each.control for each in panel)]
+        drawn = [_line(axes, line, bool(chart.levels), with_intervals) for line in [*panel, *beside]]
         if len(panels) > 1:
             axes.set_title(fill(panel[0].name, 26), fontsize=8)
         else:
-            names = [fill(line.name, 28) for line in [*panel, *controls]]
+            names = [fill(line.name, 28) for line in [*panel, *beside]]
             figure.legend(drawn, names, loc="outside right upper", frameon=False)
         if chart.levels:
             axes.set_xticks(range(len(chart.levels)), chart.levels)

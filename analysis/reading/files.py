@@ -48,11 +48,12 @@ def read_grid(path: Path, expected: Iterable[str], sheet: str | None = None) -> 
 def _text(path: Path, wanted: set[str]) -> Grid:
     from bs4 import UnicodeDammit
 
+    content = path.read_bytes() or b" "
     # Detectors that go by letter frequencies take the Genève of a short file for Czech.
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if not text or text.isspace():
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    if not (text := decoded.unicode_markup) or text.isspace():
         raise ValueError("the file is empty")
-    if "\0" in text:
+    if "\0" in text or decoded.contains_replacement_characters:
         raise ValueError("not a text file; save it as 'CSV UTF-8', or as a workbook named .xlsx")
     data = io.BytesIO(text.encode())
     lines = list(islice(io.StringIO(text[: 1 << 20], newline=None), HEADER_ROWS))

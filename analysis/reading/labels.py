@@ -8,6 +8,7 @@ from decimal import Decimal
 import pandas as pd
 
 NAMED = 8  # a note names this many runs or trials, and counts the rest
+HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # as East Asian keyboards type ASCII
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?"
 AVERAGES = r"(sub)?totals?|means?|averages?|avg|sd|std|stdev|(std|st|standard)\.? ?(dev|deviation|error)|sem"
 SUMMARY = re.compile(rf"((grand|overall) )?({AVERAGES})([.:]| [(±].*| of .*)?|.+ (total|average)")
@@ -39,7 +40,7 @@ def spellings(labels: Iterable[str], decimal: str = ".") -> dict[str, str]:
 
 
 def _meaning(label: str, decimal: str) -> str | Decimal:
-    number = label.replace(decimal, ".")
+    number = label.translate(HALF_WIDTH).replace(decimal, ".")
     if re.fullmatch(NUMBER, number):
         return Decimal(number)
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from analysis.reading.labels import HALF_WIDTH
+
 NO_NUMBER = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-", "–", "—", "."]
 
 
@@ -43,6 +45,7 @@ def plain_numbers(cells: np.ndarray, decimal: str) -> np.ndarray | None:
 
 def readings(texts: pd.Series, decimal: str) -> tuple[pd.Series, pd.Series]:
     """The texts as numbers, twice. The two differ where `1,234` could be read either way."""
+    texts = texts.str.translate(HALF_WIDTH)
     point, comma = POINT.parse(texts), COMMA.parse(texts)
     if point.isna().any() or comma.isna().any():
         return (point, point) if point.count() >= comma.count() else (comma, comma)

@@ -11,6 +11,8 @@ from analysis.reading.files import read_grid
 from analysis.reading.labels import fold, listing, spellings, summary_labels, tidy
 from analysis.reading.numbers import NO_NUMBER, is_plain, plain_numbers, readings
 
+MANY_BLANKS = 1 / 3  # of the rows: they are then merged cells, or a level of their own
+
 
 class Sheet:
     """The cells under the header of a CSV file or workbook. `notes` name the rows that were left out.
@@ -73,6 +75,16 @@ class Sheet:
             end -= 1
         self.leave_out(np.arange(len(self)) >= end, "as a remark")
 
+    def leave_out_unlabelled(self, column: str) -> None:
+        """Drop the few rows that lack a level: empty ones, and those with `NA` among numbers."""
+        codes, texts = self._distinct(column)
+        missing = texts.isin(set(NO_NUMBER) - {"None", "-"}) | texts.str.fullmatch("#[A-Z/0]+[!?]")
+        if missing.all() or not texts[~missing].str.fullmatch(r"[-+\d.,eE]+").all():
+            missing = texts == ""
+        rows = missing.to_numpy()[codes]
+        if rows.mean() < MANY_BLANKS:
+            self.leave_out(rows, f"for having no {column}")
+
     def labels(self, column: str, optional: bool = False, exact: bool = False) -> pd.Categorical:
         """A column as categories, in order of appearance. Unless `exact`, `1.0` is `1` and `NO` is `no`."""
         codes, texts = self._distinct(column)
@@ -116,11 +128,12 @@ class Sheet:
         return np.isin(np.arange(len(self)), rows)
 
     def _is_units_row(self, response: str, factors: Sequence[str]) -> bool:
-        """Words where the first number should be, and labels that no other row has."""
+        """No number where the first should be, and labels that no other row has."""
         unit = self._cells[0, self._place(response)].strip()
-        columns = (self._cells[:, self._place(name)] for name in factors)
-        is_word = unit not in NO_NUMBER and not re.match(r"[-+−.,]*\d", unit)
-        return is_word and all(not cells[0].strip() or cells[0] not in cells[1:] for cells in columns)
+        columns = [self._cells[:, self._place(name)] for name in factors]
+        if re.match(r"[-+−.,]*\d", unit) or (unit in NO_NUMBER and all(cells[0] for cells in columns)):
+            return False
+        return all(not cells[0].strip() or cells[0] not in cells[1:] for cells in columns)
 
     def _is_remark(self, row: np.ndarray) -> bool:
         return bool(re.search(r"^#|\S \S", row[0])) and not any(row[1:])
@@ -160,6 +173,8 @@ def read_table(
     file.leave_out(np.isnan(file.numbers(response, optional=True)), f"for having no {response}")
     if not len(file):
         raise ValueError(f"{path}: no rows below the header have a value of {response}")
+    for name in factors:
+        file.leave_out_unlabelled(name)
     columns = {name: file.labels(name) for name in factors}
     table = pd.DataFrame({**columns, response: file.numbers(response)}, file.lines)
     table.attrs["notes"] = file.notes

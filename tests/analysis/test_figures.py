@@ -19,7 +19,7 @@ def drawn(chart):
 
 
 def test_the_random_policy_stands_aside_and_leaves_the_axis_to_the_learners(make_trials):
-    result = analysis.analyze(make_trials({"handcrafted": 20, "random": 90, "adp": 22, "sarsa": 26}))
+    result = analysis.analyze(make_trials({"handcrafted": 20, "random": 90, "adp": 22, "sarsa": 26}, runs=12))
     chart = charts(result)["curves"]
     assert list(drawn(chart)) == ["adp", "sarsa", "handcrafted"] and "off the scale: random" in chart.caption
     low, high = analysis.plots.figures(result)["curves"].axes[0].get_ylim()
@@ -56,6 +56,19 @@ def test_a_sweep_gives_marginal_means_an_interaction_and_a_heat_map(make_trials)
         [[10, 20, 30], [12, 24, 50]],
     )
     assert drawn(found["interaction"])["w = y"].y == [12, 24, 50]
+
+
+def test_each_panel_of_a_sweep_has_the_control_of_its_own_condition(make_trials):
+    trials = pd.concat(
+        make_trials({f"handcrafted n={n}": n, f"adp n={n}": 2 * n}, runs=1, spread=0, noise=0).assign(
+            condition=f"n={n}"
+        )
+        for n in range(1, 9)
+    )
+    panels = analysis.plots.figures(analysis.analyze(trials))["curves"].axes
+    assert [[line.get_ydata()[0] for line in axes.lines] for axes in panels] == [
+        [2 * n, n] for n in range(1, 9)
+    ]
 
 
 def test_a_figure_saved_by_its_user_has_no_type_3_font(make_trials, tmp_path):

@@ -43,7 +43,8 @@
 
   function Curves(area, chart) {
     const picked = new Set();
-    const isShown = (line) => (picked.size ? picked.has(line) || line.is_control : !line.is_aside);
+    const isControl = (line, of) => [...of].some((other) => other.control === line.name);
+    const isShown = (line) => (picked.size ? picked.has(line) || isControl(line, picked) : !line.is_aside);
     const legend = Object.assign(document.createElement("div"), { className: "picker" });
     const buttons = chart.lines.map((line) => {
       const button = Object.assign(document.createElement("button"), { type: "button", textContent: line.name });
@@ -55,7 +56,7 @@
 
     function draw() {
       const shown = chart.lines.filter(isShown);
-      const few = shown.filter((line) => !line.is_control).length <= MAX_BANDS;
+      const few = shown.filter((line) => !isControl(line, shown)).length <= MAX_BANDS;
       const withIntervals = few && (picked.size > 0 || chart.has_room_for_intervals);
       const bands = withIntervals && !chart.levels.length ? shown.flatMap(band) : [];
       chart.lines.forEach((line, i) => {

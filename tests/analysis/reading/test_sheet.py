@@ -80,6 +80,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
         ("g,y\n,(mm)\na,2\na,3\na,4\nb,6\nb,7\nb,8\n", "units: line 2"),
         ("g,y\na,2\na,3\na,\na,4\nb,6\nb,7\nb,NA\nb,8\n", "no y: lines 4 and 8"),
         ("g,y\na,2\na,3\na,4\nb,6\nb,7\nb,8\n\nMeasured in May\n", "remark: line 9"),
+        ("g,y\n1,2\n１,３\n1,4\nNA,9\n,9\n2,6\n2,7\n2,8\n", "no g: lines 5 and 6"),
     ],
 )
 def test_what_is_no_observation_or_no_new_level_is_named_and_changes_nothing(saved, khepera, text, named):
