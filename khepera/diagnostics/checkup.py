@@ -25,7 +25,7 @@ _STRONG_LIGHT = 100  # ambient readings: strong light gives 50 to 75, and darkne
 _FLAT_IMAGE = 4  # grey levels; noise alone makes more
 _SLOW_REPLY_MS = 8  # half of what an FTDI adapter adds by default
 _SLOW_CAMERA_MS = 20
-_TOO_SLOW_REPLY_MS = 80  # the simulated handcrafted policy succeeds in 98% of trials here, and 60% at 120
+_TOO_SLOW_REPLY_MS = 80  # a control loop then sees and steers only two or three times a second
 
 
 class _Poll(NamedTuple):
