@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from numbers import Real
 from typing import TYPE_CHECKING, Self
 
 from khepera import protocol, units
@@ -71,7 +70,7 @@ class Khepera(Wheels):
     ) -> None:
         if not isinstance(baudrate, int) or baudrate <= 0:
             raise OutOfRange(f"the baud rate must be a positive whole number, not {baudrate!r}")
-        if not (isinstance(timeout_s, Real) and 0 < float(timeout_s) <= LONGEST_TIMEOUT_S):
+        if not (isinstance(timeout_s, int | float) and 0 < timeout_s <= LONGEST_TIMEOUT_S):
             raise OutOfRange(f"timeout_s must be above 0 and at most {LONGEST_TIMEOUT_S}, not {timeout_s!r}")
         self.baudrate = baudrate
         self.clock = clock or RealClock()
