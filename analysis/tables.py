@@ -75,7 +75,7 @@ def _cell(value: Any, column: str, shares: set[str]) -> str:
         return f"{value:z.0f}".replace("inf", "∞")
     if column in TENTHS:
         return f"{value:z.1f}"
-    return f"{value:.3g}" if abs(value) < 1 else f"{value:.2f}"
+    return f"{value:z.3g}" if abs(value) < 1 else f"{value:.2f}"
 
 
 def as_json(table: pd.DataFrame) -> dict[str, Any]:

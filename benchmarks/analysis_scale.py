@@ -90,7 +90,7 @@ def main() -> None:
             print(
                 "{} learners × {} runs × {} trials, ".format(*shape)
                 + f"{form}: {seconds:.1f} s ({cpu_s:.1f} s of CPU), {megabytes:.0f} MB; "
-                + f"{cpu_s / peer_s:.1f} times the peer's CPU time, {megabytes / peer_mb:.1f} times its memory"
+                + f"{cpu_s / peer_s:.1f} times the peer's CPU, {megabytes / peer_mb:.1f} times its memory"
             )
 
 

@@ -68,7 +68,9 @@ class Log:
         self._is_monitor = all(letter in sheet for letter in "rlt")
         self.is_ours = "sensed_outcome" in sheet
         self.environment = _from_header(sheet.first_line, "env_id")
-        self.fields = paths.fields(path, columns.pattern) if columns.pattern else {}
+        fields = paths.fields(path, columns.pattern) if columns.pattern else {}
+        roles = {name: key for key in KEYS[:2] if key not in fields for name in USUAL_NAMES[key]}
+        self.fields = {roles.get(name, name): label for name, label in fields.items()}
         self._names = {role: name for role in [*USUAL_NAMES, "seconds"] if (name := self._find(role))}
         self.measure, self.table = self._wide() if self._is_wide() else self._long()
         del self._sheet  # the text of a thousand files takes ten times the memory of their numbers
@@ -135,7 +137,8 @@ class Log:
 
     def _results(self, measure: str, column: str) -> dict[str, Any]:
         sheet, names = self._sheet, self._names
-        values = sheet.numbers(column, optional=True)
+        is_flag = sheet.first(column).casefold() in ("true", "false")
+        values = meanings(sheet, column, TRUTHS).astype(float) if is_flag else sheet.numbers(column, True)
         if measure == "decisions" and (negative := values < 0).any():
             problem = f"{column} is negative, which decisions cannot be; compare it with --measure {column}"
             raise sheet.error(negative.argmax(), problem)

@@ -39,6 +39,10 @@ class Sheet:
     def __contains__(self, column: str) -> bool:
         return fold(column) in map(fold, self.names)
 
+    def first(self, column: str) -> str:
+        """The text of a column's first cell."""
+        return self._cells[0, self._place(column)].strip()
+
     def require(self, *columns: str, advice: str = "") -> None:
         """Raise ValueError unless the header has all these columns."""
         if absent := [repr(name) for name in columns if name not in self]:
@@ -129,7 +133,7 @@ class Sheet:
 
     def _is_units_row(self, response: str, factors: Sequence[str]) -> bool:
         """No number where the first should be, and labels that no other row has."""
-        unit = self._cells[0, self._place(response)].strip()
+        unit = self.first(response)
         columns = [self._cells[:, self._place(name)] for name in factors]
         if re.match(r"[-+−.,]*\d", unit) or (unit in NO_NUMBER and all(cells[0] for cells in columns)):
             return False

@@ -108,7 +108,7 @@ def _trials(records: Records, columns: Columns) -> pd.DataFrame:
     else:
         measure = "reward" if task.measure else "decisions"
     if (measure := columns.named_measure or measure) == "success":
-        trials[measure] = (trials["outcome"] == "success").astype(float)
+        trials[measure] = (trials["outcome"] == "success").astype(float).mask(trials["outcome"] == "period")
     measures = [
         *trials.select_dtypes("number").columns.difference(["run", "trial", "session", "round", "repeat_of"])
     ]

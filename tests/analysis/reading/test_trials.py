@@ -97,6 +97,11 @@ def test_a_trial_that_cannot_be_counted_is_refused_and_not_dropped(save, row, me
         read_trials(save("a.csv", f"learner,run,trial,decisions,outcome\nq,1,0,,aborted\n{row}\n"))
 
 
+def test_a_flag_can_be_the_measure(save):
+    path = save("a.csv", "agent,seed,episode,success\nq,1,1,False\nq,1,2,True\n")
+    assert read_trials(path, columns=Columns(measure="success"))["success"].tolist() == [0, 1]
+
+
 def test_a_blank_value_is_named_and_keeps_the_later_trials_in_their_places(save):
     trials = read_trials(save("a.csv", "agent,seed,episode,return\nq,1,1,\nq,1,2,5\nq,2,1,3\nq,2,2,4\n"))
     assert (trials["outcome"] == "aborted").tolist() == [True, False, False, False]
@@ -135,7 +140,7 @@ def test_a_layout_that_could_be_read_two_ways_asks_for_a_pattern(names):
 def test_a_pattern_finds_the_files_and_its_other_fields_are_factors(save):
     for name in "q_lambda_0.1_1", "q_lambda_1e-1_2", "sarsa_0.5_1":
         save(f"logs [old]/{name}.csv", "reward\n3\n4\n")
-    trials = read_trials(columns=Columns(pattern="logs [old]/{learner}_{rate}_{run}.csv"))
+    trials = read_trials(columns=Columns(pattern="logs [old]/{learner}_{rate}_{seed}.csv"))
     assert rows(trials.query("trial == 2"), "learner", "setting.rate", "run", "reward") == [
         ["q_lambda", "0.1", "1", 4],
         ["q_lambda", "0.1", "2", 4],
