@@ -79,14 +79,16 @@ def _note_progress(m: Memory, step: Step) -> None:
     m.stay = 0 if ended or step.next_state != state else m.stay * goes_on + 1
     m.last_state, m.last_action = state, step.action
     m.lingering[state] = _lingering(m, state) + 1
-    m.lingering_since[state] = m.endings
-    m.endings += ended
-    m.failing = not m.endless and (not ended or m.failure[step.next_state] != 0)
+    m.lingering_since[state] = m.successes
+    succeeded = ended and not m.failure[step.next_state]
+    m.successes += succeeded
+    m.failures = 0 if succeeded else m.failures + ended  # in a row
+    m.failing = not (m.endless or succeeded)
 
 
 def _lingering(m: Memory, state: int) -> int:
-    """The visits to a state since a trial last came to an ending."""
-    return m.lingering[state] if m.lingering_since[state] == m.endings else 0
+    """The visits to a state since a trial last succeeded."""
+    return m.lingering[state] if m.lingering_since[state] == m.successes else 0
 
 
 def _meet(m: Memory, state: int) -> None:
@@ -97,7 +99,8 @@ def _meet(m: Memory, state: int) -> None:
 
 
 def _renew(m: Memory, state: int) -> None:
-    m.pseudo_count[state] = m.optimism * np.sqrt(1 + _lingering(m, state) + np.sqrt(m.visits[state]))
+    growth = np.sqrt(1 + _lingering(m, state) + np.sqrt(m.visits[state]))
+    m.pseudo_count[state] = m.optimism * (1 + m.failures) * growth
     pooling.set_handicaps(m, state)
     _backup(m, state)
 
@@ -168,7 +171,7 @@ class BayesianADP(Learner):
             **super().tables(),
             **model_tables(self.problem),
             **pooling.tables(self.problem),
-            **dict.fromkeys(("endings", "met_count", "queued", "served"), 0),
+            **dict.fromkeys(("successes", "failures", "met_count", "queued", "served"), 0),
             **dict.fromkeys(("stay", "streak", "last_state", "last_action"), 0),
             **dict.fromkeys(("values", "pseudo_count", "scatter", "cost_scatter"), (float, (states,))),
             **dict.fromkeys(("met", "queue", "repeats", "lingering", "lingering_since"), (int, (states,))),

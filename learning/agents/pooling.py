@@ -3,7 +3,7 @@
 Two states are similar if they differ in one feature, f. The mean return of an action is taken to differ
 between them by a normal amount of variance τ²(f), which is estimated from all such pairs (empirical Bayes).
 With noise σ² in a return, n tries in the other state are then worth σ² / (τ² + σ² / n) tries in this one.
-That is multiplied by the correlation of mean returns across f, so a feature that means nothing shares nothing.
+That is multiplied by the correlation of mean returns across f, which is 0 if the features mean nothing.
 """
 
 import functools

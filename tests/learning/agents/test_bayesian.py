@@ -124,3 +124,16 @@ def test_it_keeps_to_an_action_long_enough_to_turn_from_a_wall(problem, show, pe
         if abs(heading := heading + (0, 0, 1, -1)[action]) == 5:
             break
     assert (abs(heading) == 5) == escapes
+
+
+def test_it_does_not_settle_for_a_quick_failure_before_it_has_seen_a_success(problem, show):
+    learner, tries, outcomes = learning.make("default", problem(0.99, failures=[7])), 0, []
+    for _ in range(100):
+        while (
+            learner.act(0, (1, 0, 1, 0)) == BEST and (tries := tries + 1) < 4
+        ):  # the first three are unlucky
+            show(learner, 0, BEST, 1.0, 0, mask=(1, 0, 1, 0))
+        outcomes.append(action := learner.act(0, (1, 0, 1, 0)))
+        show(learner, 0, action, *((1.0, 5) if action == BEST else (10.0, 7)), ended=True, mask=(1, 0, 1, 0))
+        learner.end_trial()
+    assert set(outcomes[50:]) == {BEST}
