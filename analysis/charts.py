@@ -17,6 +17,7 @@ from analysis.study import Analysis
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
 CONTROL_COLOURS = ("#000000", "#555555", "#999999")
 DASHES = ("solid", "dash", "dashdot")
+POINTS = ["x", "y", "low", "high"]
 MAX_DOTS = 200  # a learner
 MAX_INTERACTIONS = 6
 BAND_ROOM = 2  # bands that would stretch the axis more than this would flatten the curves
@@ -27,12 +28,12 @@ class Line:
     """One curve. `low` and `high` bound its intervals, and are NaN where there is none."""
 
     name: str
+    colour: str
+    dash: str
     x: list[float]
     y: list[float]
     low: list[float]
     high: list[float]
-    colour: str
-    dash: str
     control: str | None = None  # the name of the line to draw beside it
     is_aside: bool = False  # it would squeeze the others together, and is drawn only on request
 
@@ -142,8 +143,8 @@ def _lines(analysis: Analysis, table: pd.DataFrame, column: str) -> list[Line]:
     return [
         Line(
             name,
-            *(curves[name][part].tolist() for part in ("trial", column, "low", "high")),
             *style,
+            **curves[name][["trial", column, "low", "high"]].set_axis(POINTS, axis=1).to_dict("list"),
             control=analysis.controls.get(name),
             is_aside=name in aside and len(curves) > len(aside),
         )
@@ -165,8 +166,7 @@ def _regret(analysis: Analysis, trial: str) -> Curves:
     measure, control = analysis.measure, _control(analysis)
     lost = f"{measure.name} {'short of' if measure.higher_is_better else 'beyond'} {control}"
     lines = [replace(line, control=control) for line in _lines(analysis, analysis.regret, "regret")]
-    ends = [0, analysis.trials]
-    zero = Line(control, ends, [0, 0], [np.nan] * 2, [np.nan] * 2, CONTROL_COLOURS[0], "dot")
+    zero = Line(control, CONTROL_COLOURS[0], "dot", [0, analysis.trials], [0, 0], [np.nan] * 2, [np.nan] * 2)
     caption = (
         f"Cumulative regret: the total {lost} so far, in the mean run. Lower is better, and a curve turns "
         f"flat once the learner does as well as {control}.{_off_the_scale(analysis)}"
@@ -272,9 +272,8 @@ def _interaction(
     lines = [
         Line(
             name if factor == "algorithm" else f"{factor} = {name}",
-            list(range(len(levels))),
-            *cells.loc[name].to_numpy().T.tolist(),
             *style,
+            **cells.loc[name].reset_index(drop=True).reset_index().set_axis(POINTS, axis=1).to_dict("list"),
         )
         for name, style in _styles(names).items()
     ]

@@ -171,6 +171,6 @@ def _heat_map(chart: HeatMap) -> Figure:
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label, ylim=(len(y) - 0.5, -0.5))
     figure.colorbar(mesh, label=chart.label)
     for row, column in np.argwhere(np.isfinite(cells) & (cells.size <= MAX_NUMBERED_CELLS)):
-        colour = "black" if mesh.to_rgba(cells[row, column])[1] > 0.6 else "white"  # type: ignore[arg-type]
+        colour = "black" if mesh.to_rgba(cells[row, column])[1] > 0.6 else "white"
         axes.text(column, row, f"{cells[row, column]:.4g}", color=colour, ha="center", va="center")
     return figure

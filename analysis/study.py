@@ -114,6 +114,9 @@ def analyze(
     if textbook and controls:
         result.regret = regret_table(runs, controls, result.paired)
     _test(result, runs, departures, textbook)
+    if "trial" in trials.attrs:  # each stands for several episodes, so that their sum is no run's total
+        result.regret = pd.DataFrame()
+        result.learners = result.learners.drop(columns=result.learners.filter(like="wasted_"))
     unused = [name for name in ("round", "condition", "robot", "release") if not table[name].any()]
     result.runs = table.drop(columns=[name for name in unused if name not in blocks])
     result.runs, result.learners, result.curves = map(

@@ -28,7 +28,7 @@ def headline(analysis: Analysis) -> list[str]:
     if table.empty:
         return [_lead(analysis), *_factors(analysis)][:3]
     name = best if best in table.index else table.index[0]
-    rest = _factors(analysis)[:1] or [_regret(analysis, name)]
+    rest = _factors(analysis)[:1] or _regret(analysis, name)
     return [_lead(analysis), _claim(analysis, table.loc[[name]]), *rest]
 
 
@@ -131,15 +131,17 @@ def _lead(analysis: Analysis) -> str:
 
 def _leader(analysis: Analysis) -> str:
     best = _rivals(analysis)["first"].iloc[0]
-    return _lead(analysis) + (f" {_regret(analysis, best)}" if best in analysis.controls else "")
+    return " ".join([_lead(analysis), *_regret(analysis, best)])
 
 
-def _regret(analysis: Analysis, name: str) -> str:
+def _regret(analysis: Analysis, name: str) -> list[str]:
     row, measure = analysis.learners.loc[name], analysis.measure
+    if name not in analysis.controls or f"wasted_{measure.name}" not in row:
+        return []
     costs = [_more(measure.cost_sign * row[f"wasted_{measure.name}"], measure.name)]
     if pd.notna(row.wasted_minutes):
         costs.append(_more(row.wasted_minutes, "robot minutes"))
-    return f"A run of {name} came to {listing(costs)} than one of {analysis.controls[name]}."
+    return [f"A run of {name} came to {listing(costs)} than one of {analysis.controls[name]}."]
 
 
 def _more(amount: float, unit: str) -> str:

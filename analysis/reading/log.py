@@ -106,8 +106,8 @@ class Log:
         if self._is_monitor and columns.decisions == "decisions":
             name = columns.measure or "return"
             return name, name if name in sheet else MONITOR.get(name, name)
-        if name := columns.named_measure:
-            return name, name
+        if columns.named_measure:
+            return columns.named_measure, columns.named_measure
         if columns.decisions != "decisions":
             return "decisions", columns.decisions
         if self.is_ours and "reward" in sheet and not self._reward_is_cost():
@@ -236,4 +236,4 @@ def setting(name: str) -> str:
 def _from_header(line: str, key: str) -> str | None:
     """A value in the JSON comment that opens a monitor file."""
     match = re.match(rf'#\{{.*"{key}": *(?:"([^"]*)"|([\d.]+))', line)
-    return match and (match[1] or match[2])  # type: ignore[return-value]
+    return match and (match[1] or match[2])

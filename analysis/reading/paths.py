@@ -46,7 +46,7 @@ def fields(path: Path, pattern: str) -> dict[str, str]:
 def split_run(name: str) -> tuple[str, str] | None:
     """The learner and the run in a name such as `PPO_1` or `q-learning_seed3`."""
     match = LEARNER_AND_RUN.fullmatch(name)
-    return match and (match[1], match[2] or match[3])  # type: ignore[return-value]
+    return match and (match[1], match[2] or match[3])
 
 
 def is_run(name: str) -> bool:

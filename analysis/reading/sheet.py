@@ -49,7 +49,7 @@ class Sheet:
             found = f"line {self._header_line} has: {', '.join(self.names)[:300]}"
             raise ValueError(f"{self.path}: no column named {', '.join(absent)}; {found}{advice}")
 
-    def error(self, row: int, problem: str) -> ValueError:
+    def error(self, row: int | np.integer, problem: str) -> ValueError:
         """An error that names the file and the row's line."""
         return ValueError(f"{self.path}, line {self.lines[row]}: {problem}")
 

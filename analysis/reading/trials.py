@@ -21,7 +21,9 @@ def read_trials(*sources: str | Path, columns: Columns | None = None) -> pd.Data
 
     Without `sources`, the files are those that match `columns.pattern`. The column `source` keeps the runs of
     different logs apart. `attrs["measure"]` names the column to compare, and `attrs["notes"]` say what was
-    assumed or left out. Raises ValueError, naming the file and line, at what cannot be read for certain.
+    assumed or left out. Where a trial stands for several episodes, `attrs["trial"]` says what it is.
+
+    Raises ValueError, naming the file and line, at what cannot be read for certain.
     """
     columns = columns or Columns()
     logs = [Log(path, columns) for path in paths.log_files(sources, columns.pattern)]
@@ -45,7 +47,8 @@ def combined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """One table of the trials in several, each with its `source` and the `attrs` of `read_trials`."""
     measure = agreed_measure({table["source"].iloc[0]: table.attrs["measure"] for table in tables})
     trials = _joined(tables) if len(tables) > 1 else tables[0]
-    trials.attrs |= {"measure": measure, "notes": [note for t in tables for note in t.attrs["notes"]]}
+    notes = [note for table in tables for note in table.attrs["notes"]]
+    trials.attrs = tables[-1].attrs | {"measure": measure, "notes": notes}
     return trials
 
 
@@ -137,6 +140,7 @@ def _in_order(trials: pd.DataFrame, measure: str, by_steps: bool | None, notes: 
     elif STEPS in trials:
         trials = trials.sort_values(["unit", STEPS], kind="stable")
         in_step = trials.groupby(trials.groupby("unit").cumcount())[STEPS].nunique().max() == 1
+        trials.attrs["trial"] = "row of the log"
         by_steps = not in_step if by_steps is None else by_steps
     if STEPS in trials and trials[STEPS].isna().any():
         raise ValueError("the logs are of different kinds, so they cannot be lined up")

@@ -117,7 +117,8 @@ def anova(
     if not (factors := [*factors, *(more_factors or [])]) and not within:  # as in `--factor a b`
         raise ValueError("name a factor with --factor, or with --within and --subject")
     table = analysis.read_table(file, response, [*factors, *blocks, *within, *filter(None, [subject])], sheet)
-    notes, design = table.attrs.pop("notes"), {"ss_type": ss_type, "blocks": blocks}
+    notes = table.attrs.pop("notes")
+    design: dict[str, Any] = {"ss_type": ss_type, "blocks": blocks}
     try:
         if subject:
             results = {"terms": analysis.mixed_anova(table, response, factors, within, subject, **design)}

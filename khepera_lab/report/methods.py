@@ -50,7 +50,7 @@ def _design(analysis: Analysis, trial: str) -> list[str]:
         if name.startswith(SETTING) and len(levels := runs[name][runs[name] != ""].unique()) > 1
     ]
     swept = f", sweeping {listing(factors)}" if factors else ""
-    span = "" if trial == "trial" else f" A trial was the mean of the episodes that ended in a {trial}."
+    span = "" if trial == "trial" else f" A trial was the mean over the episodes of one {trial}."
     verb = "compared" if len(analysis.learners) > 1 else "measured"
     return [
         f"We {verb} {listing(names)}{swept}, with {count} of {analysis.trials} trials each.{span}",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from analysis import Columns, Measure, read_trials
+from analysis import Columns, Measure, analyze, read_trials
 from analysis.reading.paths import learners_and_runs
 
 
@@ -168,6 +168,8 @@ def test_runs_with_one_budget_of_steps_are_compared_step_for_step(save):
     }
     assert "span of 20 steps" in trials.attrs["notes"][-1]
     assert len(read_trials("logs", columns=Columns(by_steps=False))) == 9
+    result = analyze(trials, control="slow")  # the sum of the spans is not the return of a run
+    assert result.regret.empty and "wasted_return" not in result.learners
 
 
 def test_monitors_of_different_environments_are_not_compared_unasked(save):
