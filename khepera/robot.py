@@ -87,7 +87,7 @@ class Khepera(Wheels):
                 calibration.mm_per_pulse if calibration else units.MM_PER_PULSE,
                 calibration.wheel_base_mm if calibration else units.WHEEL_BASE_MM,
             )
-            self._connect()
+            self._connect(calibration)
         except BaseException:
             link.close()
             raise
@@ -101,14 +101,14 @@ class Khepera(Wheels):
         link = Playback(path)
         return cls(link, link.baudrate, clock=link.clock, calibration=calibration, timeout_s=link.timeout_s)
 
-    def _connect(self) -> None:
+    def _connect(self, calibration: "Calibration | None") -> None:
         self.proximity()  # a Khepera III or IV gives itself away here, before it is told anything
         self.stop()
         gripper, camera = (
             self._ask_turret(protocol.GRIPPER_VERSION),
             self._ask_turret(protocol.CAMERA_VERSION),
         )
-        self._gripper = Gripper(self._line, gripper) if gripper else None
+        self._gripper = Gripper(self._line, gripper, calibration) if gripper else None
         self._camera = Camera(self._line, camera) if camera else None
         self.emulated = False
         if not self._asks_less:

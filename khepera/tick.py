@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from khepera.calibration import Calibration
+from khepera.control.tether import Tether
 from khepera.models import RANGE_MM
 from khepera.units import PIXELS, SENSORS
 
@@ -16,7 +18,7 @@ AMBIENT = 8
 
 LEFT, LEFT_DIAGONAL, FRONT_LEFT, FRONT_RIGHT, RIGHT_DIAGONAL, RIGHT, REAR_RIGHT, REAR_LEFT = range(SENSORS)
 
-KEEP, LOWER, RAISE, OPEN, CLOSE = range(5)
+KEEP, LOWER, RAISE, OPEN, CLOSE, TILT = range(6)
 
 
 def filled(length: int, value: float) -> Any:
@@ -36,10 +38,12 @@ class Senses:
     proximity: np.ndarray = filled(SENSORS, 0)
     gaps_mm: np.ndarray = filled(SENSORS, RANGE_MM)  # to a light wall that would give each reading
     sight_mm: float = RANGE_MM  # the farthest gap at which every forward sensor responds
+    daylight: float = 0  # the counts that it adds to every proximity reading, since calibrating
     ambient: np.ndarray = filled(SENSORS, 0)
 
     travel_mm: float = 0  # net, by the wheel counters
     heading_deg: float = 0  # not wrapped
+    tether: Tether = field(default_factory=Tether)
     asked_mm: float = 0  # how far the wheels were told to turn in this tick, on average
     turned_mm: float = 0  # and how far they did
     forward_mm_s: float = 0  # as commanded
@@ -49,7 +53,8 @@ class Senses:
 
     arm_up: bool = True
     arm_down: bool = False
-    arm_still_s: float = 0  # since it last moved or was told to
+    arm_there: bool = True  # where it was told to be, whichever pose that is
+    arm_still_s: float = 0  # since it last moved or should have begun to
     jaws_closing: bool = False  # as commanded
     jaws_mm: float = 0
     jaws_still_s: float = 0
@@ -61,26 +66,43 @@ class Senses:
     ball_diameter_mm: float = 0
     stick_diameter_mm: float = 0
     stick_contrast: float = 0
+    calibration: Calibration = field(default_factory=Calibration.nominal)
+
+
+def twist_deg(senses: Senses) -> float:
+    """How far the tether is twisted, positive to the left."""
+    return senses.heading_deg - senses.tether.drift_deg
 
 
 class Command(NamedTuple):
-    """Make one with `drive` or `grip`, or use `HALT` or `DONE`."""
+    """Make one with `drive`, `grip` or `tilt`, or use `HALT` or `DONE`."""
 
     forward_mm_s: float
     turn_deg_s: float
     arm: int
     jaws: int
     done: bool
+    lift: float  # of the arm, unless it is to KEEP: 0 at the floor, and 1 at the carrying pose
 
 
 def drive(forward_mm_s: float, turn_deg_s: float) -> Command:
-    return Command(forward_mm_s * 1.0, turn_deg_s * 1.0, KEEP, KEEP, False)
+    return Command(forward_mm_s * 1.0, turn_deg_s * 1.0, KEEP, KEEP, False, 0.0)
 
 
 def grip(arm: int, jaws: int) -> Command:
     """Stand still, with the arm told to LOWER, RAISE or KEEP, and the jaws to OPEN, CLOSE or KEEP."""
-    return Command(0.0, 0.0, arm, jaws, False)
+    return Command(0.0, 0.0, arm, jaws, False, 0.0 if arm == LOWER else 1.0)
+
+
+def tilt(lift: float) -> Command:
+    """Stand still, with the arm sent part of the way from the floor (0) to the carrying pose (1)."""
+    return Command(0.0, 0.0, TILT, KEEP, False, min(max(lift, 0.0), 1.0))
+
+
+def while_driving(command: Command, forward_mm_s: float) -> Command:
+    """The same `grip` or `tilt`, while driving straight."""
+    return Command(forward_mm_s * 1.0, 0.0, command.arm, command.jaws, False, command.lift)
 
 
 HALT = drive(0, 0)
-DONE = Command(0.0, 0.0, KEEP, KEEP, True)  # the macro has finished
+DONE = Command(0.0, 0.0, KEEP, KEEP, True, 0.0)  # the macro has finished

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from khepera import protocol, units
+from khepera.calibration.file import Calibration, is_present, jaws_mm
 from khepera.clock import NS_PER_MS
 from khepera.errors import OutOfRange, Stalled
 from khepera.protocol import Operation
 from khepera.transport.line import Line
 from khepera.waiting import approach
 
-_ARM_ARRIVED = 3
 _JAWS_TRAVEL_NS = 600 * NS_PER_MS  # CKNet's wait; where the jaws end up depends on what they hold
 _WINDOWS = {8: protocol.WINDOW_8, 16: protocol.WINDOW_16}
 
@@ -17,27 +17,32 @@ _WINDOWS = {8: protocol.WINDOW_8, 16: protocol.WINDOW_16}
 class Gripper:
     """Larger arm values are lower. Movements return at once unless told to wait."""
 
-    def __init__(self, line: Line, version: tuple[int, ...]) -> None:
+    def __init__(self, line: Line, version: tuple[int, ...], calibration: Calibration | None = None) -> None:
         self.version = version
+        self.calibration = calibration or Calibration("khepera2", (0.0,) * units.SENSORS)
         self._line = line
 
     def set_arm(self, position: int, *, wait: bool = False) -> None:
         """From 0 to 255: about 180 is raised and 249 at the floor. Waiting raises Stalled if blocked."""
         self._line.request(protocol.SET_ARM, position)
-        if wait:
-            left = approach(self._line.clock, lambda: abs(self.arm() - position), _ARM_ARRIVED)
-            if left > _ARM_ARRIVED:
-                raise Stalled(
-                    f"the arm stopped {left} counts from {position}. Check for something in its way."
-                )
+        if wait and (left := self.wait_for_arm(position)) > units.ARM_SAGGING:
+            raise Stalled(f"the arm stopped {left} counts from {position}. Check for something in its way.")
+
+    def wait_for_arm(self, position: int, within: int = units.ARM_ARRIVED) -> int:
+        """Wait until the arm is `within` counts of a position, or gets no nearer. Gives the counts left."""
+        reading = round(position + self.calibration.arm_offset)
+        return approach(self._line.clock, lambda: abs(self.arm() - reading), within)
 
     def open(self, *, wait: bool = False) -> None:
+        """Open the jaws fully."""
         self._set_jaws(0, wait)
 
     def close(self, *, wait: bool = False) -> None:
+        """Shut the jaws on whatever is between them."""
         self._set_jaws(1, wait)
 
     def arm(self) -> int:
+        """The arm's reading, on about the same scale as `set_arm`."""
         return self._line.request(protocol.GRIPPER_POSITION, 1)[0]
 
     def jaws(self) -> int:
@@ -45,19 +50,23 @@ class Gripper:
         return self._line.request(protocol.GRIPPER_POSITION, 0)[0]
 
     def jaws_mm(self) -> float:
-        return self.jaws() * units.JAW_MM_PER_COUNT
+        """The gap between the jaws."""
+        return jaws_mm(self.calibration, self.jaws())
 
     def presence(self) -> int:
         """The light barrier between the jaws: 0 when it is clear."""
         return self._line.request(protocol.PRESENCE)[0]
 
     def object_present(self) -> bool:
-        return self.presence() >= units.PRESENCE_THRESHOLD
+        """Whether something breaks the light barrier."""
+        return is_present(self.calibration, self.presence())
 
     def resistivity(self) -> int:
+        """How well what is between the jaws conducts, from 0 to 255."""
         return self._line.request(protocol.RESISTIVITY)[0]
 
     def jumpers(self) -> int:
+        """The turret's jumpers, as bits whose meanings are not on record."""
         return self._line.request(protocol.GRIPPER_JUMPERS)[0]
 
     def _set_jaws(self, closed: int, wait: bool) -> None:
@@ -77,6 +86,7 @@ class Camera:
         self._line = line
 
     def image(self) -> tuple[int, ...]:
+        """All 64 pixels."""
         return self._line.request(protocol.IMAGE)
 
     def half(self) -> tuple[int, ...]:
@@ -100,9 +110,11 @@ class Camera:
         return self._line.request(self._renumbered(_WINDOWS[size]), start + self.first_index)
 
     def darkest(self) -> int:
+        """The index of the darkest pixel."""
         return self._line.request(self._renumbered(protocol.DARKEST))[0] - self.first_index
 
     def brightest(self) -> int:
+        """The index of the brightest pixel."""
         return self._line.request(self._renumbered(protocol.BRIGHTEST))[0] - self.first_index
 
     def light_level(self) -> int:
@@ -111,6 +123,7 @@ class Camera:
         return 256 * high + low
 
     def set_scan_period(self, period_ms: int) -> None:
+        """One of 50, 100, 150, 200, 250, 500, 1000 and 5000 ms; any other raises `OutOfRange`."""
         if period_ms not in units.SCAN_PERIODS_MS:
             raise OutOfRange(
                 f"the scan period must be one of {sorted(units.SCAN_PERIODS_MS)} ms, not {period_ms!r}"

@@ -28,6 +28,7 @@ MAX_READING = 1023
 
 ARM_RAISED = 180  # Wright State University's driver; Pyro has 175 and 240
 ARM_LOWERED = 249
+ARM_ARRIVED, ARM_SAGGING = 3, 9  # counts from its goal that will do: while it moves, and once it is at rest
 PRESENCE_THRESHOLD = 100  # Pyro
 JAW_MM_PER_COUNT = 0.27  # KiKS
 

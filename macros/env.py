@@ -6,15 +6,14 @@ from typing import Any, Literal, get_args
 import gymnasium
 import numpy as np
 
-from khepera.tick import Senses
+from khepera.control.tether import UNWIND_AT_ONCE_DEG, UNWIND_DEG
+from khepera.tick import Senses, twist_deg
 from macros import loop
 from macros.backend import Backend, OnTick
 from macros.task import Ending, Evidence
 
 Reset = Literal["scatter", "carry-on", "operator"]
 Cost = Literal["decisions", "seconds"]
-
-MAX_TWIST_DEG = 3 * 360
 
 
 class TaskEnv(gymnasium.Env[int, int]):
@@ -99,11 +98,11 @@ class TaskEnv(gymnasium.Env[int, int]):
     @property
     def turns(self) -> float:
         """The twist in the tether."""
-        return self.senses.heading_deg / 360
+        return twist_deg(self.senses) / 360
 
     @turns.setter
     def turns(self, turns: float) -> None:
-        self.senses.heading_deg = 360 * turns
+        self.senses.tether.drift_deg = self.senses.heading_deg - 360 * turns
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -117,7 +116,7 @@ class TaskEnv(gymnasium.Env[int, int]):
         self._in_trial = self._between_periods = False
         if not follows_on:
             self._arrange(afresh=seed is not None or not self._started)
-        if abs(self.turns) * 360 > MAX_TWIST_DEG:
+        if abs(self.turns) * 360 > UNWIND_DEG:
             self._state = self._routine(loop.UNWIND)
         if not follows_on:
             self._state = self._settle()
@@ -138,14 +137,14 @@ class TaskEnv(gymnasium.Env[int, int]):
         if not 0 <= action < self._routines:
             raise ValueError(f"there is no action {action}: they are numbered from 0 to {self._routines - 1}")
         index = int(action) if self._masks[self._state][action] else self._routines + loop.IDLE
-        state, ticks, seconds, heading_deg, earned = self.backend.perform(index)
+        state, ticks, seconds, twisted_deg, earned = self.backend.perform(index)
         self._decisions += 1
         ending = self._endings[state]
         timed_out = not ending and self._decisions >= self._max_decisions
         info: dict[str, Any] = {"ticks": ticks, "seconds": seconds}
         if ending or timed_out:
             info |= self._end_trial(ending, seconds)
-        elif abs(heading_deg) > MAX_TWIST_DEG and self.unwinds_in_trials:
+        elif abs(twisted_deg) > UNWIND_AT_ONCE_DEG and self.unwinds_in_trials:
             state = self._routine(loop.UNWIND)
         self._state, info["action_mask"] = state, self._mask_arrays[state].copy()
         if self.render_mode == "human":

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from khepera.control.schedule import Schedule, absorb, plan, plan_speed
-from khepera.tick import DONE, GRIPPER, HALT, KEEP, OPEN, RAISE, Command, Senses, grip
+from khepera.tick import DONE, GRIPPER, HALT, KEEP, OPEN, RAISE, Command, Senses, grip, twist_deg
 from macros.parts import elapsed_s, enter, has_turned, turn_to_goal
 from macros.task import Control, Macro, Memory, Task
 
@@ -22,7 +22,8 @@ NONE = -1
 _LIFT_S = 3.0
 
 Exchange = Callable[[Any, Schedule, Senses, int], None]
-# The state, the ticks and seconds taken, the net heading in degrees, and the sum of the task's own measure.
+# The state, the ticks and seconds taken, the tether's twist in degrees, and the sum of the task's own
+# measure.
 Outcome = tuple[int, int, float, float, float]
 
 
@@ -68,7 +69,7 @@ def _settle(senses: Senses, memory: Memory) -> Command:
 def _unwind(senses: Senses, memory: Memory) -> Command:
     """Take the twist out of the tether in whole turns, so that the robot ends facing as it did."""
     if memory.phase == 0:
-        enter(memory, senses, 1, -360.0 * math.floor(senses.heading_deg / 360 + 0.5))
+        enter(memory, senses, 1, -360.0 * math.floor(twist_deg(senses) / 360 + 0.5))
     return DONE if has_turned(memory, senses) else turn_to_goal(memory, senses)
 
 
@@ -143,7 +144,7 @@ def build(
         earned += per_decision(senses, memory)
         if not math.isfinite(earned):
             raise ValueError("the reward is not a finite number")
-        return cycle.state, ticks, senses.time_s - start_s, senses.heading_deg, earned
+        return cycle.state, ticks, senses.time_s - start_s, twist_deg(senses), earned
 
     return perform
 

@@ -3,8 +3,19 @@
 import math
 from dataclasses import dataclass
 
-from khepera.tick import FRONT_LEFT, FRONT_RIGHT, LEFT_DIAGONAL, RIGHT_DIAGONAL, Command, Senses, drive
+from khepera.tick import (
+    FRONT_LEFT,
+    FRONT_RIGHT,
+    LEFT_DIAGONAL,
+    RIGHT_DIAGONAL,
+    Command,
+    Senses,
+    drive,
+    twist_deg,
+)
 from macros.task import Memory
+
+STILL_S = 0.2  # an arm or jaws that have not moved for this long have arrived, or met something
 
 
 @dataclass
@@ -49,6 +60,11 @@ def limited(value: float, most: float) -> float:
     return min(max(value, -most), most)
 
 
+def at_least(value: float, least: float) -> float:
+    """`value`, raised to `least` in size unless it is next to nothing: a wheel has no speed below 8 mm/s."""
+    return value if abs(value) < least / 4 or abs(value) > least else least * value / abs(value)
+
+
 def gap_ahead_mm(senses: Senses) -> float:
     """What the diagonal sensors see counts as farther, so that the robot can get along a narrow way."""
     gaps = senses.gaps_mm
@@ -60,7 +76,7 @@ def open_side(senses: Senses) -> float:
     crowding = 0.0
     for sensor in range(3):
         crowding += 1 / senses.gaps_mm[5 - sensor] - 1 / senses.gaps_mm[sensor]
-    return math.copysign(1.0, crowding if abs(crowding) > 0.004 else -senses.heading_deg)
+    return math.copysign(1.0, crowding if abs(crowding) > 0.004 else -twist_deg(senses))
 
 
 def closing_rate(senses: Senses) -> float:

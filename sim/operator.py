@@ -1,5 +1,6 @@
 """Calibrates a simulated robot as a person would a real one: through the driver, with an unsteady hand."""
 
+import contextlib
 import functools
 import math
 import random
@@ -7,7 +8,7 @@ from dataclasses import replace
 
 from khepera import Khepera
 from khepera.calibration import Calibration
-from khepera.calibration.procedure import STICK_GAP_MM, CalibrationError, Scene, calibrate
+from khepera.calibration.procedure import CalibrationError, Scene, Step, calibrate
 from khepera.clock import VirtualClock
 from sim.arena import Arena, Stick
 from sim.body import Body
@@ -23,28 +24,43 @@ class SimulatedOperator:
         self._world, self._random = world, random.Random(repr(world.body))
 
     def arrange(self, scene: Scene) -> None:
+        """Raises `ValueError` if the robot or the ball does not fit, or there is no stick to put it by."""
         world, arena, error = self._world, self._world.arena, self._random.uniform
         radius_mm, x_mm, y_mm = world.body.infrared.radius_mm, arena.width_mm / 2, arena.height_mm / 2
-        if scene is Scene.STICK:
-            assert arena.stick
-            distance_mm = radius_mm + STICK_GAP_MM + arena.stick.diameter_mm / 2 + error(-2, 2)
-            world.place_robot(
-                arena.stick.x_mm + distance_mm / 2**0.5,
-                arena.stick.y_mm + distance_mm / 2**0.5,
-                225 + error(-2, 2),
+        for ball in range(arena.balls):  # out of the way, along the far wall
+            spacing_mm = (arena.ball_diameter_mm + 5) * ball
+            world.place_ball(
+                ball, arena.width_mm - 130 - spacing_mm, arena.height_mm - arena.ball_diameter_mm
             )
-            return
-        world.place_ball(0, arena.width_mm - 30, arena.height_mm - 30)
         if scene is Scene.WALL:
-            world.place_robot(arena.width_mm - radius_mm - error(0, 0.5), y_mm, error(-2, 2))
+            world.place_robot(arena.width_mm - radius_mm - error(0.1, 0.6), y_mm, 180 + error(-2, 2))
+        elif scene is Scene.STICK:
+            self._against_stick()
         else:
             world.place_robot(x_mm, y_mm)
         if scene is Scene.BALL:
-            world.place_ball(
-                0, x_mm + radius_mm + arena.ball_diameter_mm / 2 + error(0, 0.5), y_mm + error(-1.5, 1.5)
-            )
+            gap_mm = radius_mm + arena.ball_diameter_mm / 2 + error(0.1, 0.6)
+            world.place_ball(0, x_mm + gap_mm, y_mm + error(-1.5, 1.5))
+
+    def _against_stick(self) -> None:
+        """With its back to the middle of the arena, and as near as its raised arm allows."""
+        world, arena, error = self._world, self._world.arena, self._random.uniform
+        if not (stick := arena.stick):
+            raise ValueError("the arena has no stick")
+        away = math.atan2(arena.height_mm / 2 - stick.y_mm, arena.width_mm / 2 - stick.x_mm)
+        heading_deg = math.degrees(away) + 180 + error(-2, 2)
+        touching_mm = world.body.infrared.radius_mm + stick.diameter_mm / 2 + error(0.1, 0.6)
+        for distance_mm in (touching_mm + gap_mm for gap_mm in range(60)):
+            with contextlib.suppress(ValueError):
+                x_mm, y_mm = (
+                    stick.x_mm + distance_mm * math.cos(away),
+                    stick.y_mm + distance_mm * math.sin(away),
+                )
+                return world.place_robot(x_mm, y_mm, heading_deg)
+        raise ValueError("the robot does not fit beside the stick")
 
     def measure_wall_gap_mm(self) -> float:
+        """To the nearest millimetre or so."""
         world = self._world
         gap_mm = world.arena.width_mm - world.truth().x_mm - world.body.infrared.radius_mm
         return math.floor(gap_mm + self._random.random())
@@ -54,9 +70,16 @@ class SimulatedOperator:
 
 
 def calibrated(
-    body: Body, arena: Arena | None = None, turrets: bool = True, engine: EngineName = "planar"
+    body: Body,
+    arena: Arena | None = None,
+    turrets: bool = True,
+    engine: EngineName = "planar",
+    practise: Step | None = None,
 ) -> Calibration:
-    """The calibration of a robot with the walls, balls and stick of an arena, made in an empty copy."""
+    """The calibration of a robot with the walls, balls and stick of an arena, made in an empty copy.
+
+    `practise` is the task's part of it. Raises `CalibrationError`, naming the arena's settings, if it fails.
+    """
     arena = arena or Arena()
     stick = replace(arena.stick or Stick(), x_mm=Stick.x_mm, y_mm=Stick.y_mm)
     return _calibrated(
@@ -69,17 +92,20 @@ def calibrated(
         ),
         turrets,
         engine,
+        practise,
     )
 
 
 @functools.lru_cache(maxsize=256)
-def _calibrated(body: Body, bench: Arena, turrets: bool, engine: EngineName) -> Calibration:
-    if engine == "planar" and body == Body.nominal(body.model) and bench == Arena(balls=1):
+def _calibrated(
+    body: Body, bench: Arena, turrets: bool, engine: EngineName, practise: Step | None
+) -> Calibration:
+    if body == Body.nominal(body.model) and bench == Arena(balls=1):
         return Calibration.nominal(body.model)
     world, clock = engine_named(engine)(bench, body), VirtualClock()
     with Khepera(VirtualLink(Emulator(world, gripper=turrets, camera=turrets), clock), clock=clock) as robot:
         try:
-            return calibrate(robot, SimulatedOperator(world), "simulated", bench.ball_diameter_mm)
+            return calibrate(robot, SimulatedOperator(world), "simulated", bench.ball_diameter_mm, practise)
         except CalibrationError as error:
             raise CalibrationError(f"{_described(bench)}: {error}") from error
 

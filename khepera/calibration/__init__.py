@@ -1,5 +1,5 @@
-"""What one robot is really like. `file` holds the values, and `procedure` measures them."""
+"""What one robot is really like. `file` holds the values, and `procedure` measures them, step by step."""
 
-from khepera.calibration.file import GRASP_GAP_MM, LINED_UP_MM, RANGES, Calibration
+from khepera.calibration.file import RANGES, Calibration
 
-__all__ = ["GRASP_GAP_MM", "LINED_UP_MM", "RANGES", "Calibration"]
+__all__ = ["RANGES", "Calibration"]

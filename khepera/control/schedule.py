@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from khepera import units
-from khepera.calibration import Calibration
-from khepera.models import MODELS, RANGE_MM
-from khepera.tick import AMBIENT, CLOSE, GRIPPER, HALF_IMAGE, IMAGE, KEEP, LOWER, Command, Senses
+from khepera.calibration.file import Calibration, is_present, jaws_mm
+from khepera.control import proximity, tether
+from khepera.models import MODELS
+from khepera.tick import AMBIENT, CLOSE, GRIPPER, HALF_IMAGE, IMAGE, KEEP, Command, Senses
 
 # More requests, in the same set of flags as GRIPPER, HALF_IMAGE, IMAGE and AMBIENT.
 SET_SPEED, SET_ARM, SET_JAWS, ARM, BASE = 16, 32, 64, 128, 256
@@ -24,10 +25,11 @@ _RESEND_SPEED_S = 0.2  # requests get garbled too
 _RESEND_GRIPPER_S = 1.0
 _IMAGE_S, _IMAGE_TICKS = 0.15, 3  # at least this long, and this many ticks, from one image to the next
 _GRIPPER_S, _ARM_S = 0.2, 2.0  # how often they are read when at rest
-_ARM_THERE = 3
+_AT_REST_S = 0.15
+_TOUCHING_MM = 8.0
+_TURN_DOUBT, _TOUCHING_TURN_DOUBT = 0.001, 0.2  # how much of a turn may be slip
 _MOVED = 2  # counts: less is jitter
 _LONG_AGO_S = -1e9
-_TABLE_STEP = 4
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Schedule:
     # The last commands, and when each was sent.
     left: int = 0
     right: int = 0
-    lowering: bool = False
+    lift: float = 1
     closing: bool = False
     speed_sent_s: float = _LONG_AGO_S
     gripper_sent_s: float = _LONG_AGO_S
@@ -62,34 +64,19 @@ class Schedule:
     doubts: int = 2
     arm_rest: int = 0
     jaws_rest: int = 0
-
-
-def gap_table(calibration: Calibration) -> np.ndarray:
-    """For each sensor and reading, the gap to a light wall that gives it; the range, if it could be noise."""
-    model = MODELS[calibration.model]
-    gaps_mm = np.arange(RANGE_MM, 0, -0.25)
-    readings = np.arange(0, units.MAX_READING + 1, _TABLE_STEP) + (_TABLE_STEP - model.step) / 2
-    noise = 4 * math.hypot(model.noise, model.relative_noise * model.threshold / 2)
-    table = []
-    for offset, gain in zip(calibration.offsets, calibration.gains, strict=True):
-        gaps = np.interp((readings - offset + model.threshold) / gain, model.wall_signal(gaps_mm), gaps_mm)
-        table.append(np.where(readings > offset + noise, gaps, RANGE_MM))
-    return np.array(table)
-
-
-def table_index(reading: int) -> int:
-    return reading // _TABLE_STEP
+    excess: float = math.inf  # of the proximity readings over their offsets, smoothed
 
 
 def begin(calibration: Calibration) -> tuple[Schedule, Senses]:
-    table = gap_table(calibration)
+    table = proximity.gap_table(calibration)
     return Schedule(calibration, table), Senses(
-        sight_mm=min(gaps[gaps < RANGE_MM].max() for gaps in table[1:5]),
+        sight_mm=proximity.sight_mm(table),
         radius_mm=MODELS[calibration.model].radius_mm,
         ball_gap_mm=calibration.ball_gap_mm,
         ball_diameter_mm=calibration.ball_diameter_mm,
         stick_diameter_mm=calibration.stick_diameter_mm,
         stick_contrast=calibration.stick_contrast,
+        calibration=calibration,
     )
 
 
@@ -99,7 +86,8 @@ def forget(schedule: Schedule) -> None:
 
 
 def arm_goal(schedule: Schedule) -> int:
-    return schedule.calibration.arm_lowered if schedule.lowering else schedule.calibration.arm_carrying
+    lowered, carrying = schedule.calibration.arm_lowered, schedule.calibration.arm_carrying
+    return math.floor(lowered + schedule.lift * (carrying - lowered) + 0.5)
 
 
 def plan(schedule: Schedule, senses: Senses, command: Command, reads: int) -> int:
@@ -130,10 +118,11 @@ def absorb(schedule: Schedule, senses: Senses, done: int) -> None:
     before_s, senses.time_s = senses.time_s, schedule.elapsed_ns / 1e9
     senses.tick_s, senses.fresh = senses.time_s - before_s, done
     senses.slowest_tick_s = max(senses.tick_s, 0.98 * senses.slowest_tick_s)
-    for sensor in range(units.SENSORS):
-        senses.gaps_mm[sensor] = schedule.gaps_mm[sensor, table_index(senses.proximity[sensor])]
+    _absorb_proximity(schedule, senses)
     _absorb_counters(schedule, senses)
     if done & (IMAGE | HALF_IMAGE):
+        if schedule.calibration.mirrored:
+            _mirror(senses.image)
         senses.frame_s = min(before_s - schedule.image_s, max(2 * senses.frame_s, 2 * _IMAGE_S), 1.0)
         schedule.image_s, schedule.ticks_since_image = before_s, 0
     if done & ARM:
@@ -151,13 +140,13 @@ def _speed(schedule: Schedule, mm_s: float) -> int:
 
 def _plan_gripper(schedule: Schedule, senses: Senses, command: Command) -> int:
     due, now_s = 0, senses.time_s
-    if command.arm != KEEP and (command.arm == LOWER) != schedule.lowering:
-        schedule.lowering, senses.arm_up, senses.arm_down = not schedule.lowering, False, False
-        due, senses.arm_still_s = SET_ARM, 0.0
+    if command.arm != KEEP and command.lift != schedule.lift:
+        schedule.lift, senses.arm_up, senses.arm_down, senses.arm_there = command.lift, False, False, False
+        due, senses.arm_still_s = SET_ARM, -schedule.calibration.dead_time_s
     if command.jaws != KEEP and (command.jaws == CLOSE) != schedule.closing:
         senses.jaws_closing = schedule.closing = not schedule.closing
-        due, senses.jaws_still_s = due | SET_JAWS, 0.0
-    arm_moving = not (senses.arm_up or senses.arm_down)
+        due, senses.jaws_still_s = due | SET_JAWS, -schedule.calibration.dead_time_s
+    arm_moving = not senses.arm_there
     jaws_moving = senses.jaws_still_s < 0.5
     if now_s - schedule.gripper_sent_s >= (
         _RESEND_GRIPPER_S if arm_moving or jaws_moving else 5 * _RESEND_GRIPPER_S
@@ -167,11 +156,28 @@ def _plan_gripper(schedule: Schedule, senses: Senses, command: Command) -> int:
         due, schedule.arm_s = due | ARM, now_s
     if (
         jaws_moving
-        or senses.arm_down
+        or schedule.lift < 1
         or now_s - schedule.gripper_s >= max(_GRIPPER_S, 3 * senses.slowest_tick_s)
     ):
         due, schedule.gripper_s = due | GRIPPER, now_s
     return due
+
+
+def _absorb_proximity(schedule: Schedule, senses: Senses) -> None:
+    latest = proximity.unlit_excess(senses.proximity, schedule.calibration.offsets)
+    if schedule.excess == math.inf:
+        schedule.excess = senses.daylight = latest
+    schedule.excess = proximity.smoothed(schedule.excess, latest, senses.tick_s)
+    senses.daylight = proximity.followed(senses.daylight, schedule.excess, senses.tick_s)
+    for sensor in range(units.SENSORS):
+        reading = senses.proximity[sensor]
+        index = proximity.table_index(reading - (senses.daylight if reading < proximity.SATURATED else 0.0))
+        senses.gaps_mm[sensor] = schedule.gaps_mm[sensor, index]
+
+
+def _mirror(image: np.ndarray) -> None:
+    for pixel in range(units.PIXELS // 2):
+        image[pixel], image[-1 - pixel] = image[-1 - pixel], image[pixel]
 
 
 def _absorb_counters(schedule: Schedule, senses: Senses) -> None:
@@ -188,22 +194,40 @@ def _absorb_counters(schedule: Schedule, senses: Senses) -> None:
             return
     schedule.left_believed, schedule.right_believed = schedule.left_count, schedule.right_count
     schedule.believed_s, schedule.doubts = senses.time_s, 0
-    senses.travel_mm += (left_mm + right_mm) / 2
-    senses.heading_deg += math.degrees((right_mm - left_mm) / calibration.wheel_base_mm)
+    _reckon(senses, left_mm * (1 - calibration.wheel_mismatch), right_mm * (1 + calibration.wheel_mismatch))
+
+
+def _reckon(senses: Senses, left_mm: float, right_mm: float) -> None:
+    base_mm = senses.calibration.wheel_base_mm
+    travel_mm, turn_deg = (left_mm + right_mm) / 2, math.degrees((right_mm - left_mm) / base_mm)
+    senses.travel_mm += travel_mm
+    senses.heading_deg += turn_deg
+    touching = senses.arm_up and senses.gaps_mm.min() < _TOUCHING_MM
+    veer_deg = math.degrees(2 * senses.calibration.wheel_mismatch_doubt * abs(travel_mm) / base_mm)
+    tether.wear(
+        senses.tether,
+        travel_mm,
+        veer_deg + abs(turn_deg) * (_TOUCHING_TURN_DOUBT if touching else _TURN_DOUBT),
+    )
+    if senses.arm_up:
+        tether.sight_wall(senses.tether, senses.gaps_mm, senses.sight_mm, senses.heading_deg)
     senses.turned_mm = (abs(left_mm) + abs(right_mm)) / 2
 
 
 def _absorb_arm(schedule: Schedule, senses: Senses) -> None:
-    there = abs(schedule.arm - arm_goal(schedule)) <= _ARM_THERE
-    senses.arm_up, senses.arm_down = there and not schedule.lowering, there and schedule.lowering
     senses.arm_still_s += senses.tick_s
     if abs(schedule.arm - schedule.arm_rest) >= _MOVED:
         schedule.arm_rest, senses.arm_still_s = schedule.arm, 0.0
+    miss = abs(schedule.arm - schedule.calibration.arm_offset - arm_goal(schedule))
+    there = senses.arm_there = miss <= (
+        units.ARM_SAGGING if senses.arm_still_s > _AT_REST_S else units.ARM_ARRIVED
+    )
+    senses.arm_up, senses.arm_down = there and schedule.lift == 1, there and schedule.lift == 0
 
 
 def _absorb_jaws(schedule: Schedule, senses: Senses) -> None:
-    senses.object_in_jaws = schedule.presence >= units.PRESENCE_THRESHOLD
-    senses.jaws_mm = schedule.jaws * schedule.calibration.jaw_mm_per_count
+    senses.object_in_jaws = is_present(schedule.calibration, schedule.presence)
+    senses.jaws_mm = jaws_mm(schedule.calibration, schedule.jaws)
     senses.jaws_still_s += senses.tick_s
     if abs(schedule.jaws - schedule.jaws_rest) >= _MOVED:
         schedule.jaws_rest, senses.jaws_still_s = schedule.jaws, 0.0

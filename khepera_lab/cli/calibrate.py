@@ -27,9 +27,9 @@ def calibrate(
     engine: EngineOption = None,
 ) -> None:
     """Measure a robot's sensors, wheels and arm, and your ball and stick. Needs a ruler."""
-    from khepera.calibration import RANGES, Calibration
-    from khepera.calibration import procedure as calibrating
+    from khepera.calibration import RANGES, Calibration, procedure
     from khepera_lab.terminal.prompts import Person, ask_length_mm, say
+    from macros.tasks.ball_and_stick.practice import practise
 
     if rehearse and port:
         raise ValueError("--rehearse uses a simulated robot, so it takes no --port")
@@ -46,14 +46,16 @@ def calibrate(
         if rehearse
         else (connect(required(port), baud), None)
     )
-    steps = 2 + robot.has_gripper + (robot.has_gripper and robot.has_camera)
+    steps = procedure.scenes(robot)
     try:
         with robot:
-            say(f"Calibrating '{name}', in {steps} steps. Ctrl-C stops the robot and writes nothing.")
+            say(f"Calibrating '{name}', in {len(steps)} steps. Ctrl-C stops the robot and writes nothing.")
             if robot.has_gripper and ball_mm is None and not rehearse:
                 low_mm, high_mm = RANGES["ball_diameter_mm"]
                 ball_mm = ask_length_mm("The balls' diameter", low_mm, high_mm, old.ball_diameter_mm)
-            found = calibrating.calibrate(robot, Person(steps, hand), name, ball_mm or old.ball_diameter_mm)
+            found = procedure.calibrate(
+                robot, Person(steps, hand), name, ball_mm or old.ball_diameter_mm, practise
+            )
     except (EOFError, KeyboardInterrupt) as end:
         say(f"\nkhepera: the calibration was not finished, so {file} was not written")
         sys.exit(1 if isinstance(end, EOFError) else 130)

@@ -34,11 +34,11 @@ class ArmWatch:
     def look(self) -> None:
         """For each tick. It costs no request unless something is amiss."""
         schedule, senses = self._backend.cycle.schedule, self._backend.cycle.senses
-        if schedule.lowering:
+        if schedule.lift < 1:
             self._may_not_lower = schedule.arm < self._carrying + DIP // 2
-        if schedule.lowering or senses.arm_up:
+        if schedule.lift < 1 or senses.arm_up:
             self._well_s = senses.time_s
-        if not schedule.lowering and (self._may_not_lower or senses.time_s - self._well_s > LIFT_S):
+        if schedule.lift == 1 and (self._may_not_lower or senses.time_s - self._well_s > LIFT_S):
             self._backend.halt()
             self.raise_arm()
 

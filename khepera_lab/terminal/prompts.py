@@ -4,7 +4,8 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
-from khepera.calibration.procedure import WALL_GAPS_MM, Scene
+from khepera.calibration.procedure import Scene
+from khepera.calibration.wall import WALL_GAPS_MM
 from khepera_lab.terminal.keyboard import keyboard
 
 if TYPE_CHECKING:
@@ -13,21 +14,21 @@ if TYPE_CHECKING:
 _MM = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, '"': 25.4}
 _LENGTH = re.compile(rf"(\d+[.,]?\d*|[.,]\d+)\s*({'|'.join(_MM)})\.?")
 _NEXT = {
-    Scene.OPEN: "It will read its sensors, and sweep its arm if it has one.",
-    Scene.WALL: "It will back away for you to measure, then return and spin twice. Have a ruler ready.",
-    Scene.BALL: "It will back away, return and grasp the ball.",
-    Scene.STICK: "It will back away, raise the ball and put it down.",
+    Scene.OPEN: "It will read its sensors and, with turrets, find the stick and slowly raise its arm.",
+    Scene.WALL: "It will drive off for you to measure, then return, spin and circle. Have a ruler ready.",
+    Scene.STICK: "It will back away, looking at the stick.",
+    Scene.BALL: "It will try its grip on the ball, and then practise knocking it out against the stick.",
 }
 
 
 class Person:
     """An assistant at the terminal. In a rehearsal, a simulated `hand` does what the person is asked to."""
 
-    def __init__(self, steps: int, hand: "SimulatedOperator | None" = None) -> None:
+    def __init__(self, steps: list[Scene], hand: "SimulatedOperator | None" = None) -> None:
         self._steps, self._hand = steps, hand
 
     def arrange(self, scene: Scene) -> None:
-        say(f"\nStep {list(Scene).index(scene) + 1} of {self._steps}. {scene.value}\n{_NEXT[scene]}")
+        say(f"\nStep {self._steps.index(scene) + 1} of {len(self._steps)}. {scene.value}\n{_NEXT[scene]}")
         _ask("Press Enter when your hands are clear: ")
         if self._hand:
             self._hand.arrange(scene)
@@ -35,7 +36,7 @@ class Person:
 
     def measure_wall_gap_mm(self) -> float:
         shown_mm = self._hand.measure_wall_gap_mm() if self._hand else None
-        question = "Without moving the robot, measure from the wall to the front of its body"
+        question = "Without moving the robot, measure from the wall to the back of its body"
         return ask_length_mm(question, *WALL_GAPS_MM, default_mm=shown_mm)
 
     def will_retry(self, problem: Exception) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from khepera.control.tether import UNWIND_DEG
 from khepera.tick import Senses
 from macros import Task, TaskEnv
 from macros.backend import OnTick
-from macros.env import MAX_TWIST_DEG
 
 EXPLORING = 0.3  # the share of random decisions on the way, once the handcrafted policy has led nowhere
 _PATIENCE = 50  # decisions
@@ -67,7 +67,7 @@ class Walk:
                 self.step(action)
         finally:
             self.env.on_tick, self.env.unwinds_in_trials = None, True
-        self.over |= abs(self.env.turns) * 360 > MAX_TWIST_DEG
+        self.over |= abs(self.env.turns) * 360 > UNWIND_DEG
 
     def _cut_short(self, action: int) -> bool:
         return self.env.progress.running == action and not self.over

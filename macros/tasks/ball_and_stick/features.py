@@ -1,13 +1,15 @@
 """The state filter of the ball-and-stick task: six features, from readings alone."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from khepera.control.vision import find_post
-from khepera.models import CAMERA_FORWARD_MM
 from khepera.tick import GRIPPER, HALF_IMAGE, IMAGE, Senses
 from macros.parts import Flag, gap_ahead_mm, steady
 from macros.task import Memory
+from macros.tasks.ball_and_stick import sighting
+from macros.tasks.ball_and_stick.sighting import Stick
+from macros.tasks.ball_and_stick.strain import Strain, feel
 
 
 class Features(NamedTuple):
@@ -24,8 +26,8 @@ class Thresholds:
     """Each `near` stays on until the distance is a fifth greater."""
 
     object_near_mm: float = 42  # as the gap to a wall with the same reading
-    stick_near_mm: float = 130  # from the robot's centre
-    stick_contrast: float = 0.55  # of the calibrated contrast
+    stick_near_mm: float = 150  # from the robot's centre
+    stick_contrast: float = 0.45  # of the calibrated contrast
     stick_centred_deg: float = 8
     ball_tolerance_mm: float = 7  # of the gap between the jaws
     stuck_s: float = 0.8
@@ -42,37 +44,36 @@ class Thresholds:
 @dataclass
 class Tracker(Memory):
     thresholds: Thresholds = field(default_factory=Thresholds)
-
-    stuck: bool = False
-    strain_s: float = 0
-    asked_mm: float = 0  # lately
-    turned_mm: float = 0
+    strain: Strain = field(default_factory=Strain)
+    stick: Stick = field(default_factory=Stick)
     object_near: Flag = field(default_factory=Flag)
     stick_seen: Flag = field(default_factory=Flag)
     stick_near: Flag = field(default_factory=Flag)
-    stick_glimpsed: bool = False  # in the last image
-    stick_heading_deg: float = 0  # where the robot would face it
-    stick_travel_mm: float = 0  # the travel at which the robot's centre would reach it
     ball_held: Flag = field(default_factory=Flag)
-    aimed: bool = False  # the lowered ball has been driven at the stick
+    ball_seen: bool = False  # by the light barrier, since the arm came down
+    aimed: bool = False  # the held ball has been driven as far as the stick
+    knocked: bool = False  # and has then left the shut jaws
     farthest_mm: float = 0
+    strokes: int = 0  # that have failed in this trial
     stick_hit: bool = False
 
 
 def perceive(senses: Senses, memory: Tracker) -> Features:
-    _feel_strain(senses, memory)
-    if senses.arm_up:  # otherwise the forward sensors see only the arm
-        limit_mm = _with_slack(memory.thresholds.object_near_mm, memory.object_near)
+    limits = memory.thresholds
+    feel(memory.strain, senses, limits.stuck_s, limits.stuck_ratio, limits.pressing_mm)
+    if senses.arm_up:  # otherwise the forward sensors and the camera may see only the arm
+        limit_mm = _with_slack(limits.object_near_mm, memory.object_near)
         steady(memory.object_near, gap_ahead_mm(senses) < limit_mm, 3 if memory.object_near.on else 2)
-    if senses.fresh & (HALF_IMAGE | IMAGE):
-        _look(senses, memory)
+        if senses.fresh & (HALF_IMAGE | IMAGE):
+            _look(senses, memory)
+    sighting.reckon(memory.stick, senses)
     if senses.fresh & GRIPPER:
-        fits = abs(senses.jaws_mm - senses.ball_diameter_mm) < memory.thresholds.ball_tolerance_mm
-        steady(memory.ball_held, senses.jaws_closing and senses.object_in_jaws and fits, 2)
+        gripped = _fits(senses, memory) and (memory.ball_held.on or senses.jaws_still_s > 0.1)
+        steady(memory.ball_held, gripped, 2)
     _watch_for_hit(senses, memory)
     seen = memory.stick_seen.on
     return Features(
-        memory.stuck,
+        memory.strain.stuck,
         memory.object_near.on,
         seen,
         seen and memory.stick_near.on,
@@ -81,60 +82,49 @@ def perceive(senses: Senses, memory: Tracker) -> Features:
     )
 
 
-def stick_bearing_deg(senses: Senses, memory: Tracker) -> float:
-    """From the last sighting and the wheels' travel since."""
-    return memory.stick_heading_deg - senses.heading_deg
-
-
-def stick_distance_mm(senses: Senses, memory: Tracker) -> float:
-    return memory.stick_travel_mm - senses.travel_mm
-
-
 def _with_slack(limit: float, flag: Flag) -> float:
     return limit * 1.2 if flag.on else limit
 
 
-def _feel_strain(senses: Senses, memory: Tracker) -> None:
-    """Blocked wheels may stall or spin, so there are two signs. Standing still shows neither way."""
-    limits, kept = memory.thresholds, 0.2 / (0.2 + senses.tick_s)
-    memory.asked_mm = kept * memory.asked_mm + senses.asked_mm
-    memory.turned_mm = kept * memory.turned_mm + min(senses.turned_mm, 2 * senses.asked_mm)
-    if senses.asked_mm > 15 * senses.tick_s and senses.arm_up:
-        slowed = memory.turned_mm < limits.stuck_ratio * memory.asked_mm
-        pressing = senses.forward_mm_s > 20 and gap_ahead_mm(senses) < limits.pressing_mm
-        change_s = min(senses.tick_s, limits.stuck_s / 3) * (1 if slowed or pressing else -2)
-        memory.strain_s = min(max(memory.strain_s + change_s, 0.0), limits.stuck_s)
-        memory.stuck = memory.strain_s > 0 if memory.stuck else memory.strain_s >= limits.stuck_s
+def _fits(senses: Senses, memory: Tracker) -> bool:
+    return (
+        senses.jaws_closing
+        and abs(senses.jaws_mm - senses.ball_diameter_mm) < memory.thresholds.ball_tolerance_mm
+    )
 
 
 def _look(senses: Senses, memory: Tracker) -> None:
-    contrast, bearing_deg, width = find_post(senses.image)
-    glimpsed = contrast > memory.thresholds.stick_contrast * senses.stick_contrast
-    if glimpsed:
-        distance_mm = senses.stick_diameter_mm / width + CAMERA_FORWARD_MM
-        steady(
-            memory.stick_near,
-            distance_mm < _with_slack(memory.thresholds.stick_near_mm, memory.stick_near),
-            2,
-        )
-        if memory.stick_glimpsed:  # the width is known only to a pixel or two, so images are averaged
-            distance_mm = (distance_mm + stick_distance_mm(senses, memory)) / 2
-        memory.stick_travel_mm = senses.travel_mm + distance_mm
-        memory.stick_heading_deg = senses.heading_deg + bearing_deg * (1 - CAMERA_FORWARD_MM / distance_mm)
-    else:
-        steady(memory.stick_near, False, 2)
-    steady(memory.stick_seen, glimpsed, 2)
-    memory.stick_glimpsed = glimpsed
+    stick, limits = memory.stick, memory.thresholds
+    sighting.look(stick, senses, limits.stick_contrast * senses.stick_contrast)
+    near = sighting.distance_mm(stick) < _with_slack(limits.stick_near_mm, memory.stick_near)
+    steady(memory.stick_near, stick.glimpsed and near, 2)
+    steady(memory.stick_seen, stick.glimpsed, 2)
 
 
 def _watch_for_hit(senses: Senses, memory: Tracker) -> None:
-    """The ball was driven at the centred stick, and the jaws are empty after backing off."""
-    limits = memory.thresholds
-    if senses.arm_down and senses.forward_mm_s > 0:
-        centred = memory.stick_near.on and abs(stick_bearing_deg(senses, memory)) < limits.stick_centred_deg
-        memory.aimed = memory.aimed or (centred and memory.ball_held.on and senses.object_in_jaws)
+    """The ball was still held on reaching the stick, left the shut jaws, and the robot has backed off."""
+    if senses.arm_up:
+        memory.aimed = memory.ball_seen = False
+    elif senses.forward_mm_s > 0:
+        memory.ball_seen = memory.ball_seen or senses.object_in_jaws
+        memory.aimed = memory.aimed or (is_holding(senses, memory) and _meets_stick(senses, memory))
         memory.farthest_mm = senses.travel_mm
-    elif memory.aimed and senses.arm_up:
-        memory.aimed = False
-    elif memory.aimed and senses.arm_down and memory.farthest_mm - senses.travel_mm > limits.backed_off_mm:
-        memory.stick_hit = memory.stick_hit or not memory.ball_held.on
+    if memory.aimed and not memory.ball_held.on and senses.jaws_closing:
+        memory.knocked = True
+    memory.aimed = memory.aimed and senses.jaws_closing
+    if memory.knocked and memory.farthest_mm - senses.travel_mm > memory.thresholds.backed_off_mm:
+        memory.stick_hit = True
+
+
+def is_holding(senses: Senses, memory: Tracker) -> bool:
+    """By this tick's readings alone, which tell of a loss sooner than `ball_held` does."""
+    return memory.ball_held.on and _fits(senses, memory) and senses.object_in_jaws >= memory.ball_seen
+
+
+def _meets_stick(senses: Senses, memory: Tracker) -> bool:
+    """Whether the held ball may do so before the next reading."""
+    stick = memory.stick
+    tip_mm = senses.radius_mm + senses.calibration.reach_mm + senses.ball_diameter_mm / 2
+    next_mm = stick.forward_mm - senses.forward_mm_s * senses.tick_s - senses.stick_diameter_mm / 2
+    centred = abs(stick.left_mm) < tip_mm * math.radians(memory.thresholds.stick_centred_deg)
+    return memory.stick_near.on and centred and next_mm < tip_mm

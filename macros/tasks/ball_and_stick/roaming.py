@@ -16,6 +16,7 @@ from khepera.tick import (
     Senses,
     drive,
     grip,
+    twist_deg,
 )
 from macros.parts import (
     between,
@@ -33,7 +34,8 @@ from macros.parts import (
     turn_to_goal,
     turned_deg,
 )
-from macros.tasks.ball_and_stick.features import Tracker, stick_bearing_deg, stick_distance_mm
+from macros.tasks.ball_and_stick import sighting
+from macros.tasks.ball_and_stick.features import Tracker
 
 START, LOOK_ROUND, TURN, DRIVE, BACK_OFF = range(5)
 _BESIDE_MM = 35.0  # leaving walls at an angle meets more balls than running along them does
@@ -49,14 +51,20 @@ def search(senses: Senses, memory: Tracker) -> Command:
             return _look_round(senses, memory, memory.goal)
         enter(memory, senses, TURN, between(memory, -180, 180))
     if memory.phase == DRIVE and travelled_mm(memory, senses) > (200 if memory.ball_held.on else 600):
-        return DONE
+        if memory.ball_held.on:
+            return DONE
+        enter(memory, senses, BACK_OFF, -30.0)  # it has met nothing for so long that it may be going nowhere
+    if memory.phase == BACK_OFF:
+        if not has_moved(memory, senses):
+            return move_to_goal(memory, senses)
+        enter(memory, senses, TURN, open_side(senses) * between(memory, 60, 160))
     return _wander(senses, memory)
 
 
 def approach(senses: Senses, memory: Tracker) -> Command:
     """Steer to the stick by camera, and stop short of it."""
-    bearing_deg = stick_bearing_deg(senses, memory)
-    remaining_mm = stick_distance_mm(senses, memory) - 0.8 * memory.thresholds.stick_near_mm
+    bearing_deg = sighting.bearing_deg(memory.stick)
+    remaining_mm = sighting.distance_mm(memory.stick) - 0.85 * memory.thresholds.stick_near_mm
     if memory.stick_near.on and remaining_mm < 5:
         return DONE
     speed = min(max(closing_rate(senses) * remaining_mm / 2, 15.0), cruising_mm_s(senses))
@@ -88,7 +96,7 @@ def tidy(senses: Senses, memory: Tracker) -> Command:
             return _look_round(senses, memory, memory.goal)
         memory.reads = GRIPPER
         memory.farthest_mm = senses.travel_mm + between(memory, 150, 450)
-        enter(memory, senses, TURN, -math.copysign(between(memory, 135, 225), senses.heading_deg))
+        enter(memory, senses, TURN, -math.copysign(between(memory, 135, 225), twist_deg(senses)))
     if memory.phase == DRIVE and senses.travel_mm > memory.farthest_mm:
         enter(memory, senses, BACK_OFF, between(memory, -180, 180))
     if memory.phase == BACK_OFF:
@@ -98,8 +106,8 @@ def tidy(senses: Senses, memory: Tracker) -> Command:
 
 def _look_round(senses: Senses, memory: Tracker, side: float) -> Command:
     """Turn by a little over half the camera's view from one image to the next, and pause on a glimpse."""
-    if memory.stick_glimpsed and not memory.stick_seen.on:
-        return drive(0, closing_rate(senses) * stick_bearing_deg(senses, memory))
+    if memory.stick.glimpsed and not memory.stick_seen.on:
+        return drive(0, closing_rate(senses) * sighting.bearing_deg(memory.stick))
     return drive(0, side * 20 / max(senses.frame_s, 0.15))
 
 
@@ -113,8 +121,12 @@ def _wander(senses: Senses, memory: Tracker) -> Command:
             enter(memory, senses, TURN, math.copysign(30, memory.goal))
             return turn_to_goal(memory, senses)
         enter(memory, senses, DRIVE, 0.0)
-    if blocked or memory.stuck:
-        if memory.object_near.on or memory.stuck:
+    at_stick = sighting.is_in_the_way(memory.stick, senses, 45.0)
+    if at_stick and not blocked:
+        enter(memory, senses, TURN, -math.copysign(between(memory, 45, 100), memory.stick.left_mm))
+        return turn_to_goal(memory, senses)
+    if blocked or memory.strain.stuck:
+        if memory.object_near.on or memory.strain.stuck:
             enter(memory, senses, TURN, open_side(senses) * between(memory, 60, 160))
             return turn_to_goal(memory, senses)
         return HALT

@@ -6,8 +6,9 @@ Its outline is that of Szepesvári (1998). The features, macros and thresholds a
 from khepera.tick import GRIPPER, HALF_IMAGE
 from macros.task import Evidence, Macro, Task
 from macros.tasks.ball_and_stick.features import Features, Tracker, perceive
-from macros.tasks.ball_and_stick.handling import grasp, push_stick
+from macros.tasks.ball_and_stick.grasping import grasp
 from macros.tasks.ball_and_stick.roaming import approach, escape, search, tidy
+from macros.tasks.ball_and_stick.striking import push_stick
 
 
 def handcrafted(state: Features) -> str:
@@ -43,7 +44,7 @@ task = Task(
     needs=("balls", "stick"),
     # Left to a robot, balls end up near the walls. An unattended run that began otherwise would start easy.
     settled_band_mm=50.0,
-    # As `benchmarks/tuning.py` found them. Starting values fit one scale of costs, so they are the task's.
+    # As `khepera tune` found them. Starting values fit one scale of costs, so they are the task's.
     learner_settings={
         "q-learning": {"initial": 12.0, "step_decay": 0.15, "exploration": "boltzmann", "temperature": 0.1},
         "sarsa": {"initial": 7.5, "step_decay": 0.3, "epsilon": 0.0},

@@ -1,0 +1,63 @@
+"""Whether the robot is getting anywhere.
+
+Blocked wheels may stall, or spin as if nothing held them. So there are three signs: wheels that turn too
+slowly, driving on into something near, and a view that stands still while the wheels turn.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from khepera.tick import Senses, filled
+from macros.parts import gap_ahead_mm
+
+_FROZEN_MM = 45.0  # of wheel travel
+_CHANGED = 0.25  # of a gap, or of the way to the stick
+_NEAR_MM = 28.0
+
+
+@dataclass
+class Strain:
+    stuck: bool = False
+    strain_s: float = 0
+    asked_mm: float = 0  # lately
+    turned_mm: float = 0
+    gaps_mm: np.ndarray = filled(8, 0.0)  # the view when it last changed
+    frozen_mm: float = 0  # wheel travel since then
+    frozen_deg: float = 0  # and the heading then
+
+
+def feel(strain: Strain, senses: Senses, stuck_s: float, stuck_ratio: float, pressing_mm: float) -> None:
+    """Standing still shows nothing either way, and a lowered arm is meant to meet things."""
+    kept = 0.2 / (0.2 + senses.tick_s)
+    strain.asked_mm = kept * strain.asked_mm + senses.asked_mm
+    strain.turned_mm = kept * strain.turned_mm + min(senses.turned_mm, 2 * senses.asked_mm)
+    frozen = _is_frozen(strain, senses)
+    if senses.asked_mm > 15 * senses.tick_s and senses.arm_up:
+        slowed = strain.turned_mm < stuck_ratio * strain.asked_mm
+        pressing = senses.forward_mm_s > 20 and gap_ahead_mm(senses) < pressing_mm
+        change_s = min(senses.tick_s, stuck_s / 3) * (2 if frozen else 1 if slowed or pressing else -2)
+        strain.strain_s = min(max(strain.strain_s + change_s, 0.0), stuck_s)
+        strain.stuck = strain.strain_s > 0 if strain.stuck else strain.strain_s >= stuck_s
+
+
+def _is_frozen(strain: Strain, senses: Senses) -> bool:
+    """Driving along a wall leaves the view as it is too, so when driving only what is ahead counts."""
+    changed, near = not senses.arm_up, False
+    for sensor in range(8):
+        gap_mm, then_mm = min(senses.gaps_mm[sensor], senses.sight_mm), strain.gaps_mm[sensor]
+        changed = changed or abs(gap_mm - then_mm) > 2 + _CHANGED * min(gap_mm, then_mm)
+        near = near or (
+            gap_mm < min(_NEAR_MM, senses.sight_mm) and (senses.forward_mm_s == 0 or 2 <= sensor <= 3)
+        )
+    if changed or not near:
+        for sensor in range(8):
+            strain.gaps_mm[sensor] = min(senses.gaps_mm[sensor], senses.sight_mm)
+        strain.frozen_mm, strain.frozen_deg = 0.0, senses.heading_deg
+        return False
+    strain.frozen_mm += senses.turned_mm
+    if strain.frozen_mm < _FROZEN_MM:
+        return False
+    senses.tether.drift_deg += senses.heading_deg - strain.frozen_deg  # that turn never happened
+    strain.frozen_deg = senses.heading_deg
+    return True
