@@ -1,5 +1,6 @@
 """The constants of one simulated robot. Those with no source named are estimates: no robot was measured."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from khepera import units
 from khepera.calibration import Calibration
-from khepera.models import HEADINGS_DEG, MODELS, Model, ModelName
+from khepera.models import HEADINGS_DEG, MODELS, RANGE_MM, Model, ModelName, echo
 
 # The gripper as Webots draws it. The arm is two side bars and a crossbar, which carries the fingers.
 PIVOT_FORWARD_MM, PIVOT_HEIGHT_MM = -10.0, 22.0
@@ -15,6 +16,9 @@ ARM_WIDTH_MM, SIDE_BAR_MM, CROSSBAR_MM = 70.0, 10.0, 8.0
 ARM_THICKNESS_MM = 8.0  # of the bars and of the fingers, upwards when the arm is level
 FINGER_THICKNESS_MM = 4.0  # sideways
 _TURRETS_G = 55.0
+
+GRAVITY_M_S2 = 9.81
+_AGREEING_MM = 20.0  # where echoes of every falloff agree
 
 VERSION_REPLIES = (b"b,5.02,5.01", b"b,2.2.0,2.2.0", b"b,0,0")  # K-Team's FAQ, KiKS, Webots
 LIVE_FIELDS = ("daylight", "arm_jammed", "jaws_jammed")  # those that `Engine.alter` can change
@@ -46,7 +50,6 @@ class Body:
     wheel_mismatch: float = 0.0  # how much farther the right wheel goes for a pulse, and the left less
     slip: float = 0.05  # standard deviation of each wheel's travel in a step
     motor_lag_s: float = 0.04
-    blocked_spin: float = 0.4  # how much of their speed blocked wheels keep, where no forces are simulated
     mass_g: float = 135.0  # with both turrets; a bare II has 80 (RoadNarrows)
     motor_force_n: float = 1.2  # at each tyre. A blocked wheel spins if this is more than the tyre holds
     tyre_friction: float = 1.0
@@ -70,8 +73,6 @@ class Body:
     arm_dead_time_s: float = 0.0  # from a command to the first movement, of the arm and of the jaws
     arm_brightness: float = 0.8  # Webots
     arm_jammed: bool = False
-    lift_clearing_sensors: float = 45.0  # counted back from `arm_floor`
-    lift_hiding_camera: float = 85.0
 
     finger_length_mm: float = 30.0  # Webots; KiKS has 37
     finger_force_n: float = 1.0  # of each
@@ -83,8 +84,6 @@ class Body:
     barrier_mm: float = 15.0  # the light barrier's place along the fingers, from the crossbar (Webots)
     presence_empty: int = 0  # what the barrier reads; drivers differ on what counts as an object
     presence_full: int = 255
-    miss_chance: float = 0.03  # of a loose grip, where no forces are simulated
-    drops_per_s: float = 0.002
 
     lens_forward_mm: float = 12.0  # of the centre. Webots has 11 to 13
     lens_left_mm: float = 0.0  # those 11 to 13 may be sideways
@@ -112,6 +111,42 @@ class Body:
     def moving_mass_g(self) -> float:
         """Its mass with or without `turrets`."""
         return self.mass_g - _TURRETS_G * (not self.turrets)
+
+    @property
+    def tyre_force_n(self) -> float:
+        """What one tyre holds before it skids."""
+        return self.tyre_friction * self.moving_mass_g * 1e-3 * GRAVITY_M_S2 / 2
+
+    @property
+    def lowest_arm_deg(self) -> float:
+        """The arm's elevation at its lower stop, or with its fingertips on the floor."""
+        reach, below = self.arm_length_mm + self.finger_length_mm, ARM_THICKNESS_MM / 2
+        on_floor = math.atan2(below, reach) - math.asin(PIVOT_HEIGHT_MM / math.hypot(reach, below))
+        return max(math.degrees(on_floor), self.arm_angle_deg(self.arm_floor + self.arm_overtravel))
+
+    @property
+    def first_arm_deg(self) -> float:
+        """The arm's elevation when a world begins: raised, and clear of the camera's turret."""
+        return min(self.arm_angle_deg(units.ARM_RAISED), self.arm_strike_deg - 3)
+
+    def reach_mm(self, value: float) -> float:
+        """How far ahead of the centre the fingers end, with the arm at a value; 0 without `turrets`."""
+        level = math.cos(math.radians(self.arm_angle_deg(value))) * (
+            self.arm_length_mm + self.finger_length_mm
+        )
+        return (PIVOT_FORWARD_MM + level + ARM_THICKNESS_MM / 2) * self.turrets
+
+    def echo(self, distance_mm: np.ndarray) -> np.ndarray:
+        """The light that comes back along a ray: `khepera.models.echo`, but fading by `ir_falloff`."""
+        softening_mm = self.infrared.softening_mm
+
+        def fading(mm: Any) -> Any:
+            return (
+                np.hypot(mm, softening_mm) ** -self.ir_falloff
+                - np.hypot(RANGE_MM, softening_mm) ** -self.ir_falloff
+            )
+
+        return fading(distance_mm) * echo(_AGREEING_MM, softening_mm) / fading(_AGREEING_MM)
 
     def arm_angle_deg(self, value: float) -> float:
         """The arm's elevation above the level, in front of the robot, at a value in counts."""
@@ -150,6 +185,7 @@ class Body:
         fields["presence_empty"], fields["presence_full"] = _PRESENCE[random.integers(len(_PRESENCE))]
         fields["reading_step"] = nominal.reading_step if random.random() < 0.75 else 1
         fields["version_reply"] = int(random.integers(len(VERSION_REPLIES)))
+        fields["camera_delay_ms"] = float(random.choice((0, 0, 10, 50)))
         return replace(nominal, **fields)
 
     @classmethod
@@ -164,19 +200,10 @@ class Body:
     @classmethod
     def twin(cls, calibration: Calibration, seed: int | None = None) -> "Body":
         """A robot that agrees with a calibration. What that does not measure is nominal, or drawn."""
-        base = cls.nominal(calibration.model) if seed is None else cls.drawn(calibration.model, seed)
-        lift = calibration.arm_lowered - calibration.arm_carrying
-        return replace(
-            base,
-            offsets=calibration.offsets,
-            gains=calibration.gains,
-            mm_per_pulse=calibration.mm_per_pulse,
-            wheel_base_mm=calibration.wheel_base_mm,
-            arm_floor=calibration.arm_lowered,
-            lift_clearing_sensors=min(base.lift_clearing_sensors, lift - 2),
-            lift_hiding_camera=max(base.lift_hiding_camera, lift + 2),
-            jaw_mm_per_count=calibration.jaw_mm_per_count,
-        )
+        from sim.twin import twin
+
+        model = calibration.model
+        return twin(cls.nominal(model) if seed is None else cls.drawn(model, seed), calibration)
 
 
 # Beyond these an engine could not build the robot, or the firmware could not answer for it.
@@ -202,11 +229,8 @@ RANGES = {
     "wheel_mismatch": (-0.01, 0.01),
     "slip": (0.02, 0.1),
     "motor_lag_s": (0.02, 0.08),
-    "blocked_spin": (0, 0.9),
     "arm_floor": (240, 249),
     "arm_per_s": (70, 150),
-    "lift_clearing_sensors": (40, 52),
-    "lift_hiding_camera": (62, 95),
     "jaws_open_mm": (55, 58),
     "jaws_mm_s": (90, 150),
     "jaw_mm_per_count": (0.25, 0.3),

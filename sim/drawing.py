@@ -9,10 +9,8 @@ from PIL import Image, ImageDraw
 from khepera.models import CAMERA_FORWARD_MM
 from khepera.units import FIELD_OF_VIEW_DEG
 from sim.arena import Arena
-from sim.body import Body
-from sim.engine import Truth
-from sim.planar.contacts import FINGER_RADIUS_MM, finger_end
-from sim.world import World
+from sim.body import FINGER_THICKNESS_MM, Body
+from sim.engine import Engine, Truth
 
 SIZE_PX = 400  # of the arena's longer side, walls included
 OVERSAMPLING = 3  # Pillow does not smooth edges
@@ -27,14 +25,14 @@ ARROW = (0.55, 0), (-0.6, 0.32), (-0.35, 0), (-0.6, -0.32)  # on the robot, in r
 Point = tuple[float, float]
 
 
-def draw(world: World) -> np.ndarray:
+def draw(world: Engine) -> np.ndarray:
     """Rows × columns × RGB."""
     return np.array(Painter(world.arena, world.body).picture(world.truth(), reach_mm(world)))
 
 
-def reach_mm(world: World) -> float:
+def reach_mm(world: Engine) -> float:
     """How far ahead of the robot's centre its fingers end."""
-    return finger_end(world.state) + FINGER_RADIUS_MM
+    return world.body.reach_mm(world.truth().arm)
 
 
 class Painter:
@@ -112,10 +110,10 @@ class Painter:
         self._pen.polygon([self._pixel(_ahead(truth, *corner)) for corner in nose], WHITE)
         if not reach_mm:
             return
-        side = truth.jaw_mm / 2 + FINGER_RADIUS_MM
+        side = truth.jaw_mm / 2 + FINGER_THICKNESS_MM / 2
         elbow = max(reach_mm - 45, -0.2 * radius)
         fingers = (reach_mm, side), (elbow, side), (elbow, -side), (reach_mm, -side)
-        self._line([_ahead(truth, *corner) for corner in fingers], 2 * FINGER_RADIUS_MM, INK)
+        self._line([_ahead(truth, *corner) for corner in fingers], FINGER_THICKNESS_MM, INK)
 
     def _disc(self, centre: Point, radius_mm: float, colour: str) -> None:
         self._pen.circle(self._pixel(centre), radius_mm * self._scale, colour)

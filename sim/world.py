@@ -12,14 +12,12 @@ from khepera import units
 from khepera_jit import Compiled, compiled, fields_of, record_of
 from sim.engine import Engine, Truth
 from sim.motors import Wheel
+from sim.optics import light_level
 from sim.placement import layout
-from sim.planar import camera, contacts, gripper, infrared, motion
+from sim.planar import ambient, arm, camera, contacts, gripper, infrared, motion
 from sim.planar.state import EVENTS, NOTHING, State, draw_luck, initial_state, set_pose
 
 R = TypeVar("R")
-
-PRESENT = 255
-_WHITE_LEVEL, _BLACK_LEVEL = 100, 2600  # of the camera's light meter (KiKS)
 
 
 def _kernel(function: Callable[..., R]) -> Compiled[R]:
@@ -31,17 +29,9 @@ advance = _kernel(motion.advance)
 robot_gap = _kernel(contacts.robot_gap)
 ball_gap = _kernel(contacts.ball_gap)
 read_proximity = _kernel(infrared.read_proximity)
-measure_ambient = _kernel(infrared.measure_ambient)
+measure_ambient = _kernel(ambient.measure_ambient)
 read_image = _kernel(camera.read_image)
-barrier_broken = _kernel(gripper.barrier_broken)
-
-
-def arm_reading(world: State) -> int:
-    return int(world.gripper.arm + 0.5)
-
-
-def jaw_reading(world: State) -> int:
-    return min(int(world.gripper.opening / world.body.jaw_mm_per_count + 0.5), 255)
+presence_reading = _kernel(gripper.presence_reading)
 
 
 class World(Engine):
@@ -54,11 +44,13 @@ class World(Engine):
         """Begin afresh, with the world's own time counted from `time_ns`."""
         self._epoch_ns, self._random = time_ns, np.random.default_rng([seed, 1])
         if self._blank_body is not self.body:  # building it takes longer than a trial, each of which restarts
-            self._blank, self._blank_body = record_of(initial_state(self.arena, self.body)), self.body
+            blank = initial_state(self.arena, self.body)
+            arm.pose_arm(blank, blank.gripper.arm)
+            self._blank, self._blank_body = record_of(blank), self.body
             self.record = self._blank.copy()
             self.state: State = fields_of(self.record)
         self.record.view(np.uint8)[:] = self._blank.view(np.uint8)
-        draw_luck(self.state, seed)
+        draw_luck(self.state, self._random)
         self.scatter()
 
     def advance(self, time_ns: int) -> None:
@@ -67,7 +59,9 @@ class World(Engine):
     def reboot(self) -> None:
         """The motors stop, and counters and settings are lost. The gripper stays where it is."""
         self.record["left"] = self.record["right"] = record_of(Wheel())
-        self.state.gripper.arm_goal = self.state.gripper.arm
+        grip = self.state.gripper
+        grip.arm_goal = grip.told_arm = grip.arm - self.body.arm_sag * (grip.held != NOTHING)
+        grip.obeyed, grip.told_shut = grip.given, grip.closing
         self.set_scan_period(units.SCAN_PERIODS_MS[0])
 
     @property
@@ -89,23 +83,23 @@ class World(Engine):
         return self.state.proximity.ambient.tolist()
 
     def set_arm(self, position: int) -> None:
-        self.state.gripper.arm_goal = position
+        gripper.order_gripper(self.state, position, self.state.gripper.told_shut)
 
     def set_jaws(self, closed: bool) -> None:
-        self.state.gripper.closing = bool(closed)
+        gripper.order_gripper(self.state, self.state.gripper.told_arm, bool(closed))
 
     def arm(self) -> int:
-        return arm_reading(self.state)
+        return gripper.arm_reading(self.state)
 
     def jaws(self) -> int:
-        return jaw_reading(self.state)
+        return gripper.jaw_reading(self.state)
 
     def presence(self) -> int:
-        return PRESENT * barrier_broken(self.record)
+        return presence_reading(self.record)
 
     def resistivity(self) -> int:
         """Nothing in the arena conducts, so there is a reading only when the jaws touch each other."""
-        return PRESENT * (self.state.gripper.opening == 0)
+        return 255 * (self.state.gripper.opening == 0)
 
     def image(self) -> list[int]:
         read_image(self.record)
@@ -113,7 +107,7 @@ class World(Engine):
 
     def light_level(self) -> int:
         read_image(self.record)
-        return round(_BLACK_LEVEL + (_WHITE_LEVEL - _BLACK_LEVEL) * self.state.camera.light)
+        return light_level(self.state.camera.light)
 
     def set_scan_period(self, period_ms: int) -> None:
         self.state.camera.period_ns = period_ms * 1_000_000
@@ -123,7 +117,7 @@ class World(Engine):
     def scatter(self, band_mm: float = math.inf) -> None:
         """Put the robot at a start, and the balls within its reach and within `band_mm` of a wall."""
         state = self.state
-        reach_mm = contacts.finger_end(state) + contacts.FINGER_RADIUS_MM
+        reach_mm = self.body.reach_mm(state.gripper.arm)
         (x_mm, y_mm, heading_deg), places = layout(self.arena, self._random, band_mm, reach_mm)
         set_pose(state.pose, x_mm, y_mm, math.radians(heading_deg))
         state.gripper.held, state.rolling = NOTHING, 0.0
@@ -139,7 +133,8 @@ class World(Engine):
             set_pose(self.state.pose, x_mm, y_mm, math.radians(heading_deg))
             while robot_gap(self.record) < 0 and 0 <= self.state.contact.thing < self.arena.balls:
                 self._move_aside(self.state.contact.thing)
-            if not (self.arena.holds(x_mm, y_mm) and robot_gap(self.record) >= 0):
+            fits = robot_gap(self.record) >= 0 and not contacts.arm_behind_wall(self.state)
+            if not (self.arena.holds(x_mm, y_mm) and fits):
                 raise ValueError(f"the robot does not fit at ({x_mm:g}, {y_mm:g}) mm")
         self._rescan()
 
@@ -157,7 +152,7 @@ class World(Engine):
         state, grip = self.state, self.state.gripper
         balls = [(ball.x, ball.y) for ball in (state.discs[index] for index in range(self.arena.balls))]
         if grip.held != NOTHING:
-            balls[grip.held] = contacts.held_ball_place(state)
+            balls[grip.held] = arm.held_ball_place(state)
         left, right = (wheel.measured * self.body.mm_per_pulse for wheel in self.wheels)
         pose = state.pose.x, state.pose.y, math.degrees(state.pose.heading)
         events = zip(EVENTS, state.events.tolist(), strict=True)
@@ -192,7 +187,7 @@ class World(Engine):
         ball = self.state.discs[index]
         ball.x, ball.y, ball.vx, ball.vy, self.state.room = x_mm, y_mm, 0, 0, 0
         if self.state.gripper.held == index:
-            self.state.gripper.held = NOTHING
+            self.state.gripper.held, self.state.proximity.shadowed = NOTHING, False
         return True
 
     def _move_aside(self, index: int) -> None:
@@ -201,5 +196,5 @@ class World(Engine):
             raise ValueError(f"ball {index} is in the way, and there is no room for it elsewhere")
 
     def _rescan(self) -> None:
-        self.state.room, self.state.proximity.refreshed = 0, -1
+        self.state.room, self.state.proximity.refreshed, self.state.proximity.shadowed = 0, -1, False
         camera.scan(self.state)

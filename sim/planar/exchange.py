@@ -5,24 +5,19 @@ It mirrors `khepera.control.exchange` talking to the emulator; a test holds the 
 
 import numpy as np
 
+from khepera.clock import NS_PER_MS
 from khepera.control import schedule as due
 from khepera.control.schedule import Schedule
 from khepera.tick import AMBIENT, GRIPPER, HALF_IMAGE, IMAGE, Senses
 from khepera.units import PIXELS, SENSORS
 from sim.emulator import TURNAROUND_NS
 from sim.motors import counter
-from sim.planar.motion import set_speed
+from sim.planar.ambient import measure_ambient
+from sim.planar.camera import read_image
+from sim.planar.gripper import arm_reading, jaw_reading, order_gripper, presence_reading
+from sim.planar.infrared import read_proximity
+from sim.planar.motion import advance, set_speed
 from sim.planar.state import State
-from sim.world import (
-    PRESENT,
-    advance,
-    arm_reading,
-    barrier_broken,
-    jaw_reading,
-    measure_ambient,
-    read_image,
-    read_proximity,
-)
 
 _BASE, _TURRET = len("N"), len("T,1,G")  # the heads of requests, and of their replies
 _LF, _CR_LF = 1, 2
@@ -37,11 +32,11 @@ def exchange(world: State, schedule: Schedule, senses: Senses, requests: int) ->
         _hear(world, _BASE)
     if requests & due.SET_ARM:
         _ask(world, _TURRET + _length(due.arm_goal(schedule)))
-        world.gripper.arm_goal = due.arm_goal(schedule)
+        order_gripper(world, 1.0 * due.arm_goal(schedule), world.gripper.told_shut)
         _hear(world, _TURRET)
     if requests & due.SET_JAWS:
         _ask(world, _TURRET + 2)
-        world.gripper.closing = schedule.closing
+        order_gripper(world, world.gripper.told_arm, schedule.closing)
         _hear(world, _TURRET)
     if requests & (IMAGE | HALF_IMAGE):
         _look(world, senses, 0 if requests & IMAGE else 1)
@@ -55,7 +50,7 @@ def exchange(world: State, schedule: Schedule, senses: Senses, requests: int) ->
         _hear(world, _TURRET + _length(schedule.arm))
     if requests & GRIPPER:
         _ask(world, _TURRET)
-        schedule.presence = PRESENT * barrier_broken(world)
+        schedule.presence = presence_reading(world)
         _hear(world, _TURRET + _length(schedule.presence))
         _ask(world, _TURRET + 2)
         schedule.jaws = jaw_reading(world)
@@ -78,6 +73,7 @@ def _look(world: State, senses: Senses, halved: int) -> None:
     for pixel in range(PIXELS):
         grey = senses.image[pixel] = world.camera.image[pixel & ~halved]
         length += 2 + (grey > 9) + (grey > 99)
+    world.wire.now_ns += round(world.body.camera_delay_ms * NS_PER_MS)
     _hear(world, _TURRET + (length >> halved))
 
 

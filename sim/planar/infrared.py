@@ -1,4 +1,4 @@
-"""The eight infrared sensors: reflected light, and ambient light.
+"""The eight proximity sensors.
 
 Each object within range is met by all the rays at once, in loops without branches, which the compiler turns
 into vector instructions.
@@ -6,19 +6,20 @@ into vector instructions.
 
 import math
 
-from khepera.models import RANGE_MM, RAYS_DEG, echo
-from khepera.units import SENSORS
-from sim.geometry import clip, crosses, to_segment
-from sim.planar.contacts import lift
-from sim.planar.state import RAYS, Proximity, State, ahead, noise_index, seen_from
+import numpy as np
+from numpy import float32
 
-REFRESH_NS = 20_000_000  # KiKS, citing the manual
-BALL_RETURN = 0.7  # a ball also curves away above and below the ray
-ARM_GAP_MM = 8.0  # what the six forward sensors see of a lowered arm
-DARK, BRIGHT = 475.0, 50.0  # ambient readings: K-Team's manual has 450 for darkness, others 500
-LAMP_FALLOFF_MM = 150.0  # a lamp gives half its light this far off, along the floor
-SENSOR_HEIGHT_MM = 14.5  # Webots
-_BEAM = len(RAYS_DEG)
+from khepera.models import RANGE_MM
+from khepera.units import MAX_READING, SENSORS
+from sim.body import CROSSBAR_MM, FINGER_THICKNESS_MM, PIVOT_FORWARD_MM, PIVOT_HEIGHT_MM, SIDE_BAR_MM
+from sim.geometry import clip, to_segment
+from sim.optics import REFRESH_NS
+from sim.planar.arm import HALF_THICKNESS_MM, HALF_WIDTH_MM, arm_length, held_ball
+from sim.planar.state import BEAM_DEG, ECHO_STEP_MM, NOTHING, RAYS, Proximity, State, noise_index, seen_from
+
+_BEAM = len(BEAM_DEG)
+_CLEAR_SINE = 0.45  # of the elevation above which no ray meets the arm
+_ZERO, _ONE = float32(0), float32(1)
 
 
 def read_proximity(world: State) -> None:
@@ -29,111 +30,142 @@ def read_proximity(world: State) -> None:
 
 
 def measure_proximity(world: State) -> None:
+    """Take fresh readings."""
     rays, body, model = world.proximity, world.body, world.body.infrared
     _cast(world)
     for ray in range(RAYS):
-        rays.light[ray] *= echo(rays.depth[ray], model.softening_mm)
-    at = noise_index(world)
-    arm = clip((body.lift_clearing_sensors - lift(world)) / 10, 0.0, 1.0) * echo(
-        ARM_GAP_MM, model.softening_mm
-    )
+        rays.light[ray] *= rays.echoes[np.uint32(rays.depth[ray] * float32(1 / ECHO_STEP_MM) + float32(0.5))]
+    at, strength = noise_index(world), model.strength / _BEAM
     for sensor in range(SENSORS):
-        light = 0.0
+        light = _ZERO
         for ray in range(_BEAM):
             light += rays.light[ray * SENSORS + sensor]
-        light = max(light / _BEAM, arm if sensor < 6 else 0.0)
-        signal = (
-            body.gains[sensor]
-            * model.strength
-            * light
-            * (1 + model.relative_noise * world.noise[at + sensor])
-        )
-        floor = body.offsets[sensor] + model.noise * world.noise[at + SENSORS + sensor]
-        reading = floor + max(signal - model.threshold, 0.0)
-        rays.readings[sensor] = (
-            int(clip(reading / model.step + 0.5, 0.0, model.top / model.step)) * model.step
-        )
+        signal = body.gains[sensor] * strength * light * (1 + model.relative_noise * world.noise[at + sensor])
+        floor = body.offsets[sensor] + body.daylight + model.noise * world.noise[at + SENSORS + sensor]
+        rays.readings[sensor] = digitised(floor + max(signal - model.threshold, 0.0), body.reading_step)
 
 
-def measure_ambient(world: State) -> None:
-    """Each sensor gets light from the lamps that it faces, unless it is in their shadow."""
-    rays, model, at = world.proximity, world.body.infrared, noise_index(world)
-    for sensor in range(SENSORS):
-        x, y = ahead(world.pose, rays.x[sensor], rays.y[sensor])
-        heading = world.pose.heading + math.radians(world.body.headings_deg[sensor])
-        light = 0.0
-        for index in range(world.light_count):
-            lamp = world.lights[index]
-            dx, dy = lamp.x_mm - x, lamp.y_mm - y
-            facing = max(dx * math.cos(heading) + dy * math.sin(heading), 0.0) / (math.hypot(dx, dy) + 1e-9)
-            if facing > 0 and not _shaded(world, x, y, dx, dy, lamp.height_mm - SENSOR_HEIGHT_MM):
-                light += lamp.power * facing / (1 + (dx * dx + dy * dy) / LAMP_FALLOFF_MM**2)
-        reading = BRIGHT + (DARK - BRIGHT) * math.exp(-3 * light) + model.noise * world.noise[at + sensor]
-        rays.ambient[sensor] = int(reading / model.step + 0.5) * model.step
-
-
-def _shaded(world: State, x: float, y: float, dx: float, dy: float, rise: float) -> bool:
-    """Whether a wall or a post cuts the ray from a sensor to a lamp, before it has risen above their top."""
-    below = min((world.wall_height - SENSOR_HEIGHT_MM) / rise, 1.0)
-    for index in range(world.wall_count):
-        wall = world.walls[index]
-        if crosses(x, y, below * dx, below * dy, wall.x1_mm, wall.y1_mm, wall.x2_mm, wall.y2_mm):
-            return True
-    for index in range(world.ball_count, world.disc_count):
-        post = world.discs[index]
-        below = min((post.height - SENSOR_HEIGHT_MM) / rise, 1.0)
-        to_x, to_y = to_segment(post.x, post.y, x, y, x + below * dx, y + below * dy)
-        if to_x * to_x + to_y * to_y < post.radius**2:
-            return True
-    return False
+def digitised(reading: float, step: int) -> int:
+    """The nearest multiple of the step that the converter can give."""
+    return int(clip(reading * (1 / step) + 0.5, 0.0, MAX_READING * (1 / step) + 1e-9)) * step
 
 
 def _cast(world: State) -> None:
     rays, pose, reach = world.proximity, world.pose, world.body.infrared.radius_mm + RANGE_MM
+    if not rays.shadowed:
+        _meet_gripper(world)
     for ray in range(RAYS):
-        rays.depth[ray], rays.light[ray] = RANGE_MM, 0.0
+        rays.depth[ray], rays.light[ray] = rays.gripper_depth[ray], rays.gripper_light[ray]
     for index in range(world.wall_count):
         wall = world.walls[index]
         dx, dy = to_segment(pose.x, pose.y, wall.x1_mm, wall.y1_mm, wall.x2_mm, wall.y2_mm)
         if dx * dx + dy * dy < reach**2:
             x1, y1 = seen_from(pose, wall.x1_mm, wall.y1_mm)
             x2, y2 = seen_from(pose, wall.x2_mm, wall.y2_mm)
-            _meet_wall(rays, x1, y1, x2 - x1, y2 - y1, _reflectance(world.wall_brightness))
+            reflectance = _reflectance(world, world.wall_brightness)
+            _meet_wall(rays, float32(x1), float32(y1), float32(x2 - x1), float32(y2 - y1), reflectance)
     for index in range(world.disc_count):
         disc = world.discs[index]
         x, y = seen_from(pose, disc.x, disc.y)
         if x * x + y * y < (reach + disc.radius) ** 2 and index != world.gripper.held:
-            share = BALL_RETURN if index < world.ball_count else 1.0
-            _meet_disc(rays, x, y, disc.radius, share * _reflectance(disc.brightness))
+            section = disc.radius**2
+            if index < world.ball_count:  # the rays meet it above and below its equator
+                depth = math.sqrt(x * x + y * y) - world.body.infrared.radius_mm
+                section -= (world.body.ir_height_mm - disc.radius) ** 2 + rays.spread * depth * depth
+            scale = _reflectance(world, disc.brightness) / disc.radius
+            _meet_disc(rays, float32(x), float32(y), float32(section), float32(scale))
 
 
-def _reflectance(brightness: float) -> float:
-    """Black halves the signal (KiKS)."""
-    return (1 + brightness) / 2
+def _reflectance(world: State, brightness: float) -> float:
+    return world.body.black_reflectance + (1 - world.body.black_reflectance) * brightness
 
 
-def _meet_wall(rays: Proximity, x: float, y: float, dx: float, dy: float, reflectance: float) -> None:
-    scale = reflectance / math.sqrt(dx * dx + dy * dy)
+def _meet_gripper(world: State) -> None:
+    """The gripper moves with the sensors, so what they see of it is kept until it moves against them."""
+    rays, gripper, length = world.proximity, world.gripper, world.body.arm_length_mm
+    for ray in range(RAYS):
+        rays.depth[ray], rays.light[ray] = RANGE_MM, 0.0
+    if world.body.turrets and gripper.sin < _CLEAR_SINE:
+        _meet_bars(world, 0.0, length, HALF_WIDTH_MM - SIDE_BAR_MM, HALF_WIDTH_MM)
+        _meet_bars(world, length - CROSSBAR_MM, length, -HALF_WIDTH_MM, HALF_WIDTH_MM)
+        _meet_bars(
+            world, length, arm_length(world), gripper.opening / 2, gripper.opening / 2 + FINGER_THICKNESS_MM
+        )
+        if gripper.held != NOTHING:
+            _meet_held_ball(world)
+    for ray in range(RAYS):
+        rays.gripper_depth[ray], rays.gripper_light[ray] = rays.depth[ray], rays.light[ray]
+    rays.shadowed = True
+
+
+def _meet_bars(world: State, start: float, end: float, inner: float, outer: float) -> None:
+    """A pair of boxes along the arm. Each ray meets the one on the side of its sensor, from inside too."""
+    rays, cos, sin = world.proximity, world.gripper.cos, world.gripper.sin
+    up, reflectance = (
+        world.body.ir_height_mm - PIVOT_HEIGHT_MM,
+        _reflectance(world, world.body.arm_brightness),
+    )
+    for ray in range(RAYS):
+        forward, dx, dz = rays.x[ray] - PIVOT_FORWARD_MM, rays.dx[ray], rays.dz[ray]
+        along, left, above = (
+            dx * cos + dz * sin,
+            rays.dy[ray] * math.copysign(1.0, rays.y[ray]),
+            dz * cos - dx * sin,
+        )
+        in_a, out_a = _slab(forward * cos + up * sin, along, start, end)
+        in_b, out_b = _slab(1.0 * abs(rays.y[ray]), left, inner, outer)
+        in_c, out_c = _slab(up * cos - forward * sin, above, -HALF_THICKNESS_MM, HALF_THICKNESS_MM)
+        enters, leaves = max(in_a, in_b, in_c), min(out_a, out_b, out_c)
+        depth = enters if enters > 0 else leaves
+        facing = (
+            along
+            if (depth == in_a) | (depth == out_a)
+            else left
+            if (depth == in_b) | (depth == out_b)
+            else above
+        )
+        _keep(rays, ray, enters < leaves, float32(depth), float32(abs(facing) * reflectance))
+
+
+def _slab(start: float, rate: float, low: float, high: float) -> tuple[float, float]:
+    """How far along a ray it enters, and leaves, the space between two planes."""
+    inverse = 1 / rate
+    return min((low - start) * inverse, (high - start) * inverse), max(
+        (low - start) * inverse, (high - start) * inverse
+    )
+
+
+def _meet_held_ball(world: State) -> None:
+    rays, radius, (forward, height) = world.proximity, world.discs[0].radius, held_ball(world.gripper)
+    z = height - world.body.ir_height_mm
+    for ray in range(RAYS):
+        x, y = forward - rays.x[ray], -rays.y[ray]
+        along = (x * rays.dx[ray] + y * rays.dy[ray] + z * rays.dz[ray]) / math.sqrt(1.0 + rays.dz[ray] ** 2)
+        inside = math.sqrt(max(radius * radius + along * along - x * x - y * y - z * z, 0.0))
+        _keep(rays, ray, inside > 0, float32(along - inside), float32(inside / radius))
+
+
+def _meet_wall(rays: Proximity, x: float32, y: float32, dx: float32, dy: float32, reflectance: float) -> None:
+    scale = float32(reflectance / math.sqrt(dx * dx + dy * dy))
     for ray in range(RAYS):
         across = rays.dx[ray] * dy - rays.dy[ray] * dx
-        to_x, to_y, inverse = x - rays.x[ray], y - rays.y[ray], 1 / across
+        to_x, to_y, inverse = x - rays.x[ray], y - rays.y[ray], _ONE / across
         depth, along = (
             (to_x * dy - to_y * dx) * inverse,
             (to_x * rays.dy[ray] - to_y * rays.dx[ray]) * inverse,
         )
-        _keep(rays, ray, (along >= 0) & (along <= 1), depth, abs(across) * scale)
+        _keep(rays, ray, (along >= _ZERO) & (along <= _ONE), depth, abs(across) * scale)
 
 
-def _meet_disc(rays: Proximity, x: float, y: float, radius: float, reflectance: float) -> None:
-    scale = reflectance / radius
+def _meet_disc(rays: Proximity, x: float32, y: float32, squared_radius: float32, scale: float32) -> None:
     for ray in range(RAYS):
         to_x, to_y = x - rays.x[ray], y - rays.y[ray]
         aside = to_x * rays.dy[ray] - to_y * rays.dx[ray]
-        inside = math.sqrt(max(radius * radius - aside * aside, 0.0))
-        _keep(rays, ray, inside > 0, to_x * rays.dx[ray] + to_y * rays.dy[ray] - inside, inside * scale)
+        inside = np.sqrt(max(squared_radius - aside * aside, _ZERO))
+        _keep(rays, ray, inside > _ZERO, to_x * rays.dx[ray] + to_y * rays.dy[ray] - inside, inside * scale)
 
 
-def _keep(rays: Proximity, ray: int, met: bool, depth: float, light: float) -> None:
+def _keep(rays: Proximity, ray: int, met: bool, depth: float32, light: float32) -> None:
     old_depth, old_light = rays.depth[ray], rays.light[ray]
-    nearer = met & (depth > 0) & (depth < old_depth)
+    nearer = met & (depth > _ZERO) & (depth < old_depth)
     rays.depth[ray], rays.light[ray] = (depth, light) if nearer else (old_depth, old_light)

@@ -7,19 +7,24 @@ from typing import Any
 import numpy as np
 
 from khepera import units
-from khepera.models import RAYS_DEG
+from khepera.models import RANGE_MM
 from khepera.tick import filled
 from sim import arena as arenas
 from sim.body import Body
 from sim.engine import CONTACT_GAP_NS, PARTS, THINGS
 from sim.motors import Wheel
 
-RAYS = units.SENSORS * len(RAYS_DEG)
+BEAM_DEG = tuple(range(-42, 43, 12))  # a sensor's rays: as wide as the fitted fan, but finer, for the stick
+_RISES = np.array([0, 1, -1, 1, -1, 0, -1, 1]) * 0.63  # their shares of the vertical spread
+RAYS = units.SENSORS * len(BEAM_DEG)
+ECHO_STEP_MM = 0.1
+ORDERS = 16
+CLEARANCE_MM = 0.01  # left between things that have been pushed apart
 NOISE = 4096
 PANORAMA = round(360 / units.FIELD_OF_VIEW_DEG * units.PIXELS)
 
 NOTHING, WALL, ROBOT, TURRET = -1, -2, -3, -4  # what else a contact can be with, beside a disc's index
-SHELL, FINGER, HELD_BALL = range(len(PARTS))
+SHELL, ARM, HELD_BALL = range(len(PARTS))
 EVENTS = [(part, thing) for part in PARTS for thing in THINGS]
 _WALL, _STICK, _OBSTACLE, _BALL, _TURRET, _THINGS = range(len(THINGS) + 1)
 
@@ -48,23 +53,43 @@ class Pose:
 
 @dataclass
 class Gripper:
+    """The arm's values are in counts. `arm.pose_arm` keeps `cos` and `sin` those of its elevation."""
+
     arm: float
     arm_goal: float
+    told_arm: float
+    highest: float
+    lowest: float
     opening: float
+    cos: float = 1
+    sin: float = 0
     closing: bool = False
+    told_shut: bool = False
+    given: int = 0  # how many orders so far
+    obeyed: int = 0
     held: int = NOTHING
-    held_forward: float = 0  # of the robot's centre, with the arm lowered
-    firmness: float = 0  # the speed of a blow that knocks the ball out
-    drops_per_s: float = 0
+    held_along: float = 0  # the ball's centre, in the arm's frame
+    held_above: float = 0
     knocked_out: int = 0  # balls knocked out against the stick so far
     knocked_ns: int = 0  # when the last one was
 
 
 @dataclass
+class Order:
+    """What the gripper has been told, and when it will start on that."""
+
+    due_ns: int = 0
+    arm: float = 0
+    shut: bool = False
+
+
+@dataclass
 class Contact:
-    """The nearest thing found so far, and the direction to it."""
+    """The nearest thing found so far, where it is met, and the direction to it."""
 
     gap: float = 0
+    x: float = 0
+    y: float = 0
     nx: float = 0
     ny: float = 0
     thing: int = NOTHING
@@ -79,8 +104,14 @@ class Proximity:
     y: np.ndarray
     dx: np.ndarray
     dy: np.ndarray
-    depth: np.ndarray = filled(RAYS, 0.0)
-    light: np.ndarray = filled(RAYS, 0.0)
+    dz: np.ndarray  # only the gripper is near enough for a ray's rise to matter
+    echoes: np.ndarray  # by distance, in steps of `ECHO_STEP_MM`
+    spread: float  # the mean square of `dz`
+    depth: np.ndarray = filled(RAYS, np.float32(0))
+    light: np.ndarray = filled(RAYS, np.float32(0))
+    gripper_depth: np.ndarray = filled(RAYS, np.float32(0))
+    gripper_light: np.ndarray = filled(RAYS, np.float32(0))
+    shadowed: bool = False  # whether those two are up to date
     readings: np.ndarray = filled(units.SENSORS, 0)
     ambient: np.ndarray = filled(units.SENSORS, 0)
     refreshed: int = -1
@@ -90,12 +121,15 @@ class Proximity:
 class Camera:
     slopes: np.ndarray  # of each pixel's ray: leftward over forward
     vignette: np.ndarray
-    panorama: np.ndarray  # the brightness of what lies behind everything, clockwise
+    panorama: np.ndarray  # the brightness of what lies behind everything, in the order of the pixels
+    rise: float  # of the line of sight, over the distance
+    walled_in: bool  # whether that always ends on a wall
     period_ns: int = units.SCAN_PERIODS_MS[0] * 1_000_000
     scanned_ns: int = 0
-    pose: Pose = field(default_factory=Pose)  # at the last scan, which is drawn only if somebody reads it
-    lift: float = 0
-    holding: bool = False
+    # The robot at the last scan, which is drawn only if somebody reads it.
+    pose: Pose = field(default_factory=Pose)
+    arm_cos: float = 1
+    arm_sin: float = 0
     drawn: bool = False
     light: float = 1
     depth: np.ndarray = filled(units.PIXELS, 0.0)
@@ -124,6 +158,8 @@ class State:
     height: float
     wall_height: float
     wall_brightness: float
+    traction_n: float  # the hardest that the robot can push
+    stalls: bool  # whether its motors then stop, or its wheels spin
     ball_count: int
     stick: int
     disc_count: int
@@ -132,6 +168,7 @@ class State:
     discs: list[Disc]
     walls: list[arenas.Wall]
     lights: list[arenas.Light]
+    orders: list[Order]
     noise: np.ndarray
     random: np.ndarray
     time_ns: int = 0
@@ -142,6 +179,9 @@ class State:
     wire: Wire = field(default_factory=Wire)
     events: np.ndarray = filled(len(EVENTS), 0)  # how many contacts there have been of each kind
     touched_ns: np.ndarray = filled(len(EVENTS), -CONTACT_GAP_NS)
+    extent: float = 0  # the radius of a circle round the whole robot
+    energy_mj: float = 0  # what is left of the blow that it is striking
+    blow_ns: int = -(10**9)  # when it last pushed on something fixed
     room: float = 0  # the robot can surely move this far, so that most steps need no search for contacts
     rolling: float = 0  # the speed of the fastest ball
 
@@ -151,16 +191,20 @@ def initial_state(arena: arenas.Arena, body: Body) -> State:
     ball = Disc(radius=arena.ball_diameter_mm / 2, height=arena.ball_diameter_mm)
     posts = [Disc(p.x_mm, p.y_mm, p.diameter_mm / 2, p.height_mm, p.brightness) for p in arena.posts]
     discs = [ball] * arena.balls + posts
-    raised = body.arm_floor - (body.lift_clearing_sensors + body.lift_hiding_camera) // 2
+    noise = np.random.default_rng(0).standard_normal(NOISE + units.PIXELS)
+    raised = body.arm_value(body.first_arm_deg)
+    stops = body.arm_value(body.arm_strike_deg), body.arm_value(body.lowest_arm_deg)
     return State(
         body,
-        Gripper(raised, raised, body.jaws_open_mm),
+        Gripper(raised, raised, raised, *stops, body.jaws_open_mm),
         _proximity(body),
         _camera(arena, body),
         width=arena.width_mm,
         height=arena.height_mm,
         wall_height=arena.wall_height_mm,
         wall_brightness=arena.wall_brightness,
+        traction_n=2 * min(body.motor_force_n, body.tyre_force_n),
+        stalls=body.motor_force_n < body.tyre_force_n,
         ball_count=arena.balls,
         stick=arena.balls if arena.stick else NOTHING,
         disc_count=len(discs),
@@ -169,19 +213,17 @@ def initial_state(arena: arenas.Arena, body: Body) -> State:
         discs=_padded(discs, Disc(), arenas.MAX_BALLS + 1 + arenas.MAX_OBSTACLES),
         walls=_padded(arena.all_walls, arenas.Wall(0, 0, 0, 0), 4 + arenas.MAX_WALLS),
         lights=_padded(arena.lights, arenas.Light(0, 0), arenas.MAX_LIGHTS),
-        noise=np.zeros(NOISE + units.PIXELS),
+        orders=[Order()] * ORDERS,
+        noise=(noise - noise.mean()) / noise.std(),
         random=np.zeros(1, np.uint64),
     )
 
 
-def draw_luck(world: State, seed: int) -> None:
-    """Give a world its noise, and the room that the camera sees over low walls."""
-    random = np.random.default_rng(seed)
-    noise = random.standard_normal(len(world.noise))
-    world.noise[:] = (noise - noise.mean()) / noise.std()
-    if world.wall_height < CAMERA_CUTOFF_MM:
+def draw_luck(world: State, random: np.random.Generator) -> None:
+    """Seed a world's noise, and give it the room that the camera sees over low walls."""
+    world.random[0] = random.bit_generator.random_raw()
+    if not world.camera.walled_in:
         world.camera.panorama[:] = np.resize(_clutter(random), PANORAMA + units.PIXELS)
-    world.random[:] = random.integers(2**63, size=1, dtype=np.uint64)
 
 
 def _padded(items: Any, filler: Any, length: int) -> list[Any]:
@@ -190,20 +232,24 @@ def _padded(items: Any, filler: Any, length: int) -> list[Any]:
 
 
 def _proximity(body: Body) -> Proximity:
-    x, y = np.tile(body.infrared.positions_mm, (len(RAYS_DEG), 1)).T
-    angles = np.radians(np.add.outer(RAYS_DEG, body.headings_deg)).ravel()
-    return Proximity(x, y, np.cos(angles), np.sin(angles))
-
-
-CAMERA_CUTOFF_MM = 50.0  # it sees nothing lower (Szepesvári 1998)
+    x, y = np.tile(body.infrared.positions_mm, (len(BEAM_DEG), 1)).T
+    angles = np.radians(np.add.outer(BEAM_DEG, body.headings_deg)).ravel()
+    dz = np.repeat(np.tan(np.radians(_RISES * body.ir_spread_deg)), units.SENSORS)
+    echoes = body.ir_strength * body.echo(np.arange(0, RANGE_MM + ECHO_STEP_MM / 2, ECHO_STEP_MM))
+    rays = (each.astype(np.float32) for each in (x, y, np.cos(angles), np.sin(angles), dz, echoes))
+    return Proximity(*rays, spread=float(np.mean(dz**2)))  # type: ignore[misc]
 
 
 def _camera(arena: arenas.Arena, body: Body) -> Camera:
     across = (units.PIXELS - 1 - 2 * np.arange(units.PIXELS)) / units.PIXELS
+    rise = math.tan(math.radians(body.lens_pitch_deg))
+    highest_mm = body.lens_height_mm + max(rise, 0) * math.hypot(arena.width_mm, arena.height_mm)
     return Camera(
         across * math.tan(math.radians(units.FIELD_OF_VIEW_DEG / 2)),
         1 - body.edge_darkening * across**2,
         np.full(PANORAMA + units.PIXELS, float(arena.wall_brightness)),
+        rise,
+        walled_in=highest_mm <= arena.wall_height_mm,
     )
 
 

@@ -21,7 +21,7 @@ def make(request):
     """Gives a Khepera I whose wheels do not slip, at (300, 120), facing the stick with its arm upright."""
 
     def make(arena=ONE_BALL, seed=0, **changes):
-        body = replace(Body.nominal("khepera1"), slip=0, miss_chance=0, drops_per_s=0, **changes)
+        body = replace(Body.nominal("khepera1"), slip=0, **changes)
         world = engine_named(request.param)(arena, body, seed)
         world.place_robot(300, 120, 180)
         for index in range(arena.balls):

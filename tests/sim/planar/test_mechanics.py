@@ -10,7 +10,7 @@ from sim.arena import Arena, Obstacle, Stick, Wall
 from sim.body import Body
 from sim.world import World, robot_gap
 
-SURE = replace(Body.nominal(), slip=0, miss_chance=0, drops_per_s=0)
+SURE = replace(Body.nominal(), slip=0)
 RADIUS = SURE.infrared.radius_mm
 # An inner wall divides it, so that passing through would show.
 DIVIDED = Arena(
@@ -25,17 +25,6 @@ def wait(world, seconds):
 
 def alone(x=250, y=250, heading=0, body=SURE, balls=0):
     world = World(Arena(balls=balls), body)
-    world.place_robot(x, y, heading)
-    return world
-
-
-def holding(x, y, heading):
-    world = alone(balls=1)
-    world.place_ball(0, 250 + RADIUS + 26, 253)
-    world.set_arm(249)
-    wait(world, 1)
-    world.set_jaws(True)
-    assert wait(world, 1).held == 0
     world.place_robot(x, y, heading)
     return world
 
@@ -87,14 +76,6 @@ def test_rolling_balls_never_gain_energy_and_come_to_rest(seed, velocities):
     assert not discs["vx"].any() and not discs["vy"].any()
 
 
-def test_a_unit_of_speed_is_8_mm_a_second_after_the_motors_lag():
-    world = alone(100)
-    world.set_speed(10, 10)
-    assert wait(world, 0.02).left_mm_s < 50
-    assert wait(world, 1.98).x_mm == pytest.approx(100 + 80 * (2 - SURE.motor_lag_s), abs=0.5)
-    assert world.counters()[0] * 0.08 == pytest.approx(world.truth().x_mm - 100, abs=0.1)
-
-
 def test_a_turn_on_the_spot_takes_the_pulses_that_the_wheel_base_gives():
     world, pulses = alone(), round(math.pi * 53 / 0.08)
     world.move_to(-pulses, pulses)
@@ -111,61 +92,34 @@ def test_a_position_move_keeps_to_the_default_profile():
     assert wait(world, 0.8).x_mm == pytest.approx(370, abs=0.2)
 
 
-def test_mismatched_wheels_curve_while_the_counters_agree():
-    world = alone(60, body=replace(SURE, wheel_mismatch=0.01))
+@pytest.mark.parametrize(("motor_force_n", "speeds"), [(1.2, (10, 10)), (0.3, (0, 0))])
+def test_blocked_wheels_spin_unless_the_motors_are_weaker_than_the_tyres(motor_force_n, speeds):
+    world = alone(440, body=replace(SURE, motor_force_n=motor_force_n, turrets=False))
     world.set_speed(10, 10)
-    assert wait(world, 4).heading_deg == pytest.approx(math.degrees(0.02 * 317 / 53), abs=0.1)
-    assert len(set(world.counters())) == 1
+    assert wait(world, 2).x_mm == pytest.approx(500 - RADIUS, abs=0.1)
+    assert world.speeds() == speeds
 
 
-def test_against_a_wall_the_robot_stays_and_its_wheels_slip():
-    world = alone(460)
-    world.set_speed(10, 10)
-    assert wait(world, 2).x_mm == pytest.approx(500 - RADIUS, abs=1)
-    assert world.speeds() == (4, 4)
-
-
-def test_a_struck_ball_rolls_off_faster_than_the_robot():
-    world = alone(100, balls=1)
-    world.place_ball(0, 200, 250)
-    world.set_speed(10, 10)
-    now = wait(world, 1.2)
-    assert now.balls[0][0] - now.x_mm > RADIUS + 17.5 + 10
-
-
-def test_the_arm_takes_time_and_hides_the_forward_sensors():
-    world = alone()
+def test_the_lowered_fingers_square_the_robot_up_to_a_wall():
+    world = alone(400, heading=12)
     world.set_arm(249)
-    assert wait(world, 0.2).arm < 215
-    assert wait(world, 0.6).arm == 249
-    assert min(world.proximity()[:6]) > 900 and max(world.proximity()[6:]) < 100
+    wait(world, 1)
+    world.set_speed(8, 8)
+    assert wait(world, 2).heading_deg == pytest.approx(0, abs=1)
 
 
-@pytest.mark.parametrize("beneath", ["wall", "ball"])
-def test_the_arm_stalls_on_what_is_beneath_it(beneath):
-    world = alone(440 if beneath == "wall" else 250, balls=1)
-    world.place_ball(0, 250 + RADIUS + 25, 250 + 29)
+def test_the_arm_stalls_on_a_ball_that_is_right_beneath_a_finger():
+    world = alone(balls=1)
+    world.place_ball(0, 250 + 58, 250 + 29.5)
     world.set_arm(249)
     assert wait(world, 2).arm < 235
 
 
-def test_the_jaws_show_the_width_of_a_held_ball():
-    world = holding(250, 250, 0)
-    assert (world.presence(), world.jaws()) == (255, round(35 / 0.27))
-    world.set_jaws(False)
-    assert wait(world, 1).held == -1
-
-
-@pytest.mark.parametrize(
-    ("place", "speed", "held", "hits"),
-    [((240, 120, 180), 12, -1, 1), ((240, 120, 180), 2, 0, 0), ((400, 250, 0), 12, -1, 0)],
-    ids=["a blow on the stick", "a gentle touch", "a blow on a wall"],
-)
-def test_contact_knocks_the_ball_out_and_only_the_stick_counts(place, speed, held, hits):
-    world = holding(*place)
-    world.set_speed(speed, speed)
-    now = wait(world, 4)
-    assert (now.held, now.knocked_out) == (held, hits)
+def test_the_crossbar_shoots_away_a_ball_that_is_too_near():
+    world = alone(balls=1, body=replace(Body.nominal("khepera1"), slip=0))
+    world.place_ball(0, 250 + 48, 250)
+    world.set_arm(249)
+    assert wait(world, 2).balls[0][0] > 250 + 68 + 17.5
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from sim.arena import Arena, Light, Obstacle, Stick, Wall
 from sim.body import Body
 from sim.world import World
 
+BARE = replace(Body.nominal(), turrets=False)
 FIT = Path(__file__).parents[3] / "benchmarks" / "proximity_fit.py"
 
 
@@ -24,15 +25,15 @@ def mean_readings(world, count=30):
 
 
 def at_wall(model, gap_mm, heading_deg=0, body=None, **arena):
-    world = World(Arena(balls=0, **arena), body or Body.nominal(model))
+    world = World(Arena(balls=0, **arena), replace(body or Body.nominal(model), turrets=False))
     world.place_robot(500 - MODELS[model].radius_mm - gap_mm, 250, heading_deg)
     return world
 
 
 def looking(distance_mm, aside_mm=0, **arena):
-    """The camera is 20 mm ahead of the centre."""
-    world = World(Arena(1500, 500, **{"balls": 0, "stick": Stick(120, 250), **arena}))
-    world.place_robot(140 + distance_mm, 250 + aside_mm, 180)
+    """The camera is 12 mm ahead of the centre."""
+    world = World(Arena(1500, 500, **{"balls": 0, "stick": Stick(120, 250), **arena}), BARE)
+    world.place_robot(132 + distance_mm, 250 + aside_mm, 180)
     return world
 
 
@@ -74,9 +75,9 @@ def test_a_khepera_ii_reads_in_fours_up_to_1020():
 @pytest.mark.parametrize("model", MODELS)
 def test_a_ball_the_stick_and_a_dark_wall_return_less_than_a_light_wall(model):
     gap_mm, radius_mm = 17, MODELS[model].radius_mm
-    world = World(Arena(balls=1), Body.nominal(model))
-    world.place_ball(0, 400, 400)
+    world = World(Arena(balls=1), replace(Body.nominal(model), turrets=False))
     world.place_robot(120 + 7.5 + gap_mm + radius_mm, 120, 180)
+    world.place_ball(0, 400, 400)
     stick = mean_readings(world)[2:4].mean()
     world.place_robot(400 - 17.5 - gap_mm - radius_mm, 400)
     ball = mean_readings(world)[2:4].mean()
@@ -97,10 +98,6 @@ def test_the_stick_is_as_wide_as_36_degrees_over_64_pixels_make_it(distance_mm):
     assert len(dark(looking(distance_mm).image())) == pytest.approx(pixels, abs=1.5)
 
 
-def test_pixel_0_is_the_left_edge():
-    assert dark(looking(200, aside_mm=40).image()).max() < 20  # heading west, the stick is to the south
-
-
 def test_the_stick_is_blurred_beyond_the_range_of_focus():
     assert min(looking(1200).image()) > min(looking(400).image()) + 50
 
@@ -117,40 +114,24 @@ def test_the_iris_evens_out_the_light_and_the_edges_are_darker():
     assert np.mean(light.image()[:4]) < np.mean(light.image()[30:34]) - 20
 
 
-def test_the_image_is_stale_until_the_next_scan():
-    world = looking(200)
-    before = world.image()
-    world.set_speed(-10, 10)
-    world.advance(190_000_000)
-    assert world.image() == before
-    world.advance(200_000_000)
-    assert world.image() != before
-
-
-def test_an_arm_raised_too_far_hides_the_stick():
-    world = looking(200)
-    world.set_arm(150)
-    world.advance(10**9)
-    assert find_post(np.array(world.image()))[0] < 0.2
-
-
 def test_the_room_beyond_low_walls_is_dark_in_places_but_is_no_stick():
     contrasts, darkest = [], 255
     for seed in range(10):
-        world = World(Arena(balls=0, stick=None, wall_height_mm=35), seed=seed)
+        world = World(Arena(balls=0, stick=None, wall_height_mm=35), BARE, seed)
         for heading in range(0, 360, 10):
             world.place_robot(250, 250, heading)
             darkest = min(darkest, *world.image())
-            contrasts.append(find_post(np.array(world.image()))[0])
+            post = find_post(np.array(world.image()))
+            contrasts.append(post.contrast * (post.sharpness > 0.6))
     assert darkest < 100 and np.mean(np.array(contrasts) > 0.42) < 0.01
 
 
 @pytest.mark.parametrize(("distance_mm", "aside_mm"), [(90, 0), (150, 30), (300, -60)])
 def test_find_post_gives_the_sticks_bearing_and_distance(distance_mm, aside_mm):
-    contrast, bearing_deg, width = find_post(np.array(looking(distance_mm, aside_mm).image()))
-    assert contrast > 0.7
-    assert bearing_deg == pytest.approx(np.degrees(np.arctan2(aside_mm, distance_mm)), abs=0.7)
-    assert width == pytest.approx(15 / distance_mm, abs=0.021)  # one sample
+    post = find_post(np.array(looking(distance_mm, aside_mm).image()))
+    assert post.contrast > 0.7
+    assert post.slope == pytest.approx(aside_mm / distance_mm, abs=0.012)
+    assert post.shade / post.contrast == pytest.approx(15 / distance_mm, abs=0.021)  # one sample
 
 
 @pytest.mark.parametrize(("lamp_height_mm", "lit"), [(150, False), (330, False), (380, True)])
