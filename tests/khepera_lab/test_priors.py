@@ -66,3 +66,10 @@ def test_the_tuned_settings_yield_to_the_users_and_to_another_cost():
     own = settings({"name": "adp", "epsilon": 0.2})
     assert (own["exploration"], own["initial"]) == ("epsilon-greedy", settings("adp")["initial"])
     assert settings("adp", cost="seconds")["initial"] == 0
+
+
+def test_twins_give_a_prior_for_a_reward_of_either_sign(tmp_path):
+    study = Study(task="t-maze", learners=["default"], trials=1)
+    learning.save_policy(priors.from_twins(study.changed({"seed": 5}), robots=1), tmp_path / "prior.yaml")
+    experiment = Experiment(study.with_prior(tmp_path / "prior.yaml"))
+    assert sum(experiment.run("default", run).trials[0].outcome == "success" for run in range(20)) >= 16

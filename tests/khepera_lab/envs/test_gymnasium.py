@@ -32,3 +32,24 @@ def test_the_environment_drives_a_robot_on_a_port_and_releases_it(khepera_sim):
 def test_a_render_mode_that_does_not_exist_is_refused():
     with pytest.raises(ValueError, match="rgb_array"):
         gymnasium.make(NAME, render_mode="ansi")
+
+
+def test_frames_can_be_collected_in_a_list():
+    env = gymnasium.make(NAME, render_mode="rgb_array_list")
+    env.reset(seed=1)
+    env.step(0)
+    first, second = env.render()
+    assert first.shape == second.shape and (first != second).any()
+
+
+@pytest.mark.filterwarnings("ignore:.*non-interactive")
+def test_a_human_is_shown_the_arena_in_a_window():
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    env = gymnasium.make(NAME, render_mode="human")
+    env.reset(seed=1)
+    env.step(0)
+    (shown,) = pyplot.figure("ball and stick").images
+    assert (shown.get_array() == env.unwrapped.backend.picture()).all()
+    pyplot.close("all")

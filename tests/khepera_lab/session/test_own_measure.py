@@ -1,0 +1,46 @@
+"""Sessions of tasks that have a reward of their own."""
+
+import pytest
+from rich.console import Console
+
+from khepera_lab import envs
+from khepera_lab.session.operators import Operator
+from khepera_lab.terminal import live
+from macros import tasks
+
+
+class Watcher(Operator):
+    """Nobody is there, so a call for a hand would raise."""
+
+    def watch(self, status):
+        self.status = status
+
+
+def bare(name):
+    return pytest.mark.khepera_sim(arena=envs.arena_of(tasks.named(name)), gripper=False, camera=False)
+
+
+@bare("avoid")
+def test_periods_call_no_operator_and_the_view_follows_the_tasks_measure(session, khepera_sim):
+    operator, console = Watcher(), Console(width=100)
+    trials = session(operator, task="avoid", trials=4, call_after=2, learners=["handcrafted"]).trials()
+    assert set(trials.outcome) == {"period"} and len(trials) == 4
+    assert operator.status.curves["handcrafted"] == pytest.approx(list(trials.reward))
+    with console.capture() as screen:
+        console.print(live.render(operator.status))
+    assert f"fitness lately {trials.reward.mean():.4g}" in screen.get()
+    khepera_sim.wait(1)
+    assert abs(khepera_sim.truth().left_mm_s) < 1
+
+
+@pytest.mark.slow
+@bare("t-maze")
+def test_an_unattended_robot_fails_in_the_wrong_arm_and_goes_back_for_another_try(session, write):
+    source = (
+        "from dataclasses import replace\nfrom macros import tasks\n"
+        "task = replace(tasks.named('t-maze'), handcrafted=lambda s: 'turn_right' if s.blocked else 'forward')"
+    )
+    options = {"call_after": 1, "max_decisions": 12, "learners": ["handcrafted"]}
+    trials = session(Watcher(), task=str(write(source, "wrong.py")), **options).trials()
+    assert list(trials.outcome) == ["failure"] * 3
+    assert list(trials.reward) == list(-10 - (trials.decisions - 1))
