@@ -6,8 +6,9 @@
     python benchmarks/regret.py toys                                 # Taxi, CliffWalking and FrozenLake
     python benchmarks/regret.py ablation                             # each part of `default` left out
 
-Each run draws its own robot, and is paired with the handcrafted policy's run on that robot, from the same
-start. Nothing was tuned on these seeds, arenas or robots. Intervals are 95%, by resampling the pairs.
+Each run is on one of 16 drawn robots, and is paired with the handcrafted policy's on that robot, from the
+same start. Nothing was tuned on these seeds, arenas or robots.
+Intervals are 95%, by resampling the pairs, and take the robots as given.
 """
 
 import argparse
@@ -29,7 +30,7 @@ from macros import tasks
 SEED, BALL = 190_000, "ball-and-stick"
 BALL_ARENAS = {"width_mm": 560, "height_mm": 480, "balls": 3}, {"width_mm": 450, "height_mm": 400, "balls": 2}
 OTHER_ARENAS = {"wall_brightness": 0.8}, {"wall_brightness": 0.9}
-MODELS = "khepera2", "khepera1"
+MODELS, ROBOTS = ("khepera2", "khepera1"), 8  # of each
 RIVALS = "adp", "posterior-sampling", "q-learning", "sarsa"  # for a task that has tuned none of its own
 TOYS = {"Taxi": 300, "CliffWalking": 100, "FrozenLake": 500}  # and their trials
 
@@ -42,6 +43,13 @@ class Runs(NamedTuple):
     outcomes: np.ndarray
 
 
+class OnFewRobots(Experiment):
+    """Calibrating a robot takes as long as ten runs, so runs share robots."""
+
+    def seeds(self, learner, run):
+        return super().seeds(learner, run)._replace(robot=super().seeds(learner, run % ROBOTS).robot)
+
+
 def study(task, condition, learner, **settings):
     arena = (BALL_ARENAS if task == BALL else OTHER_ARENAS)[condition]
     robot = {"vary": True, "model": MODELS[condition]}
@@ -51,7 +59,7 @@ def study(task, condition, learner, **settings):
 
 def play(task, learner, runs, **settings):
     """Runs take turns between two arenas, one with a Khepera II and the other with a Khepera I."""
-    both = [Experiment(study(task, condition, learner, **settings)) for condition in (0, 1)]
+    both = [OnFewRobots(study(task, condition, learner, **settings)) for condition in (0, 1)]
     played = [
         each.run(*each.learners, 1 + n // 2).trials for n, each in zip(range(runs), itertools.cycle(both))
     ]

@@ -88,9 +88,11 @@ class Learner:
         }
 
     def explore(self) -> Explore:
+        """The plain function that chooses an action; see `learning.exploration`."""
         return greedy
 
     def rule(self) -> Rule:
+        """The plain functions by which it learns, which are compiled."""
         return Rule()
 
     def table(self, name: str) -> np.ndarray:
@@ -99,10 +101,17 @@ class Learner:
 
     @property
     def q(self) -> np.ndarray:
+        """The action values that it acts on, S×A. A subclass may write to them."""
         return self.table("q")
 
     def act(self, state: int, mask: Mask) -> int:
-        """Changes nothing: the choice follows from the seed and the decisions observed so far."""
+        """An action for `state`, among those that are true in `mask`.
+
+        It changes nothing: the choice follows from the seed and the decisions observed so far.
+
+        Raises:
+            ValueError: If there is no such state, or the mask has the wrong length or allows nothing.
+        """
         if not 0 <= state < self.problem.states:
             raise ValueError(f"state must be from 0 to {self.problem.states - 1}, not {state}")
         return self._act(
@@ -110,6 +119,7 @@ class Learner:
         )
 
     def observe(self, transition: Transition) -> None:
+        """Learn from one decision. An impossible one raises ValueError, and leaves no trace."""
         state, mask, action, cost, next_state, next_mask, ended, duration = transition
         states, allowed = self.problem.states, self._masks[mask if type(mask) is tuple else as_tuple(mask)]
         if not (0 <= state < states and 0 <= next_state < states):
@@ -162,7 +172,18 @@ class Learner:
 
 @dataclass(eq=False, kw_only=True)
 class Explorer(Learner):
-    """A learner whose starting values and way of exploring are settings."""
+    """A learner whose starting values and way of exploring are settings.
+
+    Args:
+        initial: The value of a pair that has not been tried.
+        exploration: How it chooses. Each way reads only its own settings, and refuses those of another.
+        epsilon, epsilon_decay: For "epsilon-greedy": on the k-th visit to a state it chooses at random with
+            probability epsilon / (k + 1) ** epsilon_decay.
+        temperature, cooling, min_temperature: For "boltzmann", which chooses by exp(-Q / T): T starts at
+            `temperature`, and is multiplied by `cooling` at each visit to the state, down to the minimum.
+        cost_bound: For "boltzmann-log": the largest size of a cost.
+        rank_ratio: For "rank": each action is taken this many times as often as the next better one.
+    """
 
     # The summaries of a problem that it can learn under; None stands for any.
     outcome_rules: ClassVar[tuple[Any, ...] | None] = (mean,)

@@ -39,8 +39,17 @@ def learn_on_model(
 ) -> Totals:
     """Make `decisions` decisions, in trials that end at a goal (`mdp.terminal`) or time out.
 
-    A trial begins in the state `start`, or one drawn by the weights `start`, or else any but a goal. With
-    `max_decisions=1` the states are independent draws, as Theorem 4.3.1 of Szepesvári (1998) assumes.
+    Args:
+        learner: One of the model's size. It is changed in place.
+        mdp: The model to draw from.
+        decisions: How many to make in all.
+        seed: For the model's draws.
+        start: The state in which a trial begins, or a weight for each state. By default, any but a goal.
+        max_decisions: Of a trial. At 1 the states are independent draws, as Theorem 4.3.1 of Szepesvári
+            (1998) assumes.
+
+    Raises:
+        ValueError: If the learner is of another size, or an argument is out of range.
     """
     check_size(learner, mdp.states, mdp.actions)
     if decisions < 0 or max_decisions < 1:

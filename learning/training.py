@@ -105,6 +105,16 @@ def learn_offline(
 
     A trial is a stretch of rows alike in trial and, if there are such columns, learner and run. Without
     `mask(state)`, a state allows only the actions recorded in it, so no value rests on an untried one.
+
+    Args:
+        learner: It is changed in place.
+        decisions: Such as `Records.decisions()`.
+        mask: A function that gives the actions allowed in a state.
+        duration: The column that says how long each decision took. Without it, each takes 1.
+        passes: How many times to go through the decisions.
+
+    Raises:
+        ValueError: If a column is missing, or a row is impossible. The message names it.
     """
     names = [*_COLUMNS, *([duration] if duration else [])]
     for name in names:
@@ -131,6 +141,7 @@ def learn_offline(
 
 
 def check_size(learner: Learner, states: int, actions: int) -> None:
+    """Raise ValueError unless the learner's problem is of this size."""
     ours = learner.problem.states, learner.problem.actions
     if ours != (states, actions):
         raise ValueError(

@@ -19,7 +19,11 @@ class RandomPolicy(Learner):
 
 
 class FixedPolicy(Learner):
-    """One action for each state. Where that is None or masked, any allowed action."""
+    """One action for each state. Where that is None or masked, any allowed action.
+
+    Raises:
+        ValueError: If `actions_by_state` does not fit the problem.
+    """
 
     family = "fixed"
 
@@ -56,7 +60,11 @@ class FixedPolicy(Learner):
 
 
 def freeze(learner: Learner) -> FixedPolicy:
-    """The best policy that a learner knows, with no more exploring or learning."""
+    """The best policy that a learner knows, with no more exploring or learning.
+
+    Raises:
+        ValueError: Under a summary over actions, as in a game, where `strategy` gives the policy.
+    """
     if learner.problem.over_actions is not MINIMUM:
         raise ValueError("under a summary over actions the policy is not the greedy one: use strategy(state)")
     return FixedPolicy.from_values(learner.problem, learner.policy_values(), learner.seed)

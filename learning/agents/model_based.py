@@ -24,7 +24,11 @@ MAX_ROUNDS = 1000  # of backups.MAX_SWEEPS each, to freeze a policy under anothe
 class ModelLearner(Explorer):
     """Learns under any pair of summaries: the problem's, or those that these settings choose.
 
-    `imagined` is the weight, in tries, of an ending worth `initial` that is added to every pair.
+    Args:
+        imagined: The pseudo-count, in tries, of an ending worth `initial` that is added to every pair.
+        caution: From the expected cost at 0 to the worst case at 1.
+        risk: Of an exponential utility: averse above 0, and seeking below.
+        sensitive: Whether to back up the value of exploring as now, at constant ε or by rank.
     """
 
     outcome_rules = None

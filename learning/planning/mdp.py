@@ -75,6 +75,7 @@ class MDP:
 
     @property
     def allowed(self) -> np.ndarray:
+        """S×A: whether the action may be taken in the state."""
         return self.costs < np.inf
 
     @property

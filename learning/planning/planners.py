@@ -33,7 +33,15 @@ def value_iteration(
 ) -> Solution:
     """v ← Tv, from the terminal cost or from `start`.
 
-    With an `order` of states it is asynchronous: each is backed up in place, in turn, and may recur.
+    Args:
+        model: An `MDP`, a `Criterion` or an `Operator`.
+        tol: The error allowed in any value.
+        order: States, which may recur, to back up in place and in turn. By default, all at once.
+        start: A value for each state.
+        max_iterations: By default, as many as a contraction can need, or else 100,000.
+
+    Raises:
+        ConvergenceError: If `max_iterations` do not suffice.
     """
     operator = operator_of(model, tol).endless()
     turns = None if order is None else _checked_order(order, operator.states)
@@ -51,7 +59,12 @@ def value_iteration(
 def modified_policy_iteration(
     model: Model, tol: float = TOL, *, sweeps: int = 20, max_iterations: int | None = None
 ) -> Solution:
-    """v ← T_πᵏ Tv, for the greedy policy π and k = `sweeps`."""
+    """v ← T_πᵏ Tv, for the greedy policy π and k = `sweeps`. The rest is as for `value_iteration`.
+
+    Raises:
+        ConvergenceError: If `max_iterations` do not suffice.
+        ValueError: For a game, on which it can cycle.
+    """
     operator = _one_player(operator_of(model, tol)).endless()
     _check_count("sweeps", sweeps)
 
@@ -72,6 +85,16 @@ def policy_iteration(
     """Evaluate the policy, from `start` on, and change it wherever that is a strict gain.
 
     It ends at a fixed point of T. Without a contraction that need not be the optimum (Example 2.3.3).
+
+    Args:
+        model: An `MDP`, a `Criterion` or an `Operator`.
+        tol: The error allowed in any value.
+        start: An action for each state, or S×A probabilities.
+        max_iterations: How many policies to try at most.
+
+    Raises:
+        ConvergenceError: If `max_iterations` do not suffice.
+        ValueError: For a game, on which it can cycle.
     """
     operator = _one_player(operator_of(model, tol)).endless()
     policy = operator.as_probabilities(_first_policy(operator) if start is None else start)
@@ -92,7 +115,11 @@ def policy_iteration(
 
 
 def linear_programme(model: Model, tol: float = TOL) -> Solution:
-    """Maximise Σv subject to v ≤ c + γPv for every allowed action."""
+    """Maximise Σv subject to v ≤ c + γPv for every allowed action, by SciPy's HiGHS, to within `tol`.
+
+    Raises:
+        ValueError: Under any criterion but the least expected cost.
+    """
     from scipy import optimize, sparse
 
     operator = operator_of(model, tol).endless()

@@ -23,7 +23,12 @@ SWEEPS_A_ROUND = 15  # what an improvement and its evaluation cost at least, in 
 
 
 def solve(model: Model, tol: float = TOL) -> Solution:
-    """The optimal values, within `tol`, and a policy, of an `MDP`, a `Criterion` or an `Operator`."""
+    """The optimal values, within `tol`, and a policy, of an `MDP`, a `Criterion` or an `Operator`.
+
+    Raises:
+        ValueError: At discount 1, if a state cannot reach a goal or a cycle gains without limit.
+        ConvergenceError: If the values of an operator do not settle.
+    """
     operator = operator_of(model, tol)
     if not (isinstance(operator, Criterion) and operator.ordinary):
         return value_iteration(operator, tol)
