@@ -44,10 +44,10 @@ class StateSpace:
     """
 
     def __init__(self, state: Any) -> None:
-        if not getattr(state, "_fields", None) or not isinstance(state, type):
+        if not (names := getattr(state, "_fields", ())) or not isinstance(state, type):
             raise ValueError("state must be a NamedTuple class of features: bools, enums or Bins")
         hints = _hints(state)
-        self.features = tuple(_feature(name, hints.get(name)) for name in state._fields)
+        self.features = tuple(_feature(name, hints.get(name)) for name in names)
         self._state, self._sizes = state, [len(feature.values) for feature in self.features]
         self.size = math.prod(self._sizes)
         if self.size > MAX_STATES:

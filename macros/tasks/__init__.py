@@ -10,6 +10,7 @@ _MODULES = {
     "follow-wall": "follow_wall",
     "t-maze": "t_maze",
     "reach-light": "reach_light",
+    "clear-arena": "clear_arena",
 }
 NAMES = tuple(_MODULES)
 
