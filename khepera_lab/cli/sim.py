@@ -84,7 +84,7 @@ def _lend_a_hand(bench: "Bench") -> None:
 
     operator, scenes = SimulatedOperator(bench.emulator.world), {scene.name.lower(): scene for scene in Scene}
     advice = f"Type {', '.join(scenes)} or scatter to place things, or gap to measure from the wall in mm."
-    print(advice, file=sys.stderr)
+    print(advice, *(f"{name:>7}: {scene.value}" for name, scene in scenes.items()), sep="\n", file=sys.stderr)
     for word in filter(None, (line.strip().lower() for line in sys.stdin)):
         try:
             with bench.world() as world:
