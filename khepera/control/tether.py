@@ -79,6 +79,12 @@ def sight_wall(tether: Tether, gaps_mm: np.ndarray, sight_mm: float, heading_deg
     sight(tether, tether.walls, heading_deg + weighted / total)
 
 
+def squared_deg(tether: Tether, heading_deg: float) -> float:
+    """The nearest heading that is square to the walls, if that is near and they have been seen to be square."""
+    error_deg = (heading_deg - tether.drift_deg - tether.walls.direction_deg + 45) % 90 - 45
+    return heading_deg - error_deg * (tether.walls.agreement > _AGREED and abs(error_deg) < 25)
+
+
 def doubt_deg(tether: Tether) -> float:
     """How far the count may be from the true twist, by the landmark that holds it best."""
     return min(each.doubt_deg + each.lost_deg for each in (tether.walls, tether.post))

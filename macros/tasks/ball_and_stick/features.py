@@ -8,6 +8,7 @@ from khepera.tick import GRIPPER, HALF_IMAGE, IMAGE, Senses
 from macros.parts import Flag, gap_ahead_mm, steady
 from macros.task import Memory
 from macros.tasks.ball_and_stick import sighting
+from macros.tasks.ball_and_stick.following import Course
 from macros.tasks.ball_and_stick.sighting import Stick
 from macros.tasks.ball_and_stick.strain import Strain, feel
 
@@ -50,6 +51,7 @@ class Tracker(Memory):
     stick_seen: Flag = field(default_factory=Flag)
     stick_near: Flag = field(default_factory=Flag)
     ball_held: Flag = field(default_factory=Flag)
+    course: Course = field(default_factory=Course)
     ball_seen: bool = False  # by the light barrier, since the arm came down
     aimed: bool = False  # the held ball has been driven as far as the stick
     knocked: bool = False  # and has then left the shut jaws
@@ -60,7 +62,7 @@ class Tracker(Memory):
 
 def perceive(senses: Senses, memory: Tracker) -> Features:
     limits = memory.thresholds
-    feel(memory.strain, senses, limits.stuck_s, limits.stuck_ratio, limits.pressing_mm)
+    feel(memory.strain, senses, _fits(senses, memory), limits.stuck_s, limits.stuck_ratio, limits.pressing_mm)
     if senses.arm_up:  # otherwise the forward sensors and the camera may see only the arm
         limit_mm = _with_slack(limits.object_near_mm, memory.object_near)
         steady(memory.object_near, gap_ahead_mm(senses) < limit_mm, 3 if memory.object_near.on else 2)

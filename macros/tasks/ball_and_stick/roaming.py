@@ -3,7 +3,9 @@
 import math
 
 from khepera.tick import (
+    CLOSE,
     DONE,
+    KEEP,
     GRIPPER,
     HALT,
     LEFT,
@@ -36,6 +38,7 @@ from macros.parts import (
 )
 from macros.tasks.ball_and_stick import sighting
 from macros.tasks.ball_and_stick.features import Tracker
+from macros.tasks.ball_and_stick.following import follow
 
 START, LOOK_ROUND, TURN, DRIVE, BACK_OFF = range(5)
 _BESIDE_MM = 35.0  # leaving walls at an angle meets more balls than running along them does
@@ -43,6 +46,8 @@ _BESIDE_MM = 35.0  # leaving walls at an angle meets more balls than running alo
 
 def search(senses: Senses, memory: Tracker) -> Command:
     """Wander, turning away from what is in front. With a ball, look round for the stick first."""
+    if not (memory.ball_held.on or senses.jaws_closing):
+        return grip(KEEP, CLOSE)  # open fingers would catch on the walls
     if memory.phase == START:
         look = memory.ball_held.on and not memory.stick_seen.on
         enter(memory, senses, LOOK_ROUND if look else DRIVE, open_side(senses))
@@ -53,6 +58,7 @@ def search(senses: Senses, memory: Tracker) -> Command:
     if memory.phase == DRIVE and travelled_mm(memory, senses) > (200 if memory.ball_held.on else 600):
         if memory.ball_held.on:
             return DONE
+        memory.course.side = 0
         enter(memory, senses, BACK_OFF, -30.0)  # it has met nothing for so long that it may be going nowhere
     if memory.phase == BACK_OFF:
         if not has_moved(memory, senses):
@@ -73,10 +79,13 @@ def approach(senses: Senses, memory: Tracker) -> Command:
 
 def escape(senses: Senses, memory: Tracker) -> Command:
     """Back off from what holds the robot, turn away, and drive clear."""
+    if not memory.ball_held.on and (senses.jaws_closing or senses.jaws_still_s < 0.1):
+        memory.committed = True
+        return grip(KEEP, OPEN)
     if memory.phase == START:
         behind_mm = min(senses.gaps_mm[REAR_LEFT], senses.gaps_mm[REAR_RIGHT])
         enter(memory, senses, BACK_OFF, 30.0 if behind_mm < gap_ahead_mm(senses) else -30.0)
-        memory.committed = True
+        memory.committed, memory.course.side = True, 0
     if memory.phase == BACK_OFF:
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)
@@ -91,6 +100,7 @@ def tidy(senses: Senses, memory: Tracker) -> Command:
         if not senses.arm_up or senses.jaws_closing or senses.jaws_still_s < 0.3:
             return grip(RAISE, OPEN)
         enter(memory, senses, LOOK_ROUND, open_side(senses))
+        return grip(RAISE, CLOSE)
     if memory.phase == LOOK_ROUND:
         if not memory.stick_seen.on and abs(turned_deg(memory, senses)) < 370:
             return _look_round(senses, memory, memory.goal)
@@ -121,6 +131,10 @@ def _wander(senses: Senses, memory: Tracker) -> Command:
             enter(memory, senses, TURN, math.copysign(30, memory.goal))
             return turn_to_goal(memory, senses)
         enter(memory, senses, DRIVE, 0.0)
+    if memory.course.side:
+        if not (memory.object_near.on or memory.strain.stuck or memory.ball_held.on):
+            return HALT if blocked else follow(memory.course, senses, cruising_mm_s(senses))
+        memory.course.side = 0
     at_stick = sighting.is_in_the_way(memory.stick, senses, 45.0)
     if at_stick and not blocked:
         enter(memory, senses, TURN, -math.copysign(between(memory, 45, 100), memory.stick.left_mm))

@@ -1,6 +1,6 @@
 """Whether the robot is getting anywhere.
 
-Blocked wheels may stall, or spin as if nothing held them. So there are three signs: wheels that turn too
+Blocked wheels may stall, or spin as if nothing held them. So the signs are: wheels that turn too
 slowly, driving on into something near, and a view that stands still while the wheels turn.
 """
 
@@ -27,13 +27,15 @@ class Strain:
     frozen_deg: float = 0  # and the heading then
 
 
-def feel(strain: Strain, senses: Senses, stuck_s: float, stuck_ratio: float, pressing_mm: float) -> None:
+def feel(strain: Strain, senses: Senses, holding: bool, stuck_s: float, stuck_ratio: float, pressing_mm: float) -> None:
     """Standing still shows nothing either way, and a lowered arm is meant to meet things."""
     kept = 0.2 / (0.2 + senses.tick_s)
     strain.asked_mm = kept * strain.asked_mm + senses.asked_mm
     strain.turned_mm = kept * strain.turned_mm + min(senses.turned_mm, 2 * senses.asked_mm)
     frozen = _is_frozen(strain, senses)
-    if senses.asked_mm > 15 * senses.tick_s and senses.arm_up:
+    if senses.jaws_closing and not holding and senses.jaws_still_s > 0.3 and senses.jaws_mm > 4 and senses.arm_up:
+        strain.stuck, strain.strain_s = True, stuck_s  # the fingers have closed on something fixed
+    elif senses.asked_mm > 15 * senses.tick_s and senses.arm_up:
         slowed = strain.turned_mm < stuck_ratio * strain.asked_mm
         pressing = senses.forward_mm_s > 20 and gap_ahead_mm(senses) < pressing_mm
         change_s = min(senses.tick_s, stuck_s / 3) * (2 if frozen else 1 if slowed or pressing else -2)
