@@ -13,7 +13,7 @@ from khepera.robot import Khepera
 from khepera.units import FIELD_OF_VIEW_DEG, SCAN_PERIODS_MS
 
 _DARK = 0.3  # the least contrast that can be a stick
-_HIGHEST, _USUAL_HIGHEST = 135, 158  # KiKS has the arm upright at 127; Pyro's driver stops at 165
+_HIGHEST, _USUAL_HIGHEST = 135, 156  # KiKS has the arm upright at 127; Pyro's driver stops at 165
 _MARGIN, _TUCKED = 1.15, 1.6  # times the lift that just clears the camera: the least, and all that is of use
 _GAPS_MM = np.arange(60, 201, 20)
 
@@ -65,7 +65,7 @@ def find_carrying_pose(robot: Khepera, found: Calibration, lowest: int) -> int:
             below = position
         if position <= _goal(found.arm_lowered, hiding):
             break
-    position += 2  # the last step may have met a turret, too lightly to show
+    position += 4  # the last steps may have met a turret, too lightly to show
     return position if hiding is None or position < hiding else min(below + 4, lowest)
 
 
@@ -74,7 +74,7 @@ def _goal(floor: int, hiding: int | None) -> float:
     if hiding is None:
         return _USUAL_HIGHEST
     clearing = floor - hiding + 2
-    return max(min(floor - _MARGIN * clearing, max(floor - _TUCKED * clearing, _USUAL_HIGHEST)), _HIGHEST)
+    return max(min(floor - _MARGIN * clearing - 2, max(floor - _TUCKED * clearing, _USUAL_HIGHEST)), _HIGHEST)
 
 
 def measure_at_stick(robot: Khepera, found: Calibration) -> Calibration:

@@ -34,6 +34,7 @@ RANGES = {
     "lens_slope": (-0.2, 0.2),
     "arm_lowered": (0, 255),
     "arm_carrying": (0, 255),
+    "arm_floor": (0, 255),
     "arm_offset": (-30, 30),
     "dead_time_s": (0, 2),
     "jaws_shut": (0, 255),
@@ -75,6 +76,7 @@ class Calibration:
     lined_up_mm: float = 25.0  # a gap at which the front sensors neither saturate nor lose a wall
     wheel_mismatch: float = 0.0  # how much farther the right wheel goes for a pulse, and the left less
     wheel_mismatch_doubt: float = 0.01
+    arm_floor: int = 255  # the lowest pose that presses on nothing
     arm_offset: float = 0.0  # what the arm reads, less what it was told
     dead_time_s: float = 0.05  # before the arm or the jaws are seen to obey
     jaws_shut: float = 0.0  # their reading

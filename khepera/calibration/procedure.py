@@ -116,7 +116,8 @@ def measure_offsets(robot: Khepera) -> tuple[float, ...]:
 def _in_the_open(robot: Khepera, found: Calibration) -> Calibration:
     if robot.has_gripper:
         found = gripper.measure_gripper(robot, found)
-        found = replace(found, arm_lowered=gripper.find_floor(robot), arm_carrying=_BLIND_POSE)
+        floor = gripper.find_floor(robot)
+        found = replace(found, arm_floor=floor, arm_lowered=floor, arm_carrying=_BLIND_POSE)
     if robot.has_camera:
         found = _clear_view(robot, found, found.arm_lowered - 8)
     elif robot.has_gripper:

@@ -7,7 +7,6 @@ barrier tells how far to go.
 import math
 
 from khepera.calibration.file import grip_gap_mm
-from khepera.control.tether import squared_deg
 from khepera.tick import (
     CLOSE,
     DONE,
@@ -47,14 +46,13 @@ from macros.parts import (
     turned_deg,
 )
 from macros.tasks.ball_and_stick.features import Tracker
-from macros.tasks.ball_and_stick.following import diagonal_mm, follow, following_gap_mm
+from macros.tasks.ball_and_stick.following import diagonal_mm, follow, following_gap_mm, take_up, turn_corner
 from macros.tasks.ball_and_stick.sighting import is_in_the_way
 
 START, CLOSE_IN, FACE, LINE_UP, PROBE, STAND_OFF, CREEP, SEAT, CLOSING, WITHDRAW, LIFT, BACK_OFF, TURN_AWAY = range(13)
 
 _PROBE_MM = 5.0  # from a ball, if it is one. A wall is then near enough for the diagonal sensors
 _SHORT_MM = 6.0  # of the barrier, where the fingers come down
-_FOLLOWS = 0.6  # the chance of following a wall that has been met
 _BEARINGS_DEG = (65.0, 40.0, 12.0, -12.0, -40.0, -65.0)  # of a thing just in front of each forward sensor
 
 
@@ -87,8 +85,7 @@ def _turn_from_wall(senses: Senses, memory: Tracker) -> Command:
         return turn_to_goal(memory, senses)
     enter(memory, senses, LINE_UP, 0.0)
     if min(senses.gaps_mm[FRONT_LEFT], senses.gaps_mm[FRONT_RIGHT]) > 1.05 * following_gap_mm(senses):
-        course.heading_deg, course.corners = course.heading_deg - 90 * course.side, course.corners + 1
-        course.side *= course.corners % 4 != 0
+        turn_corner(course)
         enter(memory, senses, TURN_AWAY, course.heading_deg - senses.heading_deg)
     return HALT
 
@@ -128,10 +125,8 @@ def _probe(senses: Senses, memory: Tracker) -> Command:
 
 
 def _meet_wall(senses: Senses, memory: Tracker, gap_mm: float) -> None:
-    """The robot faces it squarely. To follow it on the left is to go round to the right, untwisting the tether."""
-    if between(memory, 0, 1) < _FOLLOWS:
-        memory.course.side = math.copysign(1.0, twist_deg(senses) + between(memory, -360, 360))
-        memory.course.heading_deg = squared_deg(senses.tether, senses.heading_deg) - 90 * memory.course.side
+    """To follow a wall on the left is to go round to the right, which may untwist the tether."""
+    take_up(memory.course, senses, math.copysign(1.0, twist_deg(senses) + between(memory, -180, 180)))
     enter(memory, senses, BACK_OFF, min(gap_mm - following_gap_mm(senses) - 8 * (memory.course.side == 0), -1.0))
 
 

@@ -12,7 +12,7 @@ from khepera.tick import Senses, filled
 from macros.parts import gap_ahead_mm
 
 _FROZEN_MM = 45.0  # of wheel travel
-_CHANGED = 0.25  # of a gap, or of the way to the stick
+_CHANGED = 0.15  # of a gap
 _NEAR_MM = 28.0
 
 
@@ -50,7 +50,7 @@ def _is_frozen(strain: Strain, senses: Senses) -> bool:
         gap_mm, then_mm = min(senses.gaps_mm[sensor], senses.sight_mm), strain.gaps_mm[sensor]
         changed = changed or abs(gap_mm - then_mm) > 2 + _CHANGED * min(gap_mm, then_mm)
         near = near or (
-            gap_mm < min(_NEAR_MM, senses.sight_mm) and (senses.forward_mm_s == 0 or 2 <= sensor <= 3)
+            gap_mm < min(_NEAR_MM, 0.7 * senses.sight_mm) and (senses.forward_mm_s == 0 or 2 <= sensor <= 3)
         )
     if changed or not near:
         for sensor in range(8):

@@ -13,6 +13,7 @@ from khepera.tick import (
     HALF_IMAGE,
     HALT,
     KEEP,
+    LOWER,
     OPEN,
     RAISE,
     REAR_LEFT,
@@ -39,21 +40,25 @@ from macros.parts import (
 from macros.tasks.ball_and_stick.features import Tracker, is_holding
 from macros.tasks.ball_and_stick.sighting import bearing_deg, gap_mm
 
-LINE_UP, CHECK, TILTING, STROKE, WITHDRAW, LIFT, TURN_AWAY, STEP_ASIDE = range(8)
+LINE_UP, CHECK, TILTING, STROKE, WITHDRAW, LIFT, TURN_AWAY, PUT_DOWN, LEAVE = range(9)
 
-# How far the arm is lifted towards the carrying pose, and the speed in mm/s. Calibration finds the gentlest
-# that works, and a stroke that fails is followed by the next.
-STROKES = ((0.55, 180.0), (0.62, 280.0), (0.68, 380.0), (0.8, 380.0), (0.45, 380.0))
+# How far the arm is lifted towards the carrying pose, and the speed in mm/s. Calibration finds the gentlest that
+# works. A stroke that fails is followed by the next, and from HARD on they take turns.
+STROKES = ((0.6, 180.0), (0.62, 280.0), (0.65, 390.0), (0.82, 390.0), (0.52, 390.0))
+HARD = 2
+_TRIES = 4  # in one grip, as each may seat the ball deeper
 _RUN_UP_MM = 45.0  # from the lowered fingertips to the stick
 _AIM_MM = 2.0
 
 
 def push_stick(senses: Senses, memory: Tracker) -> Command:
-    """Line up, tilt the arm, drive the ball at the stick, back off and lift. Step aside if need be."""
+    """Line up, tilt the arm, drive the ball at the stick, back off and lift."""
     if memory.phase <= CHECK:
         return _line_up(senses, memory)
     if memory.phase <= STROKE:
         return _strike(senses, memory)
+    if memory.phase >= TURN_AWAY:
+        return _start_afresh(senses, memory)
     jaws = KEEP if memory.ball_held.on else OPEN  # empty, they may have closed on the stick
     if memory.phase == WITHDRAW:
         if jaws == OPEN and (senses.jaws_closing or senses.jaws_still_s < 0):
@@ -64,7 +69,27 @@ def push_stick(senses: Senses, memory: Tracker) -> Command:
         memory.reads, memory.strokes = GRIPPER | HALF_IMAGE, memory.strokes + memory.ball_held.on
     if not senses.arm_up:
         return grip(RAISE, jaws)
-    return _step_aside(senses, memory) if memory.ball_held.on and memory.strokes % 3 == 0 else DONE
+    if memory.ball_held.on and memory.strokes % _TRIES == 0:
+        enter(memory, senses, TURN_AWAY, math.copysign(between(memory, 50, 90), between(memory, -1, 1)))
+        return HALT
+    return DONE
+
+
+def _start_afresh(senses: Senses, memory: Tracker) -> Command:
+    """Leave the ball on the floor, to be gripped anew. Another ball may be in the way, so move it aside first."""
+    if memory.phase == TURN_AWAY:
+        if not has_turned(memory, senses):
+            return turn_to_goal(memory, senses)
+        enter(memory, senses, PUT_DOWN, 0.0)
+    if memory.phase == PUT_DOWN:
+        if senses.arm_up or (senses.jaws_closing and not senses.arm_down and senses.arm_still_s < STILL_S):
+            return grip(LOWER, KEEP)
+        if senses.jaws_closing or senses.jaws_still_s < STILL_S:
+            return grip(LOWER, OPEN)
+        enter(memory, senses, LEAVE, -8.0)
+    if not has_moved(memory, senses):
+        return move_to_goal(memory, senses)
+    return DONE if senses.arm_up else grip(RAISE, OPEN)
 
 
 def _strike(senses: Senses, memory: Tracker) -> Command:
@@ -83,7 +108,9 @@ def _strike(senses: Senses, memory: Tracker) -> Command:
 
 
 def stroke_due(senses: Senses, memory: Tracker) -> int:
-    return (senses.calibration.stroke + memory.strokes) % len(STROKES)
+    """Its index in `STROKES`."""
+    index = senses.calibration.stroke + memory.strokes
+    return index if index < HARD else HARD + (index - HARD) % (len(STROKES) - HARD)
 
 
 def _line_up(senses: Senses, memory: Tracker) -> Command:
@@ -108,14 +135,3 @@ def _line_up(senses: Senses, memory: Tracker) -> Command:
         enter(memory, senses, TILTING, 0.0)
         memory.reads = GRIPPER
     return HALT
-
-
-def _step_aside(senses: Senses, memory: Tracker) -> Command:
-    """Something may be in the way of the stick, most likely another ball, so come again from another side."""
-    if memory.phase == LIFT:
-        enter(memory, senses, TURN_AWAY, math.copysign(between(memory, 70, 110), between(memory, -1, 1)))
-    if memory.phase == TURN_AWAY:
-        if not has_turned(memory, senses):
-            return turn_to_goal(memory, senses)
-        enter(memory, senses, STEP_ASIDE, 90.0)
-    return DONE if has_moved(memory, senses) or memory.object_near.on else move_to_goal(memory, senses)
