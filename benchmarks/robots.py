@@ -1,99 +1,186 @@
-"""How well the task holds up: on many different robots, unattended, and on a slow line.
+"""Whether ball and stick works on robots that its macros were not written for, in the MuJoCo engine.
 
-    python benchmarks/robots.py
+    python benchmarks/robots.py [robots] [guesses] [lines] [tether]
 
-None of these seeds played a part in designing the macros.
+Each robot is calibrated by the simulated operator, and nothing is set by hand. The macros were designed on
+seeds below 100. The four parts take about 8, 3, 1 and 10 minutes of one core.
 """
 
-import random
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 import numpy as np
-from scipy import stats
 
-from khepera.clock import NS_PER_S
-from khepera.models import MODELS
+from khepera import KheperaError
+from khepera.calibration.procedure import calibrate
 from khepera_lab import envs
+from khepera_lab.envs.backends import EmulatedBackend
 from macros import BALL_AND_STICK as TASK
+from macros import TaskEnv
+from macros.tasks.ball_and_stick.practice import practise
+from sim.arena import Arena
+from sim.bench import Bench
+from sim.body import Body
+from sim.operator import SimulatedOperator
 
 FIRST_SEED = 10_000
-MASKS = [np.flatnonzero(TASK.mask(state)).tolist() for state in range(TASK.states)]
-HANDCRAFTED = [TASK.handcrafted_action(state) for state in range(TASK.states)].__getitem__
-DECISIONS, TICKS, SECONDS, SENSED, TRUE = range(5)
+DECISIONS, SECONDS, SENSED, TRUE, TWIST, CALLED = range(6)
+
+# Each is one way in which a real robot may differ from what the sources suggest.
+WRONG_GUESSES = {
+    "the arm reads 4 counts high": {"arm_reading_offset": 4},
+    "the arm reads 4 counts low": {"arm_reading_offset": -4},
+    "the arm sags 4 counts under a ball": {"arm_sag": 4},
+    "the gripper starts 0.25 s late": {"arm_dead_time_s": 0.25},
+    "presence reads 0 or 1": {"presence_full": 1},
+    "presence reads under 100": {"presence_full": 80},
+    "presence is inverted": {"presence_empty": 255, "presence_full": 0},
+    "the fingers reach 33 mm beyond the body": {"arm_length_mm": 48, "finger_length_mm": 30},
+    "the fingers reach 50 mm beyond the body": {"arm_length_mm": 58, "finger_length_mm": 37},
+    "the arm's scale is Webots'": {"arm_deg_per_count": 1.24},
+    "the image is mirrored": {"image_mirrored": True},
+    "the image is blurred by 1.5 pixels": {"blur_pixels": 1.5},
+    "daylight adds 40 counts after calibrating": {"daylight": 40},
+    "readings are not multiples of 4": {"reading_step": 1},
+    "the camera takes 50 ms to answer": {"camera_delay_ms": 50},
+    "the version reply is KiKS's": {"version_reply": 1},
+    "the version reply is Webots'": {"version_reply": 2},
+    "the wheels differ by 1%": {"wheel_mismatch": 0.01},
+    "black returns a tenth of the infrared": {"black_reflectance": 0.1},
+}
 
 
-def at_random(state, draw=random.Random(FIRST_SEED).choice):  # noqa: B008 (one stream for all calls)
-    return draw(MASKS[state])
+def drawn(number):
+    return Body.drawn(f"khepera{1 + number % 2}", FIRST_SEED + number)
 
 
-def trials(env, count, seed, policy=HANDCRAFTED):
-    rows = np.zeros((count, 5))
+def calibration_of(body, baud=38400):
+    """With the minutes that it took. Daylight comes only afterwards."""
+    with Bench(Arena(balls=1), replace(body, daylight=0), baud=baud, engine="mujoco") as bench:
+        found = calibrate(
+            bench.connect(), SimulatedOperator(bench.emulator.world), "benchmark", practise=practise
+        )
+        return found, bench.clock.now_ns() / 60e9
+
+
+def rigid(body, calibration, reset, baud=38400):
+    emulator = Bench(Arena(), body, baud=baud, engine="mujoco").emulator
+    return TaskEnv(EmulatedBackend(TASK, calibration, emulator), reset)
+
+
+def trials(env, count, seed):
+    """A row for each handcrafted trial. If the robot calls for it, the cable is untwisted."""
+    rows, origin_deg = np.zeros((count, 6)), None
     for number, row in enumerate(rows):
         state, _ = env.reset(seed=None if number else FIRST_SEED + seed)
+        if origin_deg is None:
+            origin_deg = env.world.truth().heading_deg - 360 * env.turns
         over = False
         while not over:
-            state, _, ended, timed_out, info = env.step(policy(state))
-            row[:SENSED] += 1, info["ticks"], info["seconds"]
+            state, _, ended, timed_out, info = env.step(TASK.handcrafted_action(state))
+            row[:SENSED] += 1, info["seconds"]
+            row[TWIST] = max(row[TWIST], abs(env.world.truth().heading_deg - origin_deg) / 360)
             over = ended or timed_out
-        row[SENSED:] = ended, ended and info["true_success"]
+        row[SENSED], row[TRUE], row[CALLED] = ended, ended and info["true_success"], env.turns_in_doubt
+        if row[CALLED]:
+            env.turns, origin_deg = 0, env.world.truth().heading_deg
     return rows
 
 
-def drawn_robots():
-    print("200 drawn robots, each calibrated; 20 handcrafted and 5 random trials on each")
-    for model in MODELS:
-        robots = [envs.simulated(model=model, robot_seed=FIRST_SEED + i) for i in range(100)]
-        good = np.array([trials(env, 20, i) for i, env in enumerate(robots)])
-        poor = np.array([trials(env, 5, i, at_random) for i, env in enumerate(robots)])
+def one_robot(number):
+    body = drawn(number)
+    try:
+        found, minutes = calibration_of(body)
+    except KheperaError as error:
+        return str(error)
+    scattered, unattended = (
+        trials(rigid(body, found, reset), 12, number) for reset in ("scatter", "carry-on")
+    )
+    twin = trials(envs.simulated(calibration=found), 200, number)
+    return scattered, unattended, twin, minutes, abs(found.wheel_mismatch - body.wheel_mismatch)
+
+
+def robots(pool):
+    results = list(pool.map(one_robot, range(30)))
+    for number, result in enumerate(results):
+        if isinstance(result, str):
+            print(f"  robot {number} was not calibrated: {result}")
+    scattered, unattended, twin, minutes, mismatch = map(
+        np.array, zip(*(each for each in results if not isinstance(each, str)), strict=True)
+    )
+    print(
+        f"30 drawn robots: {len(minutes)} calibrated (target 27), in {np.median(minutes):.1f} minutes, at "
+        f"most {minutes.max():.1f}"
+    )
+    print(f"  the wheels' mismatch is found to {np.median(mismatch):.2%}, at worst {mismatch.max():.2%}")
+    for name, rows, target in ("scattered", scattered, 95), ("unattended", unattended, 90):
         print(
-            f"  {model}: success {good[..., SENSED].mean():.1%} (target 95%), "
-            f"on the worst robot {good[..., SENSED].mean(axis=1).min():.0%}; sensed successes that are true: "
-            + ", ".join(f"{each[..., TRUE].sum() / each[..., SENSED].sum():.1%}" for each in (good, poor))
-            + " (target 98%)"
+            f"  12 {name} trials on each: {rows[..., TRUE].mean():.1%} truly succeed (target {target}%), "
+            f"{rows[..., TRUE].mean(axis=1).min():.0%} on the worst robot; "
+            f"{rows[..., TRUE].sum() / rows[..., SENSED].sum():.1%} of sensed successes are true (98%); "
+            f"{rows[..., DECISIONS].mean():.1f} decisions, {rows[..., SECONDS].mean():.0f} s"
+        )
+    print(f"  their twins in the fast engine: {twin[..., TRUE].mean():.1%} truly succeed")
+    for name, column in ("decisions", DECISIONS), ("seconds", SECONDS):
+        ratios = twin[..., column].mean(axis=1) / scattered[..., column].mean(axis=1)
+        print(
+            f"{name}: off by {np.median(abs(ratios - 1)):.0%} in the median (25%); ratio "
+            f"{np.median(ratios):.2f}"
         )
 
 
-def unattended():
-    print("100 runs of 100 unattended trials")
-    for model in MODELS:
-        env = envs.simulated(model=model, reset="carry-on")
-        runs = np.array([trials(env, 100, i) for i in range(100)])
-        fifths = runs[..., DECISIONS].reshape(100, 5, 20).mean(axis=2)
-        print(f"  {model}: success {runs[..., SENSED].mean():.1%} (target 90%)")
-        print(f"    decisions in each 20 trials: {fifths.mean(axis=0).round(1)}")
-        for name, early in ("1-20", fifths[:, 0]), ("21-40", fifths[:, 1]):
-            low, high = np.array(stats.ttest_rel(fifths[:, -1], early).confidence_interval()) / early.mean()
-            print(
-                f"    trials 81-100 against {name}: {(low + high) / 2:+.0%}",
-                f"(95%: {low:+.0%} to {high:+.0%}; target 0)",
-            )
+def one_guess(name):
+    body = replace(Body.nominal(), **WRONG_GUESSES[name])
+    try:
+        return f"{trials(rigid(body, calibration_of(body)[0], 'scatter'), 20, len(name))[:, TRUE].sum():.0f} of 20"
+    except KheperaError as error:
+        return str(error)
 
 
-def slow_lines():
-    print("1,000 handcrafted trials on each line")
-    for model in MODELS:
-        for baud, latency_ms in (38400, 0), (38400, 16), (9600, 0):
-            rows = trials(envs.simulated(model=model, baud=baud, latency_ms=latency_ms), 1000, 0).mean(axis=0)
-            print(
-                f"  {model}, {baud} baud + {latency_ms} ms: success {rows[SENSED]:.1%} (target 90%), "
-                f"{rows[DECISIONS]:.1f} decisions, {rows[SECONDS]:.0f} s, "
-                f"{rows[TICKS] / rows[SECONDS]:.1f} ticks a second"
-            )
+def guesses(pool):
+    print("True successes with one guess wrong (target 90%)")
+    for name, result in zip(WRONG_GUESSES, pool.map(one_guess, WRONG_GUESSES), strict=True):
+        print(f"  {name}: {result}", flush=True)
 
 
-def loop_rate():
-    env = envs.emulated()
-    rows, robot = trials(env, 10, 0).sum(axis=0), env.backend.robot
-    grip, start_ns = robot.gripper, robot.clock.now_ns()
-    everything = robot.proximity, robot.ambient, robot.counters, robot.camera.image
-    for read in (*everything, grip.presence, grip.resistivity, grip.arm, grip.jaws) * 100:
-        read()
-    ours, naive = rows[TICKS] / rows[SECONDS], 100 * NS_PER_S / (robot.clock.now_ns() - start_ns)
-    print(f"Control loop, in bytes at 38400 baud: {ours:.1f} ticks a second; reading everything: {naive:.1f}")
-    print(f"  {ours / naive:.1f} times (target 3)")
+def one_line(number, baud=9600):
+    body = drawn(number)
+    found, minutes = calibration_of(body, baud)
+    return trials(rigid(body, found, "scatter", baud), 10, number)[:, TRUE].mean(), minutes
+
+
+def lines(pool):
+    success, minutes = np.array(list(pool.map(one_line, range(6)))).T
+    print(
+        f"6 robots at 9600 baud: {success.mean():.0%} truly succeed; calibrating takes up to "
+        f"{minutes.max():.1f} minutes"
+    )
+
+
+def one_tether(number):
+    """The first two are in MuJoCo, with the most uneven wheels; the rest are in the fast engine."""
+    if number < 2:
+        body = replace(drawn(number), wheel_mismatch=0.01 - 0.02 * number)
+        env = rigid(body, calibration_of(body)[0], "carry-on")
+    else:
+        env = envs.simulated(model=drawn(number).model, robot_seed=FIRST_SEED + number, reset="carry-on")
+    rows = trials(env, 1000, number)
+    return rows[:, TWIST].max(), rows[:, CALLED].sum(), rows[:, TRUE].mean()
+
+
+def tether(pool):
+    print("1,000 unattended trials on each robot (target: under 4 turns)")
+    for number, (twist, calls, success) in enumerate(pool.map(one_tether, range(12))):
+        engine = "MuJoCo" if number < 2 else "fast"
+        print(
+            f"{engine}: {twist:.1f} turns at most, {calls:.0f} calls for the operator, {success:.1%} truly "
+            "succeed"
+        )
 
 
 if __name__ == "__main__":
-    drawn_robots()
-    unattended()
-    slow_lines()
-    loop_rate()
+    parts = {part.__name__: part for part in (robots, guesses, lines, tether)}
+    with ProcessPoolExecutor() as workers:
+        for name in sys.argv[1:] or parts:
+            parts[name](workers)

@@ -49,6 +49,7 @@ class Khepera(Wheels):
     Attributes:
         leash: Set it to drive by short position targets, which run out if the cable is pulled.
         emulated: Whether this is our emulator, rather than a robot.
+        nominal: Whether it is the emulator's nominal robot, which needs no calibration.
         bios_version: As the robot spells it, such as "5.02".
         protocol_version: The same.
 
@@ -110,9 +111,10 @@ class Khepera(Wheels):
         )
         self._gripper = Gripper(self._line, gripper, calibration) if gripper else None
         self._camera = Camera(self._line, camera) if camera else None
-        self.emulated = False
+        self.emulated = self.nominal = False
         if not self._asks_less:
-            self.emulated = self._ask_if_emulated()
+            identity = self._ask_if_emulated()
+            self.emulated, self.nominal = bool(identity), "nominal" in identity
             self._set_origin()
         # Last, to show that a silent turret was no dead line.
         _, self.bios_version, self.protocol_version, *_ = (
@@ -121,12 +123,12 @@ class Khepera(Wheels):
         )
         self._line.faults = self._line.recovery.reboots = 0
 
-    def _ask_if_emulated(self) -> bool:
+    def _ask_if_emulated(self) -> list[str]:
         """More than once, since an emulator that mishears the question refuses it as a robot does."""
         with suppress(NoReply):
             answers = (self._line.request_text(protocol.EMULATOR, _EMULATOR_ATTEMPTS) for _ in range(3))
-            return any(answer[0] == protocol.EMULATOR.code for answer in answers)
-        return False
+            return next((answer for answer in answers if answer[0] == protocol.EMULATOR.code), [])
+        return []
 
     def _ask_turret(self, version: Operation) -> tuple[int, ...] | None:
         try:

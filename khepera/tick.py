@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from khepera.calibration import Calibration
+from khepera.control import tether
 from khepera.control.tether import Tether
 from khepera.models import RANGE_MM
 from khepera.units import PIXELS, SENSORS
@@ -71,7 +72,7 @@ class Senses:
 
 def twist_deg(senses: Senses) -> float:
     """How far the tether is twisted, positive to the left."""
-    return senses.heading_deg - senses.tether.drift_deg
+    return tether.twist_deg(senses.tether, senses.heading_deg)
 
 
 class Command(NamedTuple):

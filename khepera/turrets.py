@@ -24,7 +24,7 @@ class Gripper:
 
     def set_arm(self, position: int, *, wait: bool = False) -> None:
         """From 0 to 255: about 180 is raised and 249 at the floor. Waiting raises Stalled if blocked."""
-        self._line.request(protocol.SET_ARM, position)
+        self._line.request(protocol.SET_ARM, position := protocol.rounded(position))
         if wait and (left := self.wait_for_arm(position)) > units.ARM_SAGGING:
             raise Stalled(f"the arm stopped {left} counts from {position}. Check for something in its way.")
 

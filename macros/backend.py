@@ -71,6 +71,16 @@ class Backend(ABC):
         return None
 
 
+def require_turrets(task: Task, robot: Khepera) -> None:
+    """Raises `Unsupported` if the robot lacks one that the task reads."""
+    for needed, there, turret in (
+        (task.needs_gripper, robot.has_gripper, "gripper"),
+        (task.needs_camera, robot.has_camera, "K213 camera"),
+    ):
+        if needed and not there:
+            raise Unsupported(f"the task '{task.name}' needs a {turret} turret, and this robot shows none.")
+
+
 class LineBackend(Backend):
     """A robot behind the driver. Wheels that turn on between actions stay under its watchdog."""
 
@@ -78,14 +88,7 @@ class LineBackend(Backend):
         self, task: Task, calibration: Calibration, robot: Khepera, owns_robot: bool = False
     ) -> None:
         super().__init__(task, calibration)
-        for needed, there, turret in (
-            (task.needs_gripper, robot.has_gripper, "gripper"),
-            (task.needs_camera, robot.has_camera, "K213 camera"),
-        ):
-            if needed and not there:
-                raise Unsupported(
-                    f"the task '{task.name}' needs a {turret} turret, and this robot shows none."
-                )
+        require_turrets(task, robot)
         if task.needs_camera:
             robot.camera.set_scan_period(SCAN_PERIOD_MS)
         self.robot, self.cycle = robot, self._new_cycle()

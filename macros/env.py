@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import gymnasium
 import numpy as np
 
-from khepera.control.tether import UNWIND_AT_ONCE_DEG, UNWIND_DEG
+from khepera.control.tether import MAX_DOUBT_DEG, UNWIND_AT_ONCE_DEG, UNWIND_DEG, doubt_deg, set_twist
 from khepera.tick import Senses, twist_deg
 from macros import loop
 from macros.backend import Backend, OnTick
@@ -83,7 +83,11 @@ class TaskEnv(gymnasium.Env[int, int]):
         """The names of its features and actions, which `learning.problem_of` takes up."""
         names = tuple(macro.name for macro in self.task.macros)
         unit = "seconds" if self._timed else "decisions"
-        return self.task.space.details | {"action_names": names, "cost_unit": unit}
+        return self.task.space.details | {
+            "action_names": names,
+            "cost_unit": unit,
+            "endless": self.task.endless,
+        }
 
     @property
     def senses(self) -> Senses:
@@ -102,7 +106,12 @@ class TaskEnv(gymnasium.Env[int, int]):
 
     @turns.setter
     def turns(self, turns: float) -> None:
-        self.senses.tether.drift_deg = self.senses.heading_deg - 360 * turns
+        set_twist(self.senses.tether, self.senses.heading_deg, 360 * turns)
+
+    @property
+    def turns_in_doubt(self) -> bool:
+        """Whether the count is so unsure that somebody must untwist the cable, and then set `turns` to 0."""
+        return doubt_deg(self.senses.tether) > MAX_DOUBT_DEG
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -156,6 +156,14 @@ class Body:
         """The inverse of `arm_angle_deg`."""
         return self.arm_floor - (angle_deg - self.arm_floor_deg) / self.arm_deg_per_count
 
+    @property
+    def is_nominal(self) -> bool:
+        """Whether `Calibration.nominal` fits it, whatever turrets it has and whatever has befallen it."""
+        nominal = self.nominal(self.model)
+        return (
+            replace(self, **{name: getattr(nominal, name) for name in ("turrets", *LIVE_FIELDS)}) == nominal
+        )
+
     @classmethod
     def nominal(cls, model: ModelName = "khepera2") -> "Body":
         """The likeliest robot of a model, with Webots' gripper. An unknown model raises `ValueError`."""

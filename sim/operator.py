@@ -100,7 +100,7 @@ def calibrated(
 def _calibrated(
     body: Body, bench: Arena, turrets: bool, engine: EngineName, practise: Step | None
 ) -> Calibration:
-    if body == Body.nominal(body.model) and bench == Arena(balls=1):
+    if body.is_nominal and bench == Arena(balls=1):
         return Calibration.nominal(body.model)
     world, clock = engine_named(engine)(bench, body), VirtualClock()
     with Khepera(VirtualLink(Emulator(world, gripper=turrets, camera=turrets), clock), clock=clock) as robot:

@@ -44,7 +44,7 @@ def measure_with_ball(robot: Khepera, found: Calibration) -> Calibration:
     gap.set(held_mm := grip_gap_mm(found))
     found = replace(found, presence_held=float(steady(robot, robot.gripper.presence, 5)))
     move_jaws(robot, closed=True)
-    found = replace(found, arm_carrying=_carrying_pose(robot, found))
+    found = _carry(robot, found)
     _put_down(robot, found, Gap(robot, held_mm))
     return found
 
@@ -109,14 +109,14 @@ def _lowest_grip(robot: Khepera, found: Calibration, equator: int) -> tuple[int,
     return pose, found.jaws_shut + max(widths, key=abs)
 
 
-def _carrying_pose(robot: Khepera, found: Calibration) -> int:
-    """The pose of the empty arm, if it will do with a ball. The robot ends facing the stick."""
+def _carry(robot: Khepera, found: Calibration) -> Calibration:
+    """Keep the pose of the empty arm, if it will do with a ball. The robot ends facing the stick."""
     move_arm(robot, lowest := found.arm_lowered - _OFF_FLOOR)
     seen = robot.has_camera and camera.face_stick(robot, found) and camera.sighting(robot, found).contrast
-    move_arm(robot, pose := found.arm_carrying)
+    move_arm(robot, found.arm_carrying)
     if seen and camera.sighting(robot, found).contrast < 0.75 * seen:
         move_arm(robot, lowest)
-        move_arm(robot, pose := camera.find_carrying_pose(robot, found, lowest))
+        found = camera.find_carrying_pose(robot, found, lowest)
     if jaws_mm(found, steady(robot, robot.gripper.jaws)) < 0.8 * found.ball_diameter_mm:
         raise CalibrationError(
             "the ball falls out when it is lifted. Clean the jaws' pads, or use a lighter ball."
@@ -126,7 +126,7 @@ def _carrying_pose(robot: Khepera, found: Calibration) -> int:
             "the arm cannot lift the ball above the camera's line, and below it the ball blinds the "
             "proximity sensors. Check what stops the arm, or use balls of 25 mm."
         )
-    return pose
+    return found
 
 
 def _put_down(robot: Khepera, found: Calibration, gap: Gap) -> None:

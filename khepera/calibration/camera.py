@@ -7,7 +7,7 @@ import numpy as np
 
 from khepera.calibration.file import Calibration
 from khepera.calibration.gripper import rising
-from khepera.calibration.measuring import CalibrationError, Gap, pause
+from khepera.calibration.measuring import CalibrationError, Gap, move_arm, pause
 from khepera.control.vision import Post, find_post
 from khepera.robot import Khepera
 from khepera.units import FIELD_OF_VIEW_DEG, SCAN_PERIODS_MS
@@ -52,10 +52,10 @@ def face_stick(robot: Khepera, found: Calibration) -> Calibration | None:
     return replace(found, mirrored=found.mirrored != flipped)
 
 
-def find_carrying_pose(robot: Khepera, found: Calibration, lowest: int) -> int:
+def find_carrying_pose(robot: Khepera, found: Calibration, lowest: int) -> Calibration:
     """Facing the stick, raise the arm from `lowest` until it and its load have passed the camera's line.
 
-    If a turret stops it before that, the pose is below the line.
+    If a turret stops it before that, the pose is below the line. The arm is left in it.
     """
     contrast, below, hiding = sighting(robot, found).contrast, lowest, None
     for position in rising(robot, lowest):
@@ -66,7 +66,9 @@ def find_carrying_pose(robot: Khepera, found: Calibration, lowest: int) -> int:
         if position <= _goal(found.arm_lowered, hiding):
             break
     position += 4  # the last steps may have met a turret, too lightly to show
-    return position if hiding is None or position < hiding else min(below + 4, lowest)
+    carrying = position if hiding is None or position < hiding else min(below + 4, lowest - 2)
+    move_arm(robot, carrying)
+    return replace(found, arm_carrying=carrying, arm_highest=position)
 
 
 def _goal(floor: int, hiding: int | None) -> float:

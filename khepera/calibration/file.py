@@ -35,6 +35,7 @@ RANGES = {
     "arm_lowered": (0, 255),
     "arm_carrying": (0, 255),
     "arm_floor": (0, 255),
+    "arm_highest": (0, 255),
     "arm_offset": (-30, 30),
     "dead_time_s": (0, 2),
     "jaws_shut": (0, 255),
@@ -77,6 +78,7 @@ class Calibration:
     wheel_mismatch: float = 0.0  # how much farther the right wheel goes for a pulse, and the left less
     wheel_mismatch_doubt: float = 0.01
     arm_floor: int = 255  # the lowest pose that presses on nothing
+    arm_highest: int = 255  # where a turret stops it, if that puts the carrying pose below the camera's line
     arm_offset: float = 0.0  # what the arm reads, less what it was told
     dead_time_s: float = 0.05  # before the arm or the jaws are seen to obey
     jaws_shut: float = 0.0  # their reading

@@ -71,13 +71,12 @@ def move_arm(robot: Khepera, position: int) -> float:
 def move_jaws(robot: Khepera, closed: bool) -> float:
     """Their reading once they have stopped, however slow they are."""
     robot.gripper.close() if closed else robot.gripper.open()
-    pause(robot, robot.gripper.calibration.dead_time_s + 0.2)
+    samples(robot, robot.gripper.jaws, round((robot.gripper.calibration.dead_time_s + 0.2) / _REFRESH_S))
     before, latest = -10.0, steady(robot, robot.gripper.jaws)
     for _ in range(50):
         if abs(latest - before) < 2:
             break
-        pause(robot, 0.15)
-        before, latest = latest, steady(robot, robot.gripper.jaws)
+        before, latest = latest, np.median(samples(robot, robot.gripper.jaws, 10)[-3:])
     return float(latest)
 
 

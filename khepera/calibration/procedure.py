@@ -9,10 +9,11 @@ import numpy as np
 
 from khepera import units
 from khepera.calibration import ball, camera, gripper, wall
-from khepera.calibration.file import FORMAT, Calibration
-from khepera.calibration.measuring import CalibrationError, move_arm, move_jaws, rounded, samples
+from khepera.calibration.file import FORMAT, RANGES, Calibration
+from khepera.calibration.measuring import CalibrationError, move_arm, move_jaws, rounded, samples, steady
 from khepera.control.schedule import SCAN_PERIOD_MS
 from khepera.errors import KheperaError
+from khepera.models import HEADINGS_DEG, ModelName
 from khepera.robot import Khepera
 
 Step = Callable[[Khepera, Calibration], Calibration]
@@ -91,18 +92,41 @@ def calibrate(
 def complete(robot: Khepera, old: Calibration) -> Calibration:
     """Measure what a calibration of format 1 lacks, as far as that can be done with nobody there.
 
-    The robot turns on the spot and moves its arm. Its fingers are taken to reach as far as format 1 took them
-    to, since it grasped a ball on that footing.
+    The robot leaves any wall, turns on the spot and moves its arm. Its fingers are taken to reach as far as
+    format 1 took them to, since it grasped a ball on that footing.
     """
     found = replace(old, format=FORMAT)
+    _find_room(robot, old)
     if robot.has_gripper:
         found = gripper.measure_gripper(robot, found, around=max(old.arm_carrying, gripper.MIDWAY - 12))
     if robot.has_camera:
-        found = _clear_view(robot, found, max(old.arm_lowered - 30, old.arm_carrying))
+        found = _clear_view(robot, found, old.arm_lowered - 14)
     return found
 
 
-def measure_offsets(robot: Khepera) -> tuple[float, ...]:
+def _find_room(robot: Khepera, found: Calibration) -> None:
+    """Drive away from whatever is near, so that the arm can come down."""
+    for _ in range(3):
+        excess = steady(robot, robot.proximity) - found.offsets
+        if np.ptp(excess) < 20:
+            return
+        robot.turn(HEADINGS_DEG[int(excess.argmax())] % 360 - 180)
+        robot.move(70)
+
+
+def makeshift(robot: Khepera, model: ModelName) -> Calibration:
+    """What can be measured wherever the robot stands: in a whole turn, each sensor faces the open at some time."""
+    readings = []
+    for _ in range(8):
+        readings.append(steady(robot, robot.proximity, 9))
+        robot.turn(45)
+    robot.turn(-360)
+    return Calibration(
+        model, rounded(np.sort(readings, axis=0)[1].clip(0, RANGES["offsets"][1]), 1), "uncalibrated"
+    )
+
+
+def _offsets(robot: Khepera) -> tuple[float, ...]:
     """Each proximity sensor's reading with nothing near."""
     offsets = np.mean(np.sort(samples(robot, robot.proximity, 40), axis=0)[4:-4], axis=0)
     if offsets.max() > _BRIGHTEST_OFFSET:
@@ -125,7 +149,7 @@ def _in_the_open(robot: Khepera, found: Calibration) -> Calibration:
             if pose <= _BLIND_POSE:
                 break
         found = replace(found, arm_carrying=pose)
-    return replace(found, offsets=measure_offsets(robot))
+    return replace(found, offsets=_offsets(robot))
 
 
 def _clear_view(robot: Khepera, found: Calibration, lowest: int) -> Calibration:
@@ -141,7 +165,6 @@ def _clear_view(robot: Khepera, found: Calibration, lowest: int) -> Calibration:
             "clean."
         )
     if robot.has_gripper:
-        move_arm(robot, pose := camera.find_carrying_pose(robot, facing, lowest))
-        robot.rest_arm_at(pose)
-        return replace(facing, arm_carrying=pose)
+        facing = camera.find_carrying_pose(robot, facing, lowest)
+        robot.rest_arm_at(facing.arm_carrying)
     return facing

@@ -13,6 +13,7 @@ from khepera import units
 from khepera.calibration.file import Calibration, is_present, jaws_mm
 from khepera.control import proximity, tether
 from khepera.models import MODELS
+from khepera.odometry import within_reach
 from khepera.tick import AMBIENT, CLOSE, GRIPPER, HALF_IMAGE, IMAGE, KEEP, Command, Senses
 
 # More requests, in the same set of flags as GRIPPER, HALF_IMAGE, IMAGE and AMBIENT.
@@ -86,8 +87,9 @@ def forget(schedule: Schedule) -> None:
 
 
 def arm_goal(schedule: Schedule) -> int:
-    lowered, carrying = schedule.calibration.arm_lowered, schedule.calibration.arm_carrying
-    return math.floor(lowered + schedule.lift * (carrying - lowered) + 0.5)
+    known = schedule.calibration
+    top = known.arm_carrying if schedule.lift == 1 else min(known.arm_carrying, known.arm_highest)
+    return math.floor(known.arm_lowered + schedule.lift * (top - known.arm_lowered) + 0.5)
 
 
 def plan(schedule: Schedule, senses: Senses, command: Command, reads: int) -> int:
@@ -183,18 +185,22 @@ def _mirror(image: np.ndarray) -> None:
 def _absorb_counters(schedule: Schedule, senses: Senses) -> None:
     """A jump that the wheels cannot have made is a wrong digit, or, if it lasts, a reboot."""
     calibration = schedule.calibration
-    left_mm = units.wrapped(schedule.left_count - schedule.left_believed) * calibration.mm_per_pulse
-    right_mm = units.wrapped(schedule.right_count - schedule.right_believed) * calibration.mm_per_pulse
+    left = units.wrapped(schedule.left_count - schedule.left_believed)
+    right = units.wrapped(schedule.right_count - schedule.right_believed)
     asked = (abs(schedule.left) + abs(schedule.right)) / 2 * units.PULSES_PER_S_PER_SPEED
     senses.asked_mm = asked * calibration.mm_per_pulse * senses.tick_s
-    if max(abs(left_mm), abs(right_mm)) > TOP_SPEED_MM_S * (senses.time_s - schedule.believed_s) + 10:
+    if not within_reach(
+        left, right, TOP_SPEED_MM_S / units.MM_S_PER_SPEED + 10, senses.time_s - schedule.believed_s
+    ):
         schedule.doubts += 1
-        left_mm = right_mm = senses.asked_mm = senses.turned_mm = 0.0
+        left = right = 0
+        senses.asked_mm = senses.turned_mm = 0.0
         if schedule.doubts < 3:
             return
     schedule.left_believed, schedule.right_believed = schedule.left_count, schedule.right_count
     schedule.believed_s, schedule.doubts = senses.time_s, 0
-    _reckon(senses, left_mm * (1 - calibration.wheel_mismatch), right_mm * (1 + calibration.wheel_mismatch))
+    mm, mismatch = calibration.mm_per_pulse, calibration.wheel_mismatch
+    _reckon(senses, left * mm * (1 - mismatch), right * mm * (1 + mismatch))
 
 
 def _reckon(senses: Senses, left_mm: float, right_mm: float) -> None:

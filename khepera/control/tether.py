@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-UNWIND_DEG = 1.5 * 360  # a greater twist is unwound between trials,
-UNWIND_AT_ONCE_DEG = 2.25 * 360  # and this one at the next decision
-MAX_DOUBT_DEG = 1.25 * 360  # with more, the true twist might pass four turns, so somebody must look
+UNWIND_DEG = 1.25 * 360  # a greater twist is unwound between trials,
+UNWIND_AT_ONCE_DEG = 1.75 * 360  # and this one at the next decision, which may have added a turn
+MAX_DOUBT_DEG = 360.0  # with more, the true twist might pass four turns, so somebody must look
 
 _PULL = 0.2  # the share of its disagreement that one sighting corrects
-_AGREED = 0.35  # sightings of round walls, or of a post in mid-arena, agree by 0 on average
+_AGREED = 0.2  # sightings of round walls, or of a post in mid-arena, agree by 0 on average
+_REMEMBERED = 50  # sightings
+_HELD = 0.45  # of a landmark's period: after a greater drift, a sighting cannot tell which way it went
 _BEARINGS_DEG = (85.0, 45.0, 10.0, -10.0, -45.0, -85.0)  # of a wall that each forward sensor sees best
 
 
@@ -25,21 +27,38 @@ class Landmark:
 
     period_deg: float
     apart_mm: float  # sightings from one place are one sighting
-    direction_deg: float = 0  # the twist at which the robot faces it
+    direction_deg: float = 0  # the true heading at which the robot faces it
+    drift_deg: float = 0  # by how much its sightings have corrected the heading
     sightings: int = 0
-    agreement: float = 0  # of the sightings of late, from -1 to 1
+    agreement: float = 0.5  # of the sightings of late, from -1 to 1
     unseen_mm: float = math.inf
     doubt_deg: float = 0  # how far the count may have drifted since the last sighting
-    lost_deg: float = 0  # and before, beyond what sightings could make good
 
 
 @dataclass
 class Tether:
-    """The twist is the heading by the wheels, less `drift_deg`."""
+    """The walls correct the heading by the wheels, and the post corrects that."""
 
-    drift_deg: float = 0
+    origin_deg: float = 0  # the corrected heading at which the cable has no twist
+    lost_deg: float = 0  # the doubt that no sighting can make good
     walls: Landmark = field(default_factory=lambda: Landmark(90.0, 100.0))
     post: Landmark = field(default_factory=lambda: Landmark(360.0, 150.0))
+
+
+def twist_deg(tether: Tether, heading_deg: float) -> float:
+    """From `Senses.heading_deg`, positive to the left."""
+    return heading_deg - tether.walls.drift_deg - tether.post.drift_deg - tether.origin_deg
+
+
+def doubt_deg(tether: Tether) -> float:
+    """How far the count may be from the true twist."""
+    return tether.lost_deg + tether.post.doubt_deg
+
+
+def set_twist(tether: Tether, heading_deg: float, true_deg: float) -> None:
+    """Somebody knows better."""
+    tether.origin_deg += twist_deg(tether, heading_deg) - true_deg
+    tether.lost_deg = tether.post.doubt_deg = tether.walls.doubt_deg = 0.0
 
 
 def wear(tether: Tether, travel_mm: float, doubt_deg: float) -> None:
@@ -49,22 +68,13 @@ def wear(tether: Tether, travel_mm: float, doubt_deg: float) -> None:
         landmark.doubt_deg += doubt_deg
 
 
-def sight(tether: Tether, landmark: Landmark, heading_deg: float) -> None:
-    """The robot would face the landmark at this `Senses.heading_deg`."""
-    if landmark.unseen_mm < landmark.apart_mm:
-        return
-    period_deg, twist_deg = landmark.period_deg, heading_deg - tether.drift_deg
-    error_deg = (twist_deg - landmark.direction_deg + period_deg / 2) % period_deg - period_deg / 2
-    landmark.sightings, landmark.unseen_mm = landmark.sightings + 1, 0.0
-    if landmark.sightings > 1:
-        agreement = math.cos(2 * math.pi * error_deg / period_deg)
-        landmark.agreement += (agreement - landmark.agreement) / min(landmark.sightings + 1, 30)
-    if landmark.agreement > _AGREED:
-        tether.drift_deg += _PULL * error_deg
-        landmark.doubt_deg = max(landmark.doubt_deg - period_deg / 4, 0.0)
-    else:
-        landmark.direction_deg += max(_PULL, 1 / landmark.sightings) * error_deg
-    landmark.lost_deg, landmark.doubt_deg = landmark.lost_deg + landmark.doubt_deg, 0.0
+def sight_post(tether: Tether, heading_deg: float) -> None:
+    """The robot would face a far post at this `Senses.heading_deg`."""
+    post = tether.post
+    if post.unseen_mm >= post.apart_mm and _sight(post, heading_deg - tether.walls.drift_deg):
+        if post.doubt_deg > _HELD * post.period_deg:  # such slips go either way, so they add up slowly
+            tether.lost_deg = math.hypot(tether.lost_deg, post.doubt_deg - _HELD * post.period_deg)
+        post.doubt_deg = tether.walls.doubt_deg = 0.0
 
 
 def sight_wall(tether: Tether, gaps_mm: np.ndarray, sight_mm: float, heading_deg: float) -> None:
@@ -76,22 +86,36 @@ def sight_wall(tether: Tether, gaps_mm: np.ndarray, sight_mm: float, heading_deg
     for sensor in range(max(nearest - 1, 0), min(nearest + 2, 6)):
         weight = max(1 / gaps_mm[sensor] - 1 / (sight_mm + 15), 0.0) ** 2
         total, weighted = total + weight, weighted + weight * _BEARINGS_DEG[sensor]
-    sight(tether, tether.walls, heading_deg + weighted / total)
+    if _sight(tether.walls, heading_deg + weighted / total):
+        tether.post.doubt_deg -= min(tether.walls.doubt_deg, _HELD * tether.walls.period_deg)
+    tether.walls.doubt_deg = 0.0
 
 
 def squared_deg(tether: Tether, heading_deg: float) -> float:
-    """The nearest heading that is square to the walls, if that is near and they have been seen to be square."""
-    error_deg = (heading_deg - tether.drift_deg - tether.walls.direction_deg + 45) % 90 - 45
-    return heading_deg - error_deg * (tether.walls.agreement > _AGREED and abs(error_deg) < 25)
+    """The nearest heading that is square to the walls, if that is near and they are known to be square."""
+    walls = tether.walls
+    error_deg = _error_deg(walls, heading_deg)
+    return heading_deg - error_deg * (
+        walls.sightings > 10 and walls.agreement > _AGREED and abs(error_deg) < 25
+    )
 
 
-def doubt_deg(tether: Tether) -> float:
-    """How far the count may be from the true twist, by the landmark that holds it best."""
-    return min(each.doubt_deg + each.lost_deg for each in (tether.walls, tether.post))
+def _sight(landmark: Landmark, heading_deg: float) -> bool:
+    """Whether its sightings agree well enough to correct the count."""
+    error_deg, landmark.unseen_mm = _error_deg(landmark, heading_deg), 0.0
+    landmark.sightings += 1
+    if landmark.sightings > 1:
+        agreement = math.cos(2 * math.pi * error_deg / landmark.period_deg)
+        landmark.agreement += (agreement - landmark.agreement) / min(landmark.sightings + 10, _REMEMBERED)
+    if landmark.agreement > _AGREED and landmark.sightings > 3:
+        landmark.drift_deg += _PULL * error_deg
+        return True
+    landmark.direction_deg += max(_PULL, 1 / landmark.sightings) * error_deg
+    return False
 
 
-def start_afresh(tether: Tether, heading_deg: float) -> None:
-    """Somebody has untwisted the cable by hand."""
-    tether.drift_deg = heading_deg
-    for landmark in (tether.walls, tether.post):
-        landmark.sightings, landmark.agreement, landmark.doubt_deg, landmark.lost_deg = 0, 0.0, 0.0, 0.0
+def _error_deg(landmark: Landmark, heading_deg: float) -> float:
+    half_deg = landmark.period_deg / 2
+    return (
+        heading_deg - landmark.drift_deg - landmark.direction_deg + half_deg
+    ) % landmark.period_deg - half_deg

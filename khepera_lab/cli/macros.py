@@ -124,11 +124,8 @@ def _on_port(experiment: Experiment, port: str, speed: float | None) -> TaskEnv:
     from sim.server import ScaledClock
 
     robot, clock = experiment.study.robot, None if speed is None else ScaledClock(speed)
-    if not experiment.calibration:
-        print(f"No --calibration: taking the robot to be a nominal {robot.model}.", file=sys.stderr)
     print("The robot moves by itself between attempts. Ctrl-C stops it.", file=sys.stderr)
     options: dict[str, Any] = {
-        "model": robot.model,
         "baud": robot.baud,
         "max_decisions": experiment.study.max_decisions,
     }

@@ -14,7 +14,7 @@ from khepera.control.schedule import SCAN_PERIOD_MS
 from khepera.tick import Senses
 from khepera.transport.timing import byte_ns
 from khepera_jit import CompileError, compiled, fields_of, record_of
-from khepera_lab.envs.jams import ArmWatch
+from khepera_lab.envs.jams import GripperWatch
 from macros import Task, loop, tasks
 from macros.backend import Backend, LineBackend
 from macros.interpreter import interpreted, unasked_readings
@@ -115,16 +115,16 @@ class EmulatedBackend(_Simulated, LineBackend):
 
 
 class RobotBackend(LineBackend):
-    """A robot that may be real, so its arm is watched for jams. A jam raises `Stalled`."""
+    """A robot that may be real, so its gripper is watched for jams. A jam raises `Stalled`."""
 
     def __init__(self, task: Task, calibration: Calibration, robot: Khepera, owns_robot: bool) -> None:
         super().__init__(task, calibration, robot, owns_robot)
-        self.arm = ArmWatch(robot, self) if task.needs_gripper else None
+        self.gripper = GripperWatch(robot, self) if task.needs_gripper else None
 
     def _tell(self, senses: Senses, memory: Any) -> None:
         super()._tell(senses, memory)
-        if self.arm:
-            self.arm.look()
+        if self.gripper:
+            self.gripper.look()
 
 
 _loops: dict[tuple[object, ...], Callable[..., Outcome] | None] = {}

@@ -18,6 +18,7 @@ from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
 from khepera_lab.envs.backends import EmulatedBackend, FastBackend, RobotBackend
 from khepera_lab.envs.preflight import preflight
 from macros import BALL_AND_STICK, Task, TaskEnv, tasks
+from macros.backend import require_turrets
 from macros.env import Reset
 from macros.tasks.ball_and_stick.practice import practise
 from sim.arena import Arena
@@ -104,43 +105,42 @@ def on_robot(
     robot: Khepera,
     task: Task = BALL_AND_STICK,
     *,
-    model: ModelName = "khepera2",
+    model: ModelName | None = None,
     calibration: Calibration | None = None,
     reset: Reset = "carry-on",
     warn: Callable[[str], None] = _log.warning,
     owns_robot: bool = False,
     **options: Any,
 ) -> TaskEnv:
-    """On an open robot, which is checked against its `calibration`, or else a nominal one of its `model`.
+    """On an open robot, which is checked against its `calibration`. It may turn, to measure what that lacks.
 
     What the operator should know goes to `warn`. With `owns_robot`, closing the environment closes the robot.
-    `options` are those of `TaskEnv`.
+    `options` are those of `TaskEnv`. With no calibration, `model` overrules what the readings suggest.
 
     Raises:
-        KheperaError: if the robot lacks a turret for the task, or does not fit the calibration.
+        KheperaError: if the robot lacks a turret for the task, does not fit the calibration, or needs one.
     """
-    measured, calibration = calibration is not None, calibration or Calibration.nominal(model)
+    require_turrets(task, robot)
+    if calibration and robot.has_gripper:
+        robot.gripper.calibration = calibration
+    calibration = preflight(robot, task, calibration, model, warn)
     robot.leash = calibration.leash
-    env = TaskEnv(RobotBackend(task, calibration, robot, owns_robot), reset, **options)
-    for warning in preflight(robot, calibration, measured=measured):
-        warn(warning)
-    return env
+    return TaskEnv(RobotBackend(task, calibration, robot, owns_robot), reset, **options)
 
 
 def on_port(
     port: str | Path,
     task: Task = BALL_AND_STICK,
     *,
-    model: ModelName = "khepera2",
     calibration: Calibration | None = None,
     baud: int = DEFAULT_BAUDRATE,
     clock: Clock | None = None,
     **options: Any,
 ) -> TaskEnv:
     """Like `on_robot`, with the robot at a serial port or URL. Closing the environment releases the port."""
-    robot = Khepera(port, baud, clock=clock, calibration=calibration or Calibration.nominal(model))
+    robot = Khepera(port, baud, clock=clock, calibration=calibration)
     try:
-        return on_robot(robot, task, model=model, calibration=calibration, owns_robot=True, **options)
+        return on_robot(robot, task, calibration=calibration, owns_robot=True, **options)
     except BaseException:
         robot.close()
         raise

@@ -1,41 +1,82 @@
-"""Before a session moves a robot: is it the robot that the macros take it for?"""
+"""Before a task moves a robot: is it the robot that the macros take it for, and what is still to be measured?"""
+
+from collections.abc import Callable
+
+import numpy as np
 
 from khepera import Khepera, KheperaError
-from khepera.calibration import Calibration
-from khepera.diagnostics.checkup import examine, named_sensors, other_rate_advice
+from khepera.calibration import Calibration, procedure
+from khepera.calibration.file import FORMAT
+from khepera.diagnostics.checkup import Checkup, examine, named_sensors, other_rate_advice
+from khepera.models import MODELS, ModelName
+from macros import Task
 
 TOLERANCE = 12  # counts; four times the noise of one reading
-_MOST_SEEING = 6  # even in a corner, two sensors face the open
 
 
 class WrongRobot(KheperaError):
-    """The macros would misread this robot's sensors."""
+    """The macros would misread this robot's sensors, or misuse its gripper."""
 
 
-def preflight(robot: Khepera, calibration: Calibration, *, measured: bool) -> list[str]:
-    """What the operator should know. Raises if the calibration, `measured` or nominal, is not this robot's.
+def preflight(
+    robot: Khepera,
+    task: Task,
+    given: Calibration | None,
+    model: ModelName | None,
+    warn: Callable[[str], None],
+) -> Calibration:
+    """The calibration to run the task with. The robot may turn on the spot, to measure what is lacking.
 
-    Whatever is near only adds to a reading, so one below its offset proves the offset wrong.
+    Raises:
+        WrongRobot: if the calibration is another robot's, or there is none and the task cannot do without.
     """
     checkup = examine(robot, measure_baudrate=robot.has_camera)  # only an image is long enough to be sure
-    if checkup.model != calibration.model:
-        taken = "its calibration is of" if measured else "the study takes it for"
-        raise WrongRobot(
-            f"this robot reads like a {checkup.model}, but {taken} a {calibration.model}. Give --calibration "
-            f"its own file, from `khepera calibrate`; or, for `khepera sim`, put "
-            f"`robot: {{model: {checkup.model}}}` in the study."
-        )
-    excess = [now - then for now, then in zip(checkup.proximity, calibration.offsets, strict=True)]
-    warnings = checkup.problems
+    for problem in checkup.problems:
+        warn(problem)
     if not 0.5 < checkup.baudrate / robot.baudrate < 2:
-        warnings.append(other_rate_advice(checkup.baudrate, robot.baudrate))
-    if low := named_sensors([each < -TOLERANCE for each in excess]):
-        if not measured:
-            raise WrongRobot(
-                f"this is no nominal {calibration.model}, so it would misjudge distances: {low} read too "
-                "low. Run `khepera calibrate`, and give its file to --calibration."
-            )
-        warnings.append(f"Reading less than when calibrated: {low}. Run `khepera calibrate` again.")
-    if sum(each > TOLERANCE for each in excess) > _MOST_SEEING:
-        warnings.append("The sensors see things all round. If nothing is there, run `khepera calibrate`.")
-    return warnings
+        warn(other_rate_advice(checkup.baudrate, robot.baudrate))
+    uses_turrets = task.needs_gripper or task.needs_camera
+    if given is None:
+        return _makeshift(robot, model or checkup.model, uses_turrets, warn)
+    _compare(checkup, given, warn)
+    if given.format < FORMAT and uses_turrets:
+        warn(
+            "This calibration lacks the arm's and the camera's measurements, so the robot now takes them. To "
+            "keep them, and to measure its reach and stroke too, run `khepera calibrate` on the file."
+        )
+        return procedure.complete(robot, given)
+    return given
+
+
+def _makeshift(
+    robot: Khepera, model: ModelName, uses_turrets: bool, warn: Callable[[str], None]
+) -> Calibration:
+    if robot.nominal:
+        return Calibration.nominal(model)
+    if uses_turrets:
+        raise WrongRobot(
+            "this task uses the gripper or the camera, which differ too much between robots to be guessed. "
+            "Run `khepera calibrate FILE --port PORT`, which takes about ten minutes, and give FILE to "
+            "--calibration."
+        )
+    warn(
+        "With no calibration, the robot turns once to measure its sensors' offsets. Distances may be out by "
+        "a third, and it will soon lose count of the cable's twist: `khepera calibrate` mends both."
+    )
+    return procedure.makeshift(robot, model)
+
+
+def _compare(checkup: Checkup, given: Calibration, warn: Callable[[str], None]) -> None:
+    """What is near adds to some readings and daylight to all, so one below the rest proves its offset wrong."""
+    in_steps = all(reading % MODELS["khepera2"].step == 0 for reading in checkup.proximity)
+    if checkup.model != given.model and (checkup.model == "khepera1" or in_steps):
+        raise WrongRobot(
+            f"this robot reads like a {checkup.model}, but its calibration is of a {given.model}. Give "
+            "--calibration its own file, from `khepera calibrate`."
+        )
+    excess = np.subtract(checkup.proximity, given.offsets)
+    if low := named_sensors(list(excess < min(np.sort(excess)[2], 0) - TOLERANCE)):
+        warn(
+            f"Reading less than when calibrated: {low}. If this is the same robot, run `khepera calibrate` "
+            "again."
+        )

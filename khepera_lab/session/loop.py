@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from khepera import Khepera
-from khepera.calibration import Calibration
 from khepera.clock import NS_PER_S, Clock, RealClock
 from khepera.errors import Stalled
 from khepera.link import Link
 from khepera.tick import Senses
 from khepera_lab import envs
-from khepera_lab.envs.jams import ArmWatch
+from khepera_lab.envs.jams import GripperWatch
 from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
@@ -53,14 +52,12 @@ def run_session(
     if traffic:
         traffic.parent.mkdir(parents=True, exist_ok=True)
     paused_clock = PausableClock(clock or RealClock())
-    calibration = experiment.calibration or Calibration.nominal(study.robot.model)
     with Khepera(
-        port, study.robot.baud, clock=paused_clock, calibration=calibration, record=traffic
+        port, study.robot.baud, clock=paused_clock, calibration=experiment.calibration, record=traffic
     ) as robot:
         env = envs.on_robot(
             robot,
             experiment.task,
-            model=calibration.model,
             calibration=experiment.calibration,
             reset="operator" if study.reset == "operator" else "carry-on",
             warn=operator.say,
@@ -69,7 +66,9 @@ def run_session(
         )
         with recording(Path(folder), experiment) as recorder, experiment.code.blamed():
             name = port if isinstance(port, str) else type(port).__name__
-            logbook = Logbook(recorder, experiment, calibration, name, robot.baudrate, robot.emulated)
+            logbook = Logbook(
+                recorder, experiment, env.backend.calibration, name, robot.baudrate, robot.emulated
+            )
             _Session(experiment, robot, env, logbook, paused_clock, operator).run(
                 Agenda(experiment, logbook, until_settled, others)
             )
@@ -94,7 +93,7 @@ class _Session:
         self._interruptions = Interruptions(
             robot, clock, operator, self._status, env.halt, logbook.correct_last
         )
-        self._arm: ArmWatch | None = getattr(env.backend, "arm", None)
+        self._gripper: GripperWatch | None = getattr(env.backend, "gripper", None)
         self._status.measure = experiment.table.measure or "decisions"
         self._learners: dict[str, tuple[Run, Learner]] = {}
         self._copies: dict[str, dict[int, Learner]] = {}  # of this round's learners, for their repeats
@@ -149,11 +148,14 @@ class _Session:
         """
         study, status, call = self._experiment.study, self._status, self._interruptions.call
         while not status.quitting:
-            if self._arm and not self._raised_arm(self._arm):
+            if self._gripper and not self._readied(self._gripper):
                 continue
             if self._failures >= study.call_after:
                 call(f"{self._failures} failures in a row. Check the robot, its cable and the arena.")
                 self._failures = 0
+            elif self._env.turns_in_doubt and study.reset != "operator":
+                call("The robot has lost count of its cable's twist. Untwist the cable by turning the robot.")
+                self._env.turns = 0
             elif study.reset == "operator":
                 call(f"Set the arena for {status.trial}.")
             if status.quitting:
@@ -166,10 +168,10 @@ class _Session:
             self._failures += 1
         return None
 
-    def _raised_arm(self, arm: ArmWatch) -> bool:
+    def _readied(self, gripper: GripperWatch) -> bool:
         with self._interruptions.ridden_out():
             try:
-                arm.raise_arm()
+                gripper.make_ready()
             except Stalled as jam:
                 self._interruptions.call(str(jam))
                 return False

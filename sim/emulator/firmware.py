@@ -55,11 +55,12 @@ class Firmware:
         self._bus.clear()
 
     def _identity(self) -> bytes:
-        """The engine, the model, the seed, and a checksum of the body as it was at the start."""
+        """The engine, the model, the seed, a checksum of the body as it began, and whether that is nominal."""
         world = self.world
+        kind = "nominal" if world.body.is_nominal else "other"
         return b"%s,%s\r\n" % (
             IDENTIFY,
-            f"{world.name},{world.body.model},{world.seed},{self._checksum:08x}".encode(),
+            f"{world.name},{world.body.model},{world.seed},{self._checksum:08x},{kind}".encode(),
         )
 
     def _base(self) -> Handlers:

@@ -1,7 +1,7 @@
 """Driving along a wall. Loose balls come to rest by the walls, and most of all in the corners.
 
-The gap is such that a robot which meets the next wall stands on the corner's diagonal, at grasping distance from
-any ball there. From any other side the fingers do not fit.
+The gap is such that a robot which meets the next wall stands on the corner's diagonal, at grasping distance
+from any ball there. From any other side the fingers do not fit.
 """
 
 from dataclasses import dataclass
@@ -57,7 +57,9 @@ def follow(course: Course, senses: Senses, speed_mm_s: float) -> Command:
     """Hold the heading by the wheels, and lean on it by the gap: some robots can only just see the wall."""
     lean_deg = course.side * limited(1.5 * (beside_mm(course, senses) - following_gap_mm(senses)), _WEAVE_DEG)
     course.heading_deg += lean_deg * senses.turned_mm / 150  # a lasting lean means that the heading is out
-    course.unseen_mm = course.unseen_mm + senses.turned_mm if beside_mm(course, senses) > senses.sight_mm else 0.0
+    course.unseen_mm = (
+        course.unseen_mm + senses.turned_mm if beside_mm(course, senses) > senses.sight_mm else 0.0
+    )
     if course.unseen_mm > _LOST_MM:
         course.side = course.unseen_mm = 0.0
     return drive(speed_mm_s, closing_rate(senses) * (course.heading_deg + lean_deg - senses.heading_deg))

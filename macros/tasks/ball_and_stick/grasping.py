@@ -49,7 +49,21 @@ from macros.tasks.ball_and_stick.features import Tracker
 from macros.tasks.ball_and_stick.following import diagonal_mm, follow, following_gap_mm, take_up, turn_corner
 from macros.tasks.ball_and_stick.sighting import is_in_the_way
 
-START, CLOSE_IN, FACE, LINE_UP, PROBE, STAND_OFF, CREEP, SEAT, CLOSING, WITHDRAW, LIFT, BACK_OFF, TURN_AWAY = range(13)
+(
+    START,
+    CLOSE_IN,
+    FACE,
+    LINE_UP,
+    PROBE,
+    STAND_OFF,
+    CREEP,
+    SEAT,
+    CLOSING,
+    WITHDRAW,
+    LIFT,
+    BACK_OFF,
+    TURN_AWAY,
+) = range(13)
 
 _PROBE_MM = 5.0  # from a ball, if it is one. A wall is then near enough for the diagonal sensors
 _SHORT_MM = 6.0  # of the barrier, where the fingers come down
@@ -78,7 +92,11 @@ def _turn_from_wall(senses: Senses, memory: Tracker) -> Command:
     if memory.phase == CLOSE_IN:
         to_corner_mm = _front_gap_mm(senses) - following_gap_mm(senses)
         to_ball_mm = diagonal_mm(course, senses) - 0.8 * senses.calibration.lined_up_mm
-        if min(to_corner_mm, to_ball_mm) > 1 and travelled_mm(memory, senses) < 35 and elapsed_s(memory, senses) < 2:
+        if (
+            min(to_corner_mm, to_ball_mm) > 1
+            and travelled_mm(memory, senses) < 35
+            and elapsed_s(memory, senses) < 2
+        ):
             return follow(course, senses, 16 + closing_rate(senses) * min(to_corner_mm, to_ball_mm, 10.0))
         enter(memory, senses, FACE, course.heading_deg + 45 * course.side - senses.heading_deg)
     if not has_turned(memory, senses):
@@ -97,12 +115,19 @@ def _line_up(senses: Senses, memory: Tracker) -> Command:
     at_stick = is_in_the_way(memory.stick, senses, 28.0)
     lined_up = abs(bearing_deg) < 4 and abs(excess_mm) < 2
     if not (lined_up or at_stick) and elapsed_s(memory, senses) < 1 + 8 / rate:
-        forward_mm = limited(excess_mm, 8.0) if abs(bearing_deg) < 15 else min(gap_ahead_mm(senses) - goal_mm + 3, 0.0)
+        forward_mm = (
+            limited(excess_mm, 8.0) if abs(bearing_deg) < 15 else min(gap_ahead_mm(senses) - goal_mm + 3, 0.0)
+        )
         return drive(at_least(rate * forward_mm, 8.0), rate * bearing_deg)
     memory.committed, gap_mm = True, senses.ball_gap_mm + excess_mm / 2
     far_mm = max(senses.gaps_mm[LEFT_DIAGONAL], senses.gaps_mm[RIGHT_DIAGONAL])
     in_corner = far_mm < 1.3 * _front_gap_mm(senses)  # it is empty if its walls are nearer than what is ahead
-    if at_stick or abs(bearing_deg) > 10 or abs(excess_mm) > 6 or (in_corner and far_mm < 0.85 * _front_gap_mm(senses)):
+    if (
+        at_stick
+        or abs(bearing_deg) > 10
+        or abs(excess_mm) > 6
+        or (in_corner and far_mm < 0.85 * _front_gap_mm(senses))
+    ):
         memory.course.side = 0
         enter(memory, senses, BACK_OFF, -15.0)
     elif by_wall or in_corner:
@@ -127,7 +152,9 @@ def _probe(senses: Senses, memory: Tracker) -> Command:
 def _meet_wall(senses: Senses, memory: Tracker, gap_mm: float) -> None:
     """To follow a wall on the left is to go round to the right, which may untwist the tether."""
     take_up(memory.course, senses, math.copysign(1.0, twist_deg(senses) + between(memory, -180, 180)))
-    enter(memory, senses, BACK_OFF, min(gap_mm - following_gap_mm(senses) - 8 * (memory.course.side == 0), -1.0))
+    enter(
+        memory, senses, BACK_OFF, min(gap_mm - following_gap_mm(senses) - 8 * (memory.course.side == 0), -1.0)
+    )
 
 
 def _stand_off(senses: Senses, memory: Tracker, gap_mm: float) -> None:

@@ -5,9 +5,9 @@ import math
 from khepera.tick import (
     CLOSE,
     DONE,
-    KEEP,
     GRIPPER,
     HALT,
+    KEEP,
     LEFT,
     OPEN,
     RAISE,

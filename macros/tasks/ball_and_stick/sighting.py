@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from khepera.control.tether import sight
+from khepera.control.tether import sight_post
 from khepera.control.vision import find_post
 from khepera.tick import Senses
 
@@ -41,7 +41,7 @@ def look(stick: Stick, senses: Senses, least_contrast: float) -> None:
     from_lens_mm += stick.forward_mm - forward_mm
     stick.left_mm, stick.unseen_mm = known.lens_left_mm + (post.slope + known.lens_slope) * from_lens_mm, 0.0
     if again and stick.forward_mm > _FAR_MM:
-        sight(senses.tether, senses.tether.post, stick.heading_deg + bearing_deg(stick))
+        sight_post(senses.tether, stick.heading_deg + bearing_deg(stick))
 
 
 def reckon(stick: Stick, senses: Senses) -> None:

@@ -27,13 +27,21 @@ class Strain:
     frozen_deg: float = 0  # and the heading then
 
 
-def feel(strain: Strain, senses: Senses, holding: bool, stuck_s: float, stuck_ratio: float, pressing_mm: float) -> None:
+def feel(
+    strain: Strain, senses: Senses, holding: bool, stuck_s: float, stuck_ratio: float, pressing_mm: float
+) -> None:
     """Standing still shows nothing either way, and a lowered arm is meant to meet things."""
     kept = 0.2 / (0.2 + senses.tick_s)
     strain.asked_mm = kept * strain.asked_mm + senses.asked_mm
     strain.turned_mm = kept * strain.turned_mm + min(senses.turned_mm, 2 * senses.asked_mm)
     frozen = _is_frozen(strain, senses)
-    if senses.jaws_closing and not holding and senses.jaws_still_s > 0.3 and senses.jaws_mm > 4 and senses.arm_up:
+    if (
+        senses.jaws_closing
+        and not holding
+        and senses.jaws_still_s > 0.3
+        and senses.jaws_mm > 4
+        and senses.arm_up
+    ):
         strain.stuck, strain.strain_s = True, stuck_s  # the fingers have closed on something fixed
     elif senses.asked_mm > 15 * senses.tick_s and senses.arm_up:
         slowed = strain.turned_mm < stuck_ratio * strain.asked_mm
@@ -60,6 +68,6 @@ def _is_frozen(strain: Strain, senses: Senses) -> bool:
     strain.frozen_mm += senses.turned_mm
     if strain.frozen_mm < _FROZEN_MM:
         return False
-    senses.tether.drift_deg += senses.heading_deg - strain.frozen_deg  # that turn never happened
+    senses.tether.walls.drift_deg += senses.heading_deg - strain.frozen_deg  # that turn never happened
     strain.frozen_deg = senses.heading_deg
     return True

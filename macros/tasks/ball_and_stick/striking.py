@@ -42,8 +42,8 @@ from macros.tasks.ball_and_stick.sighting import bearing_deg, gap_mm
 
 LINE_UP, CHECK, TILTING, STROKE, WITHDRAW, LIFT, TURN_AWAY, PUT_DOWN, LEAVE = range(9)
 
-# How far the arm is lifted towards the carrying pose, and the speed in mm/s. Calibration finds the gentlest that
-# works. A stroke that fails is followed by the next, and from HARD on they take turns.
+# How far the arm is lifted towards the carrying pose, and the speed in mm/s. Calibration finds the gentlest
+# that works. A stroke that fails is followed by the next, and from HARD on they take turns.
 STROKES = ((0.6, 180.0), (0.62, 280.0), (0.65, 390.0), (0.82, 390.0), (0.52, 390.0))
 HARD = 2
 _TRIES = 4  # in one grip, as each may seat the ball deeper
