@@ -133,7 +133,8 @@ def robots(pool):
 def one_guess(name):
     body = replace(Body.nominal(), **WRONG_GUESSES[name])
     try:
-        return f"{trials(rigid(body, calibration_of(body)[0], 'scatter'), 20, len(name))[:, TRUE].sum():.0f} of 20"
+        env = rigid(body, calibration_of(body)[0], "scatter")
+        return f"{trials(env, 20, len(name))[:, TRUE].sum():.0f} of 20"
     except KheperaError as error:
         return str(error)
 

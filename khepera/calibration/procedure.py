@@ -115,7 +115,7 @@ def _find_room(robot: Khepera, found: Calibration) -> None:
 
 
 def makeshift(robot: Khepera, model: ModelName) -> Calibration:
-    """What can be measured wherever the robot stands: in a whole turn, each sensor faces the open at some time."""
+    """What can be measured wherever the robot stands: in a whole turn, each sensor faces the open."""
     readings = []
     for _ in range(8):
         readings.append(steady(robot, robot.proximity, 9))

@@ -79,7 +79,7 @@ def sight_post(tether: Tether, heading_deg: float) -> None:
 
 def sight_wall(tether: Tether, gaps_mm: np.ndarray, sight_mm: float, heading_deg: float) -> None:
     """Take what is nearest for a wall. Other things lie in all directions alike, so they do no harm."""
-    nearest = gaps_mm[:6].argmin()
+    nearest = int(gaps_mm[:6].argmin())
     if tether.walls.unseen_mm < tether.walls.apart_mm or gaps_mm[nearest] > min(sight_mm, 45.0) - 3:
         return
     total = weighted = 0.0

@@ -34,7 +34,7 @@ class GripperWatch:
         self._jaws_jammed = False
 
     def make_ready(self) -> None:
-        """Bring the arm to the carrying pose, and make sure that it can leave it and that the jaws are free."""
+        """Bring the arm to the carrying pose, and make sure that it and the jaws are free."""
         self._raise_arm()
         if self._jaws_jammed:
             self._test_jaws()

@@ -1,4 +1,4 @@
-"""Before a task moves a robot: is it the robot that the macros take it for, and what is still to be measured?"""
+"""Before a task moves a robot: is it the robot that the macros take it for, and what is unmeasured?"""
 
 from collections.abc import Callable
 
@@ -67,7 +67,7 @@ def _makeshift(
 
 
 def _compare(checkup: Checkup, given: Calibration, warn: Callable[[str], None]) -> None:
-    """What is near adds to some readings and daylight to all, so one below the rest proves its offset wrong."""
+    """Things add to some readings and daylight to all, so one below the rest proves its offset wrong."""
     in_steps = all(reading % MODELS["khepera2"].step == 0 for reading in checkup.proximity)
     if checkup.model != given.model and (checkup.model == "khepera1" or in_steps):
         raise WrongRobot(

@@ -55,7 +55,7 @@ class Firmware:
         self._bus.clear()
 
     def _identity(self) -> bytes:
-        """The engine, the model, the seed, a checksum of the body as it began, and whether that is nominal."""
+        """The engine, the model, the seed, a checksum of the first body, and whether it is nominal."""
         world = self.world
         kind = "nominal" if world.body.is_nominal else "other"
         return b"%s,%s\r\n" % (

@@ -76,7 +76,7 @@ def push_stick(senses: Senses, memory: Tracker) -> Command:
 
 
 def _start_afresh(senses: Senses, memory: Tracker) -> Command:
-    """Leave the ball on the floor, to be gripped anew. Another ball may be in the way, so move it aside first."""
+    """Leave the ball on the floor, to be gripped anew. Turn aside first: another may be in the way."""
     if memory.phase == TURN_AWAY:
         if not has_turned(memory, senses):
             return turn_to_goal(memory, senses)
