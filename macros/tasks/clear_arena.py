@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 from khepera.tick import DONE, GRIPPER, HALF_IMAGE, HALT, KEEP, LOWER, OPEN, RAISE, Command, Senses, grip
 from macros.parts import STILL_S, between, enter, has_moved, has_turned, move_to_goal, turn_to_goal
-from macros.task import Evidence, Macro, Task
+from macros.task import Evidence, Macro, Reward, Task
 from macros.tasks.ball_and_stick import features, sighting
 from macros.tasks.ball_and_stick.grasping import grasp
 from macros.tasks.ball_and_stick.roaming import approach, escape, search
 from macros.tasks.ball_and_stick.sighting import Stick
 
 READS = GRIPPER | HALF_IMAGE
-HOME_MM, AWAY_MM = 150.0, 260.0  # from the stick
+HOME_MM = 150.0  # from the stick
+AWAY_MM = 230.0, 330.0  # well clear of home, and of the corners
 START, MAKE_ROOM, LET_GO, WITHDRAW, TURN_AWAY = range(5)
 NONE, SEARCH, GRASP, ESCAPE, PUT_DOWN = range(5)
 
@@ -40,6 +41,7 @@ class Tally(features.Tracker):
     thresholds: Thresholds = field(default_factory=Thresholds)
     found: Stick = field(default_factory=Stick)  # where the held ball lay, reckoned as the stick is
     brought: int = 0  # of the balls that are home
+    paid: int = 0  # how many of those `score` has paid for
     taken: int = 0  # from home to elsewhere
     chore: int = NONE  # the macro that `scatter` is running
 
@@ -51,6 +53,12 @@ def perceive(senses: Senses, memory: Tally) -> State:
         memory.found.forward_mm, memory.found.left_mm = _jaws_mm(senses), 0.0
     cleared = memory.brought >= memory.thresholds.balls
     return State(seen.stuck, seen.object_near, seen.stick_seen, seen.stick_near, seen.ball_held, cleared)
+
+
+def score(senses: Senses, memory: Tally) -> float:
+    """50 for each ball that is brought home, and -1 for each decision."""
+    fresh, memory.paid = memory.brought - memory.paid, memory.brought
+    return 50.0 * fresh - 1
 
 
 def put_down(senses: Senses, memory: Tally) -> Command:
@@ -102,7 +110,7 @@ def _chore(senses: Senses, memory: Tally) -> int:
         return ESCAPE
     if not memory.ball_held.on:
         return GRASP if memory.object_near.on else SEARCH
-    away = memory.chore != GRASP and _from_stick_mm(memory, _jaws_mm(senses), 0.0) > AWAY_MM
+    away = AWAY_MM[0] < _from_stick_mm(memory, _jaws_mm(senses), 0.0) < AWAY_MM[1]
     return PUT_DOWN if away and memory.stick.unseen_mm < 300 and not memory.object_near.on else SEARCH
 
 
@@ -150,6 +158,7 @@ task = Task(
     ],
     handcrafted=handcrafted,
     tidy=Macro(scatter, limit_s=400),
+    reward=Reward(score),
     judge=judge,
     arena={
         "balls": 2,
@@ -157,4 +166,5 @@ task = Task(
     },
     needs=["balls", "stick"],
     max_decisions=300,
+    discount=0.95,
 )
