@@ -166,5 +166,5 @@ task = Task(
     },
     needs=["balls", "stick"],
     max_decisions=300,
-    discount=0.95,
+    discount=0.9,
 )
