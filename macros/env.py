@@ -87,6 +87,7 @@ class TaskEnv(gymnasium.Env[int, int]):
             "action_names": names,
             "cost_unit": unit,
             "endless": self.task.endless,
+            "failures": [state for state, ending in enumerate(self._endings) if ending == "failure"],
         }
 
     @property

@@ -27,7 +27,7 @@ def interpreted(
     task: Task, exchange: loop.Exchange, on_tick: Callable[[Senses, Any], None]
 ) -> Callable[[Any, loop.Cycle, int], loop.Outcome]:
     """Like `loop.build`. Dividing by a reading of zero raises, where NumPy would ask for full speed."""
-    encode, asked = task.space.encoder(), _Asked(task.reads)
+    encode, asked = task.space.encode, _Asked(task.reads)
 
     def is_state(state: Any) -> bool:
         try:

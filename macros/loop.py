@@ -93,7 +93,7 @@ def build(
     control = _switch([macro.control for macro in macros])
     limits_s = tuple(float(macro.limit_s) for macro in macros)
     lengths_s = tuple(float(macro.lasts_s or 0) for macro in macros)
-    perceive, encode, reads, choices = task.perceive, task.space.encoder(), task.reads, len(task.macros)
+    perceive, encode, reads, choices = task.perceive, task.space.encode, task.reads, len(task.macros)
     ends = np.array([bool(ending) for ending in task.endings])
     per_tick, per_decision = (
         task.reward.function if task.reward and task.reward.per == per else _nothing

@@ -4,8 +4,14 @@ import enum
 import itertools
 import math
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple
+
+from khepera.documents import suggestion
+
+# A bool feature's name, "not" one, several of those joined by "or"; or any function of the state.
+Condition = str | Callable[[Any], bool]
 
 MAX_STATES = 4096
 MAX_VALUES = 16  # of one feature
@@ -82,7 +88,29 @@ class StateSpace:
             if digit or feature.labels
         )
 
-    def encoder(self) -> Callable[[Any], int]:
+    def check(self, condition: Condition | None, subject: str) -> None:
+        """Raise ValueError, in a sentence that begins with `subject`, if a condition cannot be tested."""
+        if not (condition is None or isinstance(condition, str) or callable(condition)):
+            raise ValueError(f"{subject} {condition!r}, which is neither a feature nor a function")
+        names = [feature.name for feature in self.features]
+        for name in _terms(condition):
+            if self.features[position(name, names, f"{subject} an unknown feature")].labels:
+                raise ValueError(f"{subject} {name}, which is no bool: give a function of the state instead")
+
+    def meets(self, condition: Condition | None, number: int) -> bool:
+        """Whether a condition holds in a state. None never does."""
+        state = self.decode(number)
+        if callable(condition):
+            return bool(condition(state))
+        return any(getattr(state, name) == value for name, value in _terms(condition).items())
+
+    def without(self, conditions: Iterable[Condition | None], number: int) -> int:
+        """The state with each feature that the conditions name turned against them."""
+        undone = {name: not value for each in conditions for name, value in _terms(each).items()}
+        return self.encode(self.decode(number)._replace(**undone))
+
+    @cached_property
+    def encode(self) -> Callable[[Any], int]:
         """A function that numbers a state, or raises ValueError at a value that its feature does not have.
 
         It is written out field by field, as numba cannot loop over a tuple of mixed types.
@@ -98,6 +126,19 @@ class StateSpace:
             lines.append(f"    else: raise ValueError('{feature.name} has no such value')")
         exec("\n".join([*lines, "    return number"]), scope)
         return scope["encode"]
+
+
+def position(name: str, names: Sequence[str], complaint: str) -> int:
+    """The index of a name. Raises ValueError with the complaint, and the nearest name, if it is missing."""
+    if name not in names:
+        raise ValueError(f"{complaint} {name!r}; {suggestion(name, names)}")
+    return names.index(name)
+
+
+def _terms(condition: Condition | None) -> dict[str, bool]:
+    """The features that a condition names, with their values, of which any one meets it."""
+    terms = condition.split(" or ") if isinstance(condition, str) and condition else []
+    return {term.removeprefix("not "): not term.startswith("not ") for term in terms}
 
 
 def _hints(state: type) -> dict[str, Any]:

@@ -8,9 +8,8 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from khepera.documents import suggestion
 from khepera.tick import GRIPPER, HALF_IMAGE, IMAGE, Command, Senses
-from macros.states import StateSpace
+from macros.states import Condition, StateSpace, position
 
 MAX_MACROS = 32
 LAST_FEATURE = "the last feature"
@@ -34,8 +33,6 @@ class Memory:
 
 
 Control = Callable[[Senses, Any], Command]
-# A bool feature's name, "not" one, several of those joined by "or"; or any function of the state.
-Condition = str | Callable[[Any], bool]
 Ending = Literal["success", "failure"]
 
 
@@ -141,6 +138,7 @@ class Task:
         arena: The usual simulated arena, with the keys of a study's `arena`.
         needs: The keys of an arena that must not be empty, such as "lights" or "zones.home".
         settled_band_mm: An unattended simulated run begins with the balls this near the outer walls.
+        practice: A last step in calibrating a simulated robot: `(robot, calibration)` gives a better one.
         max_decisions: The usual limit of a trial, or length of an endless task's period.
         discount: The usual discount.
         learner_settings: By the name of a learner, its tuned settings for time counted in decisions.
@@ -162,6 +160,7 @@ class Task:
     arena: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     needs: Sequence[str] = ()
     settled_band_mm: float = math.inf
+    practice: Callable[[Any, Any], Any] | None = None
     max_decisions: int = 150
     discount: float = 0.99
     learner_settings: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
@@ -228,10 +227,7 @@ class Task:
 
     def meets(self, condition: Condition | None, state: int) -> bool:
         """Whether a condition holds in a state. None never does."""
-        condition, features = self._named(condition), self.decode(state)
-        if isinstance(condition, str):
-            return any(getattr(features, name) == value for name, value in _terms(condition).items())
-        return bool(condition and condition(features))
+        return self.space.meets(self._named(condition), state)
 
     def mask(self, state: int) -> tuple[bool, ...]:
         """For each macro, whether it can start in a state."""
@@ -252,11 +248,8 @@ class Task:
 
     def unended(self, state: int) -> int:
         """The state without the features that end it: one that holds at the start counts a decision later."""
-        if not self.endings[state]:
-            return state
-        named = [each for each in (self._named(self.success), self.failure) if isinstance(each, str)]
-        undone = {name: not value for each in named for name, value in _terms(each).items()}
-        return self.space.encoder()(self.decode(state)._replace(**undone))
+        ends = self.endings[state]
+        return self.space.without([self._named(self.success), self.failure], state) if ends else state
 
     def action(self, name: str) -> int:
         """The number of a macro. Raises ValueError if there is none of that name."""
@@ -299,12 +292,12 @@ class Task:
         if all(macro.needs for macro in self.macros):
             raise ValueError("one macro must need no feature, or the robot could be left with nothing to do")
         for macro in self.macros:
-            self._check_condition(macro.needs, f"{macro.name} needs")
-            self._check_condition(macro.aim, f"{macro.name} aims at")
+            self.space.check(macro.needs, f"{macro.name} needs")
+            self.space.check(macro.aim, f"{macro.name} aims at")
 
     def _check_endings(self) -> None:
-        self._check_condition(self._named(self.success), "success is")
-        self._check_condition(self.failure, "failure is")
+        self.space.check(self._named(self.success), "success is")
+        self.space.check(self.failure, "failure is")
         if not isinstance(self.reward, Reward | None):
             raise ValueError(f"reward must be Reward(function, per=...), not {self.reward!r}")
         if self.failure and not self.reward:
@@ -312,27 +305,5 @@ class Task:
         if self.endless and not self.reward:
             raise ValueError("an endless task needs a reward, or every policy would do equally well")
 
-    def _check_condition(self, condition: Condition | None, subject: str) -> None:
-        if not isinstance(condition, str):
-            if not (condition is None or callable(condition)):
-                raise ValueError(f"{subject} {condition!r}, which is neither a feature nor a function")
-            return
-        for name in _terms(condition):
-            feature = self.space.features[position(name, self.features, f"{subject} an unknown feature")]
-            if feature.labels:
-                raise ValueError(f"{subject} {name}, which is no bool: give a function of the state instead")
-
     def _named(self, condition: Condition | None) -> Condition | None:
         return self.features[-1] if condition == LAST_FEATURE else condition
-
-
-def _terms(condition: str) -> dict[str, bool]:
-    """Features and their values, of which any one meets the condition."""
-    return {term.removeprefix("not "): not term.startswith("not ") for term in condition.split(" or ")}
-
-
-def position(name: str, names: Any, complaint: str) -> int:
-    """The index of a name. Raises ValueError with the complaint, and the nearest name, if it is missing."""
-    if name not in names:
-        raise ValueError(f"{complaint} {name!r}; {suggestion(name, names)}")
-    return names.index(name)

@@ -27,8 +27,6 @@ _log = logging.getLogger(__name__)
 
 
 class _Simulated(Backend):
-    world: World
-
     def _restart_world(self, seed: int, time_ns: int = 0) -> None:
         self.world.restart(seed, time_ns)
         self.world.set_scan_period(SCAN_PERIOD_MS)
@@ -44,6 +42,8 @@ class _Simulated(Backend):
 
 class FastBackend(_Simulated):
     """Python is entered once a decision, unless somebody watches each tick or the task does not compile."""
+
+    world: World
 
     def __init__(
         self, task: Task, calibration: Calibration, world: World, baud: int, latency_ms: float

@@ -20,7 +20,6 @@ from khepera_lab.envs.preflight import preflight
 from macros import BALL_AND_STICK, Task, TaskEnv, tasks
 from macros.backend import require_turrets
 from macros.env import Reset
-from macros.tasks.ball_and_stick.practice import practise
 from sim.arena import Arena
 from sim.body import Body
 from sim.emulator import Emulator
@@ -86,8 +85,7 @@ def simulated(
     arena, make_world = arena_of(task, arena), engine_named(engine)
     turrets = task.needs_gripper or task.needs_camera
     body = Body.chosen(model, calibration, robot_seed, turrets)
-    strikes = task.perceive is BALL_AND_STICK.perceive
-    calibration = calibration or calibrated(body, arena, turrets, engine, practise if strikes else None)
+    calibration = calibration or calibrated(body, arena, turrets, engine, task.practice)
     world = make_world(arena, body)
     if faults is None and isinstance(world, World):
         return TaskEnv(FastBackend(task, calibration, world, baud, latency_ms), **options)

@@ -2,7 +2,8 @@
 
 from importlib import import_module
 
-from macros.task import Task, position
+from macros.states import position
+from macros.task import Task
 
 _MODULES = {
     "ball-and-stick": "ball_and_stick.task",

@@ -38,7 +38,7 @@ def task(**changes):
 
 def test_each_feature_is_a_digit_of_the_states_number_with_the_first_lowest():
     space = StateSpace(State)
-    encode = space.encoder()
+    encode = space.encode
     assert space.size == 36 and encode(State(Side.RIGHT, 30.0, False, True)) == 2 + 3 * 1 + 18
     assert [encode(space.decode(number)) for number in range(36)] == list(range(36))
     assert space.digits(23) == list(np.unravel_index(23, (3, 3, 2, 2), order="F"))
@@ -47,14 +47,14 @@ def test_each_feature_is_a_digit_of_the_states_number_with_the_first_lowest():
 @pytest.mark.parametrize("gap_mm", [-5, 19.99, 20, 44.99, 45, math.inf])
 def test_a_binned_reading_compares_with_each_edge_as_the_reading_did(gap_mm):
     space = StateSpace(State)
-    binned = space.decode(space.encoder()(State(Side.NONE, gap_mm, False, False))).gap_mm
+    binned = space.decode(space.encode(State(Side.NONE, gap_mm, False, False))).gap_mm
     assert (binned < 20, binned < 45) == (gap_mm < 20, gap_mm < 45)
 
 
 @pytest.mark.parametrize("values", [(3, 0, 0, 0), (Side.NONE, math.nan, 0, 0), (Side.NONE, 0, 2, 0)])
 def test_a_value_that_a_feature_does_not_have_gets_no_number(values):
     with pytest.raises(ValueError, match="has no such value"):
-        StateSpace(State).encoder()(values)
+        StateSpace(State).encode(values)
 
 
 def test_a_state_is_described_by_its_values():

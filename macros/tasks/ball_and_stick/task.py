@@ -7,6 +7,7 @@ from khepera.tick import GRIPPER, HALF_IMAGE
 from macros.task import Evidence, Macro, Task
 from macros.tasks.ball_and_stick.features import Features, Tracker, perceive
 from macros.tasks.ball_and_stick.grasping import grasp
+from macros.tasks.ball_and_stick.practice import practise
 from macros.tasks.ball_and_stick.roaming import approach, escape, search, tidy
 from macros.tasks.ball_and_stick.striking import push_stick
 
@@ -41,6 +42,7 @@ task = Task(
     handcrafted=handcrafted,
     tidy=Macro(tidy, limit_s=40),
     judge=judge,
+    practice=practise,
     needs=("balls", "stick"),
     # Left to a robot, balls end up near the walls. An unattended run that began otherwise would start easy.
     settled_band_mm=50.0,

@@ -63,7 +63,7 @@ def test_a_misspelt_name_is_refused_with_the_right_one():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", ["Avoid", "FollowWall", "TMaze", "ReachLight"])
+@pytest.mark.parametrize("name", ["Avoid", "FollowWall", "TMaze", "ReachLight", "ClearArena"])
 def test_gymnasiums_checker_passes(name):
     check_env(gymnasium.make(f"khepera_lab:{name}-v0").unwrapped, skip_render_check=True)
 
