@@ -98,7 +98,7 @@ def line(name: str, runs: int) -> str:
 
 
 def speed(name: str, runs: int) -> str:
-    """A study with the usual learners and settings, records included, once compiled; beside Enki's bare loop."""
+    """A study with the usual settings, records included, once compiled; beside the bare loop of Enki."""
     experiment = Experiment(Study(task=name, runs=runs))
     experiment.warm_up()
     with TemporaryDirectory() as scratch:

@@ -166,5 +166,5 @@ def test_editing_a_macro_or_a_helper_that_it_calls_changes_the_next_run(tmp_path
 
 @pytest.mark.parametrize("arena", [Arena(balls=0), Arena(stick=None)])
 def test_an_arena_in_which_the_task_cannot_be_done_is_refused(arena):
-    with pytest.raises(ValueError, match="needs an arena with (balls|stick)"):
+    with pytest.raises(ValueError, match=r"needs an arena with (balls|stick)"):
         envs.simulated(arena=arena)

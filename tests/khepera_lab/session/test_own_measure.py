@@ -38,7 +38,8 @@ def test_periods_call_no_operator_and_the_view_follows_the_tasks_measure(session
 def test_an_unattended_robot_fails_in_the_wrong_arm_and_goes_back_for_another_try(session, write):
     source = (
         "from dataclasses import replace\nfrom macros import tasks\n"
-        "task = replace(tasks.named('t-maze'), handcrafted=lambda s: 'turn_right' if s.blocked else 'forward')"
+        "wrong = lambda state: 'turn_right' if state.blocked else 'forward'\n"
+        "task = replace(tasks.named('t-maze'), handcrafted=wrong)"
     )
     options = {"call_after": 1, "max_decisions": 12, "learners": ["handcrafted"]}
     trials = session(Watcher(), task=str(write(source, "wrong.py")), **options).trials()
