@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import gymnasium
 import numpy as np
 
-from khepera.control.tether import MAX_DOUBT_DEG, UNWIND_AT_ONCE_DEG, UNWIND_DEG, doubt_deg, set_twist
+from khepera.control.tether import MAX_DOUBT_DEG, UNWIND_DEG, doubt_deg, set_twist
 from khepera.tick import Senses, twist_deg
 from macros import loop
 from macros.backend import Backend, OnTick
@@ -154,7 +154,7 @@ class TaskEnv(gymnasium.Env[int, int]):
         info: dict[str, Any] = {"ticks": ticks, "seconds": seconds}
         if ending or timed_out:
             info |= self._end_trial(ending, seconds)
-        elif abs(twisted_deg) > UNWIND_AT_ONCE_DEG and self.unwinds_in_trials:
+        elif abs(twisted_deg) > UNWIND_DEG and self.unwinds_in_trials:
             state = self._routine(loop.UNWIND)
         self._state, info["action_mask"] = state, self._mask_arrays[state].copy()
         if self.render_mode == "human":

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from khepera.control.schedule import Schedule, absorb, plan, plan_speed
+from khepera.control.tether import UNWIND_ANYWHERE_DEG
 from khepera.tick import DONE, GRIPPER, HALT, KEEP, OPEN, RAISE, Command, Senses, grip, twist_deg
 from macros.parts import elapsed_s, enter, has_turned, turn_to_goal
 from macros.task import Control, Macro, Memory, Task
@@ -67,8 +68,16 @@ def _settle(senses: Senses, memory: Memory) -> Command:
 
 
 def _unwind(senses: Senses, memory: Memory) -> Command:
-    """Take the twist out of the tether in whole turns, so that the robot ends facing as it did."""
+    """Take the twist out of the tether in whole turns, so that the robot ends facing as it did.
+
+    A turn that something blocks is counted all the same, so it waits for room, for as long as it safely can.
+    """
     if memory.phase == 0:
+        room_mm = min(senses.sight_mm, 34.0) if memory.reads & GRIPPER else 10.0
+        if (senses.tether.hemmed or senses.gaps_mm.min() < room_mm) and abs(
+            twist_deg(senses)
+        ) < UNWIND_ANYWHERE_DEG:
+            return DONE
         enter(memory, senses, 1, -360.0 * math.floor(twist_deg(senses) / 360 + 0.5))
     return DONE if has_turned(memory, senses) else turn_to_goal(memory, senses)
 

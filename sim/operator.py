@@ -16,6 +16,8 @@ from sim.emulator import Emulator, VirtualLink
 from sim.engine import Engine, EngineName
 from sim.engines import engine_named
 
+_SPARES = 3
+
 
 class SimulatedOperator:
     """Places things to within about a millimetre and two degrees."""
@@ -94,6 +96,21 @@ def calibrated(
         engine,
         practise,
     )
+
+
+def fit_for_use(
+    body: Body, seed: int | None, arena: Arena, engine: EngineName, practise: Step | None
+) -> tuple[Body, Calibration]:
+    """The robot with its calibration. One that was drawn with `seed`, and fails, is exchanged for another.
+
+    A lab would not run a study on such a robot either. If several fail the arena is at fault, and it raises.
+    """
+    if seed is not None:
+        for spare in range(1, _SPARES + 1):
+            with contextlib.suppress(CalibrationError):
+                return body, calibrated(body, arena, body.turrets, engine, practise)
+            body = Body.chosen(body.model, None, seed + spare * 2**32, body.turrets)
+    return body, calibrated(body, arena, body.turrets, engine, practise)
 
 
 @functools.lru_cache(maxsize=256)

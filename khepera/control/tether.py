@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-UNWIND_DEG = 1.25 * 360  # a greater twist is unwound between trials,
-UNWIND_AT_ONCE_DEG = 1.75 * 360  # and this one at the next decision, which may have added a turn
+UNWIND_DEG = 1.1 * 360  # a greater twist is unwound at the next decision at which there is room,
+UNWIND_ANYWHERE_DEG = 2 * 360.0  # and this one even if there is none. A decision may add another turn
 MAX_DOUBT_DEG = 360.0  # with more, the true twist might pass four turns, so somebody must look
 
 _PULL = 0.2  # the share of its disagreement that one sighting corrects
@@ -40,6 +40,9 @@ class Tether:
     """The walls correct the heading by the wheels, and the post corrects that."""
 
     origin_deg: float = 0  # the corrected heading at which the cable has no twist
+    hemmed: bool = (
+        False  # whether the task knows of something unseen that the robot would catch on in turning
+    )
     lost_deg: float = 0  # the doubt that no sighting can make good
     walls: Landmark = field(default_factory=lambda: Landmark(90.0, 100.0))
     post: Landmark = field(default_factory=lambda: Landmark(360.0, 150.0))

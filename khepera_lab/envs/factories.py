@@ -26,7 +26,7 @@ from sim.emulator import Emulator
 from sim.engine import EngineName
 from sim.engines import engine_named
 from sim.faults import NO_FAULTS, Faults
-from sim.operator import calibrated
+from sim.operator import fit_for_use
 from sim.placement import floor_of
 from sim.world import World
 
@@ -78,14 +78,16 @@ def simulated(
     """In the compiled loop; or, given `faults` or the "mujoco" `engine`, through the driver and emulator.
 
     The robot is the nominal one of its model, or a twin of `calibration`. A `robot_seed` draws whatever that
-    leaves open from the spread of real robots. `options` are those of `TaskEnv`.
+    leaves open from the spread of real robots, among those that can be calibrated. `options` are
+    those of `TaskEnv`.
     """
     if baud not in BAUDRATES:
         raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
     arena, make_world = arena_of(task, arena), engine_named(engine)
     turrets = task.needs_gripper or task.needs_camera
     body = Body.chosen(model, calibration, robot_seed, turrets)
-    calibration = calibration or calibrated(body, arena, turrets, engine, task.practice)
+    if calibration is None:
+        body, calibration = fit_for_use(body, robot_seed, arena, engine, task.practice)
     world = make_world(arena, body)
     if faults is None and isinstance(world, World):
         return TaskEnv(FastBackend(task, calibration, world, baud, latency_ms), **options)

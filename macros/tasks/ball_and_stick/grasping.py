@@ -47,7 +47,7 @@ from macros.parts import (
 )
 from macros.tasks.ball_and_stick.features import Tracker
 from macros.tasks.ball_and_stick.following import diagonal_mm, follow, following_gap_mm, take_up, turn_corner
-from macros.tasks.ball_and_stick.sighting import is_in_the_way
+from macros.tasks.ball_and_stick.sighting import is_close, is_in_the_way, turn_away_deg
 
 (
     START,
@@ -214,14 +214,15 @@ def _leave(senses: Senses, memory: Tracker) -> Command:
     if memory.phase == BACK_OFF:
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)
-        away_deg = open_side(senses) * between(memory, 90, 175)
+        away_deg = turn_away_deg(memory.stick, open_side(senses) * between(memory, 90, 175))
         enter(memory, senses, TURN_AWAY, course.heading_deg - senses.heading_deg if course.side else away_deg)
     memory.reads = GRIPPER | HALF_IMAGE
     if not has_turned(memory, senses):
         return turn_to_goal(memory, senses)
     if course.side and gap_ahead_mm(senses) > 0.8 * memory.thresholds.object_near_mm:
         memory.object_near.on = False  # the wall beside it is no news
-    if memory.object_near.on and abs(turned_deg(memory, senses)) < 400 and elapsed_s(memory, senses) < 8:
+    free = not (memory.strain.stuck or is_close(memory.stick)) and elapsed_s(memory, senses) < 8
+    if memory.object_near.on and free and abs(turned_deg(memory, senses)) < 300:
         course.side = 0
         return drive(0, math.copysign(20 * closing_rate(senses), memory.goal))
     return DONE

@@ -5,7 +5,6 @@ import math
 from khepera.tick import (
     CLOSE,
     DONE,
-    GRIPPER,
     HALT,
     KEEP,
     LEFT,
@@ -45,25 +44,34 @@ _BESIDE_MM = 35.0  # leaving walls at an angle meets more balls than running alo
 
 
 def search(senses: Senses, memory: Tracker) -> Command:
-    """Wander, turning away from what is in front. With a ball, look round for the stick first."""
-    if not (memory.ball_held.on or senses.jaws_closing):
+    """Wander, or follow a wall, turning away from what is in front. With a ball, look for the stick first."""
+    stick, holding = memory.stick, memory.ball_held.on
+    if not (holding or senses.jaws_closing):
         return grip(KEEP, CLOSE)  # open fingers would catch on the walls
     if memory.phase == START:
-        look = memory.ball_held.on and not memory.stick_seen.on
-        enter(memory, senses, LOOK_ROUND if look else DRIVE, open_side(senses))
+        if holding and not (memory.stick_seen.on or sighting.is_close(stick)):
+            side = math.copysign(1.0, stick.left_mm) if sighting.is_known(stick) else open_side(senses)
+            enter(memory, senses, LOOK_ROUND, side)
+        else:
+            enter(memory, senses, DRIVE, 0.0)
     if memory.phase == LOOK_ROUND:
         if abs(turned_deg(memory, senses)) < 370 and elapsed_s(memory, senses) < 10:
             return _look_round(senses, memory, memory.goal)
-        enter(memory, senses, TURN, between(memory, -180, 180))
-    if memory.phase == DRIVE and travelled_mm(memory, senses) > (200 if memory.ball_held.on else 600):
-        if memory.ball_held.on:
-            return DONE
+        enter(memory, senses, TURN, -memory.goal * between(memory, 90, 270))
+    if (
+        memory.phase == DRIVE
+        and holding
+        and travelled_mm(memory, senses) > 90
+        and not sighting.is_close(stick)
+    ):
+        return DONE
+    if memory.phase == DRIVE and travelled_mm(memory, senses) > 600:
         memory.course.side = 0
         enter(memory, senses, BACK_OFF, -30.0)  # it has met nothing for so long that it may be going nowhere
     if memory.phase == BACK_OFF:
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)
-        enter(memory, senses, TURN, open_side(senses) * between(memory, 60, 160))
+        _turn_away(senses, memory, open_side(senses) * between(memory, 60, 160))
     return _wander(senses, memory)
 
 
@@ -89,7 +97,7 @@ def escape(senses: Senses, memory: Tracker) -> Command:
     if memory.phase == BACK_OFF:
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)
-        enter(memory, senses, TURN, open_side(senses) * between(memory, 50, 130))
+        _turn_away(senses, memory, open_side(senses) * between(memory, 50, 130))
     far_enough = travelled_mm(memory, senses) > 60 or elapsed_s(memory, senses) > 2 or memory.object_near.on
     return DONE if memory.phase == DRIVE and far_enough else _wander(senses, memory)
 
@@ -102,16 +110,19 @@ def tidy(senses: Senses, memory: Tracker) -> Command:
         enter(memory, senses, LOOK_ROUND, open_side(senses))
         return grip(RAISE, CLOSE)
     if memory.phase == LOOK_ROUND:
-        if not memory.stick_seen.on and abs(turned_deg(memory, senses)) < 370:
+        if not (memory.stick_seen.on or memory.strain.stuck) and abs(turned_deg(memory, senses)) < 370:
             return _look_round(senses, memory, memory.goal)
-        memory.reads = GRIPPER
         memory.farthest_mm = senses.travel_mm + between(memory, 150, 450)
         enter(memory, senses, TURN, -math.copysign(between(memory, 135, 225), twist_deg(senses)))
     if memory.phase == DRIVE and senses.travel_mm > memory.farthest_mm:
-        enter(memory, senses, BACK_OFF, between(memory, -180, 180))
+        enter(memory, senses, BACK_OFF, sighting.turn_away_deg(memory.stick, between(memory, -180, 180)))
     if memory.phase == BACK_OFF:
         return DONE if has_turned(memory, senses) else turn_to_goal(memory, senses)
     return _wander(senses, memory)
+
+
+def _turn_away(senses: Senses, memory: Tracker, angle_deg: float) -> None:
+    enter(memory, senses, TURN, sighting.turn_away_deg(memory.stick, angle_deg))
 
 
 def _look_round(senses: Senses, memory: Tracker, side: float) -> Command:
@@ -128,7 +139,7 @@ def _wander(senses: Senses, memory: Tracker) -> Command:
         if not has_turned(memory, senses):
             return turn_to_goal(memory, senses)
         if blocked and memory.object_near.on:
-            enter(memory, senses, TURN, math.copysign(30, memory.goal))
+            _turn_away(senses, memory, math.copysign(30, memory.goal))
             return turn_to_goal(memory, senses)
         enter(memory, senses, DRIVE, 0.0)
     if memory.course.side:
@@ -141,7 +152,7 @@ def _wander(senses: Senses, memory: Tracker) -> Command:
         return turn_to_goal(memory, senses)
     if blocked or memory.strain.stuck:
         if memory.object_near.on or memory.strain.stuck:
-            enter(memory, senses, TURN, open_side(senses) * between(memory, 60, 160))
+            _turn_away(senses, memory, open_side(senses) * between(memory, 60, 160))
             return turn_to_goal(memory, senses)
         return HALT
     crowding = max(_BESIDE_MM - senses.gaps_mm[RIGHT], 0.0) - max(_BESIDE_MM - senses.gaps_mm[LEFT], 0.0)

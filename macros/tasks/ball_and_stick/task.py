@@ -44,6 +44,8 @@ task = Task(
     judge=judge,
     practice=practise,
     needs=("balls", "stick"),
+    # With less room behind the stick the robot cannot turn there, and balls collect out of its reach.
+    arena={"stick": {"x_mm": 150, "y_mm": 150}},
     # Left to a robot, balls end up near the walls. An unattended run that began otherwise would start easy.
     settled_band_mm=50.0,
     # As `khepera tune` found them. Starting values fit one scale of costs, so they are the task's.
