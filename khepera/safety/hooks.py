@@ -1,7 +1,7 @@
 """Stopping the wheels when the code that drives has failed, but its process lives on.
 
 The watchdog acts when the process ends. But a process outlives an exception at a prompt, in a notebook, in
-an asyncio task, and whenever another of its threads is still running.
+an asyncio task or a thread pool, and whenever another of its threads is still running.
 """
 
 import dis
@@ -12,6 +12,8 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
+from concurrent.futures.thread import _WorkItem
 from contextlib import suppress
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -24,8 +26,11 @@ from khepera.transport.line import Line
 if TYPE_CHECKING:
     from asyncio import Task
 
+    Job = Task[Any] | Future[Any]
+
 _links: weakref.WeakSet[WatchedLink] = weakref.WeakSet()
-_driving_tasks: "weakref.WeakKeyDictionary[Line, weakref.ref[Task[Any]]]" = weakref.WeakKeyDictionary()
+_driving_jobs: "weakref.WeakKeyDictionary[Line, weakref.ref[Job]]" = weakref.WeakKeyDictionary()
+_watched_jobs: "weakref.WeakSet[Job]" = weakref.WeakSet()
 _log = logging.getLogger(__name__)
 
 
@@ -36,14 +41,24 @@ def stop_on_crash(link: WatchedLink) -> None:
 
 
 def note_driver(line: Line, driving: bool) -> None:
-    """Call it with each command to the wheels. If an asyncio task gave the last, its failure stops them."""
-    _driving_tasks.pop(line, None)
-    if driving and (asyncio := sys.modules.get("asyncio")):
+    """Call it with each command to the wheels: if the task or job that gave the last one fails, they stop."""
+    _driving_jobs.pop(line, None)
+    if driving and (job := _current_job()):
+        _driving_jobs[line] = weakref.ref(job)
+        if job not in _watched_jobs:
+            _watched_jobs.add(job)
+            job.add_done_callback(_after_job)
+
+
+def _current_job() -> "Job | None":
+    """The running asyncio task, or the future of the call that a `ThreadPoolExecutor` is making."""
+    if asyncio := sys.modules.get("asyncio"):
         with suppress(RuntimeError):  # no event loop is running
-            if task := asyncio.current_task():
-                _driving_tasks[line] = weakref.ref(task)
-                task.remove_done_callback(_after_task)
-                task.add_done_callback(_after_task)
+            return asyncio.current_task()
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code is not _WorkItem.run.__code__:  # a pool has no public way to ask
+        frame = frame.f_back
+    return frame.f_locals["self"].future if frame else None
 
 
 @functools.cache
@@ -57,8 +72,6 @@ def _install_hooks() -> None:
     with suppress(RuntimeError):  # the main thread has ended already
         # `atexit` runs only once every thread has ended. This hook runs before Python waits for them; and
         # since the last one registered runs first, before it waits for a pool's workers too.
-        import concurrent.futures.thread  # noqa: F401
-
         threading._register_atexit(_after_main_thread, _outermost_frame())  # type: ignore[attr-defined]
 
 
@@ -77,15 +90,16 @@ def _after_cell(result: Any) -> None:
         _stop_all()
 
 
-def _after_task(task: "Task[Any]") -> None:
-    lines = [line for line, driver in _driving_tasks.items() if driver() is task]
-    if not lines or not (task.cancelled() or task.exception()):
+def _after_job(job: "Job") -> None:
+    lines = [line for line, driver in list(_driving_jobs.items()) if driver() is job and not line.closed]
+    if not lines or not (job.cancelled() or job.exception()):
         return
     for line in lines:
-        with suppress(KheperaError):
-            line.request(protocol.SET_SPEED, 0, 0)
-    if not task.cancelled():  # we have looked at the exception, so asyncio will no longer report it
-        _log.warning("Stopping the wheels, as the task that drove them failed.", exc_info=task.exception())
+        with line.lock, suppress(KheperaError):
+            if _driving_jobs.get(line) == weakref.ref(job):  # or another thread has just taken over
+                line.request(protocol.SET_SPEED, 0, 0)
+    if not job.cancelled():  # we have looked at the exception, so asyncio will no longer report it
+        _log.warning("Stopping the wheels, as the task that drove them failed.", exc_info=job.exception())
 
 
 def _after_main_thread(program: FrameType) -> None:

@@ -1,6 +1,7 @@
-"""Wheels that an asyncio task drives."""
+"""Wheels that an asyncio task or a thread pool drives."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -38,3 +39,18 @@ def test_a_cancelled_task_stops_the_wheels_unless_another_drives_now(robot, khep
         await asyncio.wait([task])
 
     assert speeds_after(robot, khepera_sim, program) == pytest.approx(speeds, abs=1)
+
+
+@pytest.mark.parametrize(("divisor", "speeds"), [(0, (0, 0)), (1, (5, -5))])
+def test_a_job_that_drives_stops_the_wheels_if_its_pool_swallows_an_exception(
+    robot, khepera_sim, divisor, speeds
+):
+    def drive():
+        robot.set_speed(5, -5)
+        return 1 / divisor
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(drive)
+        pool.submit(lambda: 1 / 0)  # this one does not drive
+    khepera_sim.wait(0.5)
+    assert robot.speeds() == pytest.approx(speeds, abs=1)
