@@ -18,7 +18,7 @@ from khepera.calibration.measuring import (
     rounded,
     steady,
 )
-from khepera.models import HEADINGS_DEG, MODELS, RANGE_MM, ModelName
+from khepera.models import HEADINGS_DEG, MODELS, RANGE_MM, ModelName, possible_models
 from khepera.robot import Khepera
 
 _RULER_MM = 200
@@ -136,15 +136,8 @@ def _spin(robot: Khepera, found: Calibration) -> np.ndarray:
 
 def _fit_response(found: Calibration, means: np.ndarray, leaving: Track) -> Calibration:
     """Take the model whose curve is nearer the measured one, and keep what is left as a correction."""
-    fits = [_fitted(found, model, means, leaving) for model in _candidates(found, leaving)]
+    fits = [_fitted(found, model, means, leaving) for model in possible_models(leaving[1] + found.offsets)]
     return min(fits, key=lambda fit: fit[0])[1]
-
-
-def _candidates(found: Calibration, leaving: Track) -> list[ModelName]:
-    readings = (leaving[1] + found.offsets).round()
-    return (
-        ["khepera2"] if np.mean(readings % MODELS["khepera2"].step == 0) > 0.95 else ["khepera1", "khepera2"]
-    )
 
 
 def _fitted(

@@ -4,22 +4,19 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from khepera import protocol, units
 from khepera.clock import NS_PER_MS, NS_PER_S
 from khepera.errors import NoReply
+from khepera.models import ModelName, possible_models
 from khepera.protocol import Operation
 from khepera.robot import Khepera
 from khepera.transport.line import SLOW_LINE_ADVICE, Line
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE, byte_ns
 
-if TYPE_CHECKING:
-    from khepera.models import ModelName
-
 POLLS = 50
 _FEW_POLLS = 6
-_KHEPERA1_BACKGROUND = 14  # it reads 0 to 10 in the open (Evorobot), and a II mostly 44 to 152 (pykhepera)
 _SATURATED = 1020
 _STRONG_LIGHT = 100  # ambient readings: strong light gives 50 to 75, and darkness about 500
 _FLAT_IMAGE = 4  # grey levels; noise alone makes more
@@ -38,7 +35,7 @@ class _Poll(NamedTuple):
 class Checkup:
     """Problems would spoil a session. Notes are worth knowing."""
 
-    model: "ModelName"  # a hint, by `likely_model`
+    model: ModelName  # the likelier one
     emulated: bool
     bios_version: str
     protocol_version: str
@@ -71,7 +68,7 @@ def examine(robot: Khepera, *, measure_baudrate: bool = False) -> Checkup:
         by_camera = _measured_baudrate(_poll(robot, protocol.QUARTER_IMAGE), images)
         baudrate = max(by_camera, min(baudrate, robot.baudrate))
     checkup = Checkup(
-        model=likely_model(_medians(proximity)),
+        model=possible_models(_medians(proximity))[0],
         emulated=robot.emulated,
         bios_version=robot.bios_version,
         protocol_version=robot.protocol_version,
@@ -89,14 +86,6 @@ def examine(robot: Khepera, *, measure_baudrate: bool = False) -> Checkup:
     _judge_line(checkup, robot.reboots - reboots)
     _judge_sensors(checkup, _medians(images))
     return checkup
-
-
-def likely_model(proximity: Sequence[float]) -> "ModelName":
-    """A hint from the eight sensors' typical readings: a Khepera II has large offsets, and a I has none.
-
-    Even in a corner two sensors face the open. Daylight can make a I read like a II, so refuse nothing on it.
-    """
-    return "khepera2" if sorted(proximity)[1] > _KHEPERA1_BACKGROUND else "khepera1"
 
 
 def true_baudrate(robot: Khepera | Line) -> int:

@@ -8,7 +8,7 @@ from khepera import Khepera, KheperaError
 from khepera.calibration import Calibration, procedure
 from khepera.calibration.file import FORMAT
 from khepera.diagnostics.checkup import Checkup, examine, named_sensors, other_rate_advice
-from khepera.models import MODELS, ModelName
+from khepera.models import ModelName, possible_models
 from macros import Task
 
 TOLERANCE = 12  # counts; four times the noise of one reading
@@ -68,8 +68,7 @@ def _makeshift(
 
 def _compare(checkup: Checkup, given: Calibration, warn: Callable[[str], None]) -> None:
     """Things add to some readings and daylight to all, so one below the rest proves its offset wrong."""
-    in_steps = all(reading % MODELS["khepera2"].step == 0 for reading in checkup.proximity)
-    if checkup.model != given.model and (checkup.model == "khepera1" or in_steps):
+    if given.model not in possible_models(checkup.proximity):
         raise WrongRobot(
             f"this robot reads like a {checkup.model}, but its calibration is of a {given.model}. Give "
             "--calibration its own file, from `khepera calibrate`."

@@ -1,13 +1,16 @@
 """The wheels stop however their host ends. Each host here is a real process, on a real port."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from contextlib import suppress
 
 import pytest
+import serial
 
+import khepera
 from khepera import NoReply
 from khepera.safety import watchdog
 from khepera.transport.discovery import stop_robot
@@ -310,3 +313,10 @@ def test_a_frozen_application_serves_as_its_own_watchdog(host, wheels):
     )
     host("input()", beginning=frozen).kill()
     wheels.stop()
+
+
+def test_the_watchdog_needs_no_library_but_pyserial(tmp_path):
+    """The others may be installed elsewhere, as with Debian's pyserial and the user's own NumPy."""
+    for package in khepera, serial:
+        shutil.copytree(package.__path__[0], tmp_path / package.__name__)
+    subprocess.run([sys.executable, "-ES", "-c", f"import {watchdog.__name__}"], cwd=tmp_path, check=True)
