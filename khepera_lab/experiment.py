@@ -159,7 +159,7 @@ class Experiment:
                 play(trial, self.start(env, label, seeds, trial.number), env.step, learner, self.masks)
             if not self.setup(label).study.robot.vary:  # making an environment takes a fifth as long as a run
                 self._spare[threading.get_ident()] = entrant.condition, env
-            return Run(label, number, seeds, played, learner.action_values())
+            return Run(label, number, seeds, played, learner.action_values(), self.code.read_in_trials())
 
     def warm_up(self) -> None:
         """Compile the simulator and each kind of learner here, so that workers need not."""

@@ -68,6 +68,7 @@ class Run:
     seeds: Seeds
     trials: list[Trial]
     action_values: np.ndarray
+    files: dict[str, str] = field(default_factory=dict)  # by name, digests of those that its trials read
 
 
 @dataclass(frozen=True)

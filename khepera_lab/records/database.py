@@ -14,6 +14,7 @@ from khepera_lab.records.locks import require_no_other_computer
 FORMAT = 2
 FILE_NAME = "records.sqlite"
 BUSY_TIMEOUT_S = 60  # for another writer's commit
+READER_TIMEOUT_S = 3  # for a query to end
 
 _FORMAT_1 = """
 CREATE TABLE study (settings TEXT NOT NULL, simulated INTEGER NOT NULL, identity TEXT NOT NULL,
@@ -51,7 +52,7 @@ _ADDED_TABLES = [
 ]
 
 _HINTS = {
-    "SQLITE_BUSY": "another program holds it; close that, and repeat the command",
+    "SQLITE_BUSY": "a notebook or another program holds it; close that, and repeat the command",
     "SQLITE_CORRUPT": "restore the whole folder from a copy",
     "SQLITE_NOTADB": "restore the whole folder from a copy",
     "SQLITE_IOERR_LOCK": "locking does not work in this folder, so use one on a local disk",
@@ -105,6 +106,13 @@ def format_of(database: sqlite3.Connection, folder: Path) -> int:
             f"{folder / FILE_NAME} has format {found}, and this khepera-lab reads formats 1 to {FORMAT}"
         )
     return found
+
+
+def admit_readers(database: sqlite3.Connection) -> None:
+    """Change to the journal under which no reader can hold up a commit. The change itself has to be alone."""
+    database.execute(f"PRAGMA busy_timeout = {READER_TIMEOUT_S * 1000}")
+    database.execute("PRAGMA journal_mode = WAL")
+    database.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_S * 1000}")
 
 
 def create(database: sqlite3.Connection) -> None:

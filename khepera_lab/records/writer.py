@@ -120,7 +120,7 @@ def _has_tables(folder: Path) -> bool:
 def _begin(
     database: sqlite3.Connection, folder: Path, experiment: "Experiment | None", earlier: Records | None
 ) -> None:
-    database.execute("PRAGMA journal_mode = WAL")  # no reader can then hold up a commit
+    tables.admit_readers(database)
     database.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut
     database.execute("PRAGMA fullfsync = ON")  # on macOS too
     database.execute("BEGIN IMMEDIATE")
@@ -220,9 +220,12 @@ class Recorder:
         self._database.execute("UPDATE sessions SET turns = ? WHERE session = ?", (turns, session))
 
     def put_run(self, run: Run) -> None:
-        """The run's seeds and action values, without its trials."""
+        """The run's seeds, action values and files, without its trials."""
         row = run.learner, run.number, *run.seeds, run.action_values.astype("<f8").tobytes()
         self._database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
+        if run.files:  # the first digest of each stays
+            read = json.dumps({identity.READ_IN_TRIALS: run.files})
+            self._database.execute("UPDATE study SET identity = json_patch(?, identity)", (read,))
 
     def put_trials(
         self, run: Run, trials: list[Trial], session: int | None = None, started: str | None = None

@@ -62,6 +62,7 @@ class Logbook:
         return Run(label, number, seeds, history, learner.action_values()), learner
 
     def save(self, run: Run, trial: Trial, started: str, turns: float) -> None:
+        run.files = self._experiment.code.read_in_trials()
         self._recorder.put_run(run)
         self._recorder.put_trials(run, [trial], self._session, started)
         self.save_turns(turns)

@@ -19,17 +19,9 @@ if TYPE_CHECKING:
 BEHAVIOUR = 2
 
 _BEHAVIOUR, _FILES, _SETTINGS = "khepera-lab's behaviour", "files", "the learners' settings"
+READ_IN_TRIALS = "files read in trials"  # only records have these, as they are not known beforehand
 # These settings do not count, or count in another way.
-_FREE = {
-    "format",
-    "runs",
-    "call_after",
-    "task",
-    "learners",
-    "engine",
-    "robot",
-    "sweep",
-}  # or counted in another way
+_FREE = {"format", "runs", "call_after", "task", "learners", "engine", "robot", "sweep"}
 
 
 def identity_of(experiment: "Experiment") -> dict[str, Any]:
@@ -84,6 +76,8 @@ def difference(experiment: "Experiment", records: "Records", *, lasting: bool) -
     for key, value in now.items():
         if (recorded := then.get(key)) != value:
             return _in_words(key, recorded, value)
+    if changed := experiment.code.changed_among(records.identity.get(READ_IN_TRIALS, {})):
+        return f"changed: {', '.join(changed)}"
     if _algorithms(records) != _algorithms(experiment):
         return "changed: which learner has which label"
     for name in "name", "features", "macros", "masks":
@@ -95,7 +89,8 @@ def difference(experiment: "Experiment", records: "Records", *, lasting: bool) -
 def identity_after(experiment: "Experiment", records: "Records") -> dict[str, Any]:
     """The recorded identity, with what an earlier release did not record, so that it counts from now on."""
     recorded = {_BEHAVIOUR: 1} | records.identity
-    return {key: recorded.get(key, value) for key, value in experiment.identity.items()}
+    present: dict[str, Any] = experiment.identity | {READ_IN_TRIALS: {}}
+    return {key: recorded.get(key, value) for key, value in present.items()}
 
 
 def is_unchecked(experiment: "Experiment", records: "Records") -> bool:
@@ -152,6 +147,5 @@ def _fields(calibration: Any) -> dict[str, Any] | None:
 
 def _digest(values: np.ndarray) -> str:
     """Records of format 1 hold this very digest."""
-    return hashlib.sha256(f"({(values.dtype.descr, values.shape, values.tolist())!r})".encode()).hexdigest()[
-        :24
-    ]
+    description = values.dtype.descr, values.shape, values.tolist()
+    return hashlib.sha256(f"({description!r})".encode()).hexdigest()[:24]

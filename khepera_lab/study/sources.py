@@ -8,8 +8,8 @@ import functools
 import hashlib
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
@@ -36,7 +36,7 @@ class Survey:
 @contextmanager
 def watching() -> Iterator[set[Path]]:
     """A set that gains each file that Python opens for reading meanwhile."""
-    _listen()
+    listen(_tell_watcher)
     _watchers.append(opened := set[Path]())
     try:
         yield opened
@@ -44,44 +44,59 @@ def watching() -> Iterator[set[Path]]:
         _watchers.pop()
 
 
+def _tell_watcher(path: Path, writing: bool) -> None:
+    if _watchers and not writing:
+        _watchers[-1].add(path)
+
+
 @functools.cache
-def _listen() -> None:
+def listen(listener: Callable[[Path, bool], None]) -> None:
+    """From now on, tell it of each file that Python opens, and whether for writing."""
+
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and _watchers:
-            file, _, flags = arguments
-            if not isinstance(file, int) and not flags & (os.O_WRONLY | os.O_RDWR):
-                _watchers[-1].add(Path(os.fsdecode(file)).absolute())
+        if event == "open" and not isinstance(file := arguments[0], int):
+            with suppress(FileNotFoundError):  # the working folder has been deleted
+                listener(Path(os.fsdecode(file)).absolute(), bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
 
     sys.addaudithook(hear)
 
 
-def survey(named: Sequence[Path], opened: Iterable[Path]) -> Survey:
+def survey(named: Sequence[Path], opened: Collection[Path]) -> Survey:
     """From the Python files that a study names, follow every import, wherever in a file it stands.
 
     Of the `opened` files, those count that lie in or below the folder of one of the user's modules.
     """
     found, seen = Survey(), set[Path]()
     waiting = [path.absolute() for path in named]
-    opened = {_source_of(path) for path in opened}
     while waiting:
         if (path := waiting.pop()).resolve() not in seen:
             seen.add(path.resolve())
             found.files.add(path)
             waiting += _take(path, found)
         if not waiting:
-            folders = {each.parent for each in found.files if each.suffix == ".py"}
-            waiting = sorted(
-                each for each in opened if _lies_in(each, folders) and each.resolve() not in seen
-            )
+            waiting = [each for each in users_among(opened, found.files) if each.resolve() not in seen]
     return found
+
+
+def users_among(opened: Iterable[Path], files: Iterable[Path]) -> list[Path]:
+    """Those of the opened files that lie in or below the folder of a module among the user's `files`."""
+    folders = {each.parent for each in files if each.suffix == ".py"}
+    return sorted(each for each in set(map(_source_of, opened)) if _lies_in(each, folders))
+
+
+def digest_of_file(path: Path) -> str:
+    """Of what it holds; empty if it is missing."""
+    if not path.is_file():
+        return ""
+    tree = _parsed(path)
+    return _digest([ast.unparse(tree).encode(errors="backslashreplace") if tree else path.read_bytes()])
 
 
 def _take(path: Path, found: Survey) -> Iterator[Path]:
     """Enter one file's digest, and give the user's files that it imports."""
     tree = _parsed(path)
-    content = ast.unparse(tree).encode(errors="backslashreplace") if tree else path.read_bytes()
     alike = found.digests.get(path.name, "").split()  # such as the __init__.py of two packages
-    found.digests[path.name] = " ".join(sorted([*alike, _digest([content])]))
+    found.digests[path.name] = " ".join(sorted([*alike, digest_of_file(path)]))
     for name, folder in _imports(tree, path) if tree else ():
         for spec in _specs(name, folder):
             if not _is_installed(
@@ -155,9 +170,10 @@ def _lies_in(path: Path, folders: set[Path]) -> bool:
         not any(part.startswith((".", "__pycache__")) and part != ".." for part in each) for each in below
     )
     elsewhere = [*_OUR_FOLDERS, Path(os.__file__).parent]
-    return (
-        plain and path.is_file() and not _is_installed(path) and not any(map(path.is_relative_to, elsewhere))
-    )
+    ours = path.suffix == ".khepera-jit" or any(
+        map(path.is_relative_to, elsewhere)
+    )  # compiled code is cached
+    return plain and path.is_file() and not _is_installed(path) and not ours
 
 
 def _is_installed(path: Path) -> bool:

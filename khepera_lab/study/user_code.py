@@ -1,5 +1,6 @@
 """Loads the Python files that a study names."""
 
+import os
 import sys
 import traceback
 from collections.abc import Iterator
@@ -30,6 +31,9 @@ class UserCode:
         self.files: set[Path] = set()  # the named ones, and what they import or read as they load
         self.digests: dict[str, str] = {}  # of those, and of the installed packages that they import
         self._folders: set[Path] = set()  # of the named ones
+        self._surveyed: set[Path] = set()  # those of the files that have a digest
+        self._opened: dict[Path, bool] = {}  # by their code, and whether it has ever written to each
+        self._read_later: dict[Path, str] = {}
         self._forgotten: set[Path] = set()
         self._added: list[str] = []  # to sys.path
         self._modules: dict[str, ModuleType] = {}
@@ -41,6 +45,37 @@ class UserCode:
             yield
         found = sources.survey(list(self._loaded), opened)
         self.files, self.digests = self.files | found.files, found.digests
+        self._surveyed = set(self.files)
+        if self.files:
+            sources.listen(UserCode._hear)
+
+    def read_in_trials(self) -> dict[str, str]:
+        """The digest of each further file of the user's that their code has read, and has not written to.
+
+        A file is named by the way to it from the first Python file, so that they can move together.
+        """
+        read = [path for path, written in list(self._opened.items()) if not written]
+        for path in sources.users_among(set(read) - self._surveyed - set(self._read_later), self.files):
+            self._read_later[path] = sources.digest_of_file(path)
+        return {
+            Path(os.path.relpath(path, self._home)).as_posix(): digest
+            for path, digest in list(self._read_later.items())
+            if not self._opened.get(path)
+        }
+
+    def changed_among(self, digests: dict[str, str]) -> list[str]:
+        """The names of the files, from an earlier `read_in_trials`, that now hold something else."""
+        return sorted(name for name in digests if sources.digest_of_file(self._home / name) != digests[name])
+
+    @property
+    def _home(self) -> Path:
+        return next(iter(self._loaded), Path()).parent
+
+    @classmethod
+    def _hear(cls, path: Path, writing: bool) -> None:
+        callers = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+        if (code := cls._current) and code.files and not set(map(str, list(code.files))).isdisjoint(callers):
+            code._opened[path] = writing or code._opened.get(path, False)
 
     def get(self, file: str, name: str) -> Any:
         """Only while `loading`."""

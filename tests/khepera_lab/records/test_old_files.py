@@ -15,6 +15,7 @@ from khepera import Khepera
 from khepera.calibration import Calibration
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import FILE_NAME, Records, RecordsError
+from khepera_lab.records.writer import recording
 from khepera_lab.runs import run_study
 from khepera_lab.runs.folders import usual_folder
 from khepera_lab.session import run_session
@@ -148,3 +149,14 @@ def test_a_policy_a_prior_a_calibration_and_traffic_still_serve():
     robot = Khepera.playback(OLD / "traffic.jsonl")
     robot.set_speed(5, 5)
     assert robot.proximity() == (60, 68, 68, 68, 68, 68, 68, 64)
+
+
+def test_an_outside_query_on_old_records_is_named_at_once_and_costs_nothing(stored, monkeypatch):
+    monkeypatch.setattr("khepera_lab.records.database.READER_TIMEOUT_S", 0)
+    folder = stored("session")
+    before = (folder / FILE_NAME).read_bytes()
+    with closing(sqlite3.connect(folder / FILE_NAME)) as notebook:
+        (_unfinished := notebook.execute("SELECT * FROM trials")).fetchone()
+        with pytest.raises(RecordsError, match="another program holds it"), recording(folder):
+            pass
+    assert (folder / FILE_NAME).read_bytes() == before

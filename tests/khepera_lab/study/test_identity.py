@@ -10,6 +10,7 @@ from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import RecordsError
 from khepera_lab.records.writer import recording
+from khepera_lab.runs import run_study
 from khepera_lab.study import Study
 
 MINE = "import learning\nclass Mine(learning.Learner): pass\n"
@@ -113,3 +114,31 @@ def test_labels_that_read_alike_are_refused_before_anything_runs():
 def test_an_unknown_users_home_is_a_missing_file(write):
     with pytest.raises(StudyError, match=r"there is no Python file .*nouser.x\.py"):
         Experiment(Study.load(write("task: ~nouser/x.py")))
+
+
+READS_LATE = """
+import learning, pathlib
+class Mine(learning.Learner):
+    def act(self, state, mask):
+        (log := pathlib.Path(__file__).with_name("log.txt")).open("a").close()
+        log.write_text(log.read_text() + "called")
+        return int(pathlib.Path(__file__).with_name("choice.txt").read_text())
+"""
+
+
+@pytest.mark.parametrize("place", ["simulator", "workers", "port"])
+def test_a_file_that_only_trials_read_counts_unless_they_write_it(write, tmp_path, session, place):
+    settings = {"learners": [f"{write(READS_LATE, 'mine.py')}:Mine"], "trials": 1, "max_decisions": 1}
+
+    def run(runs):
+        if place == "port":
+            return session(**settings, runs=runs)
+        return run_study(
+            Experiment(Study(**settings, runs=runs)), tmp_path / "out", jobs=1 + (place == "workers")
+        )
+
+    write("0", "choice.txt")
+    run(2), run(3)
+    write("1", "choice.txt")
+    with pytest.raises(RecordsError, match=r"\(changed: choice\.txt\)"):
+        run(3)
