@@ -39,6 +39,8 @@ class Experiment:
     condition, if the study sweeps any; `setups` has them all, and `learners` every learner under each.
     """
 
+    table: TaskTable
+
     def __init__(self, study: Study, simulated: bool = True, *, recorded: bool = False) -> None:
         """`simulated` is false for a port. A `recorded` study may hold what only past releases allowed."""
         self.given, self.simulated, self.code = study, simulated, UserCode()
@@ -193,7 +195,7 @@ class Experiment:
             each.study.require_sane_size()  # with the task's own limit of decisions
         first, *others = self.setups.values()
         self.study, self.task, self.calibration = first.study, first.task, first.calibration
-        self.table: TaskTable = tabulate(first.task)
+        self.table = tabulate(first.task)
         if "task" in given.sweep and not all(first.is_of_a_kind_with(other) for other in others):
             cause = (
                 "swept tasks may differ in their code, but not in features, macros, reward or usual settings"
