@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import chardet
 import numpy as np
 import pandas as pd
 
@@ -16,6 +17,9 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 MAX_TEXT_MB, MAX_WORKBOOK_MB = 1024, 50
 HEADER_ROWS = 50  # the header is looked for this far down
 DELIMITERS = ",;\t|"
+# Left to choose among all code pages, a detector takes the Größe of a short file for Czech.
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
+UNREADABLE = "not a text file in the expected encoding; give --encoding, or save it as 'CSV UTF-8' or .xlsx"
 
 Rows = Sequence[Sequence[str]]
 
@@ -29,40 +33,43 @@ class Grid:
     names: list[str]
     first_line: str = ""
     decimal: str = "."  # the mark that the file's form suggests
+    notes: Sequence[str] = ()
 
 
-def read_grid(path: Path, expected: Iterable[str], sheet: str | None = None) -> Grid:
+def read_grid(path: Path, expected: Iterable[str], sheet: str | None, encoding: str | None) -> Grid:
     """Read a file whose header is the row with the most of the `expected` names.
 
-    That row also settles the delimiter, or the sheet of a workbook. Raises ValueError, naming the file.
+    That row also settles the delimiter, and a workbook's `sheet` if none is named. Without an `encoding`,
+    text is Unicode or Windows-1252. Raises ValueError, naming the file.
     """
     wanted, is_workbook = set(map(fold, expected)), path.suffix.lower() in WORKBOOKS
     if path.stat().st_size > (limit_mb := MAX_WORKBOOK_MB if is_workbook else MAX_TEXT_MB) << 20:
         raise ValueError(f"{path}: larger than the limit of {limit_mb} MB")
     try:
-        return _workbook(path, wanted, sheet) if is_workbook else _text(path, wanted)
-    except (csv.Error, ValueError) as error:
+        return _workbook(path, wanted, sheet) if is_workbook else _text(path, wanted, encoding)
+    except UnicodeError:
+        raise ValueError(f"{path}: {UNREADABLE}") from None
+    except (csv.Error, LookupError, ValueError) as error:
         raise ValueError(f"{path}: {str(error).split('C error: ')[-1].strip()}") from None
 
 
-def _text(path: Path, wanted: set[str]) -> Grid:
-    from bs4 import UnicodeDammit
-
-    content = path.read_bytes() or b" "
-    # Detectors that go by letter frequencies take the Genève of a short file for Czech.
-    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    if not (text := decoded.unicode_markup) or text.isspace():
+def _text(path: Path, wanted: set[str], encoding: str | None) -> Grid:
+    content = path.read_bytes()
+    codec = (
+        encoding
+        or chardet.detect(content, max_bytes=MAX_TEXT_MB << 20, include_encodings=ENCODINGS)["encoding"]
+    )
+    if not codec or "\0" in (text := content.decode(codec)):
+        raise ValueError(UNREADABLE)
+    if not text or text.isspace():
         raise ValueError("the file is empty")
-    if "\0" in text or decoded.contains_replacement_characters:
-        raise ValueError("not a text file; save it as 'CSV UTF-8', or as a workbook named .xlsx")
-    data = io.BytesIO(text.encode())
     lines = list(islice(io.StringIO(text[: 1 << 20], newline=None), HEADER_ROWS))
     marks = [mark for mark in DELIMITERS if mark in "".join(lines)] or [","]
     heads = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in marks}
     headers = {mark: _header(rows, wanted) for mark, rows in heads.items()}
     delimiter = max(marks, key=lambda mark: headers[mark][0])
     cells = pd.read_csv(
-        data,
+        io.BytesIO(text.encode()),
         sep=delimiter,
         header=None,
         names=range(max(map(len, heads[delimiter])) + 1),  # with room for a trailing delimiter
@@ -72,7 +79,10 @@ def _text(path: Path, wanted: set[str]) -> Grid:
         skipinitialspace=True,
     )
     row = headers[delimiter][1]
-    return Grid(cells.to_numpy(), row, heads[delimiter][row], lines[0], "," if delimiter == ";" else ".")
+    decimal = "," if delimiter == ";" else "."
+    guess = f"{path} is read as {codec}. If names look garbled, give its --encoding, such as cp1251."
+    notes = [guess] if not encoding and "1252" in codec else []
+    return Grid(cells.to_numpy(), row, heads[delimiter][row], lines[0], decimal, notes)
 
 
 def _workbook(path: Path, wanted: set[str], sheet: str | None) -> Grid:

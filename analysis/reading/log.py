@@ -22,7 +22,14 @@ USUAL_NAMES = {
     "run": ["run", "seed"],
     "trial": ["trial", "episode"],
     "outcome": ["outcome", "is_success"],
-    STEPS: ["time/total_timesteps", "total_timesteps", "timesteps", "global_step", "step"],
+    STEPS: [
+        *[
+            "time/total_timesteps",
+            "timesteps_total",
+            "TotalEnvInteracts",
+        ],  # Stable-Baselines3, RLlib, Spinning Up
+        *["total_timesteps", "timesteps", "global_step", "step"],
+    ],
 }
 MONITOR = {"return": "r", "length": "l"}  # what Stable-Baselines3's letters stand for
 KEYS = "learner", "run", "trial"
@@ -49,6 +56,8 @@ class Columns:
     sheet: str | None = None  # of a workbook
     wide: bool = False  # every other column is a learner; columns like `sarsa_1` need no such hint
     by_steps: bool | None = None  # compare runs step for step; by default, if they share a budget of steps
+    steps: str | None = None  # the column of a run's steps so far, which then stands in for the trial
+    encoding: str | None = None  # of text that is neither Unicode nor Windows-1252
 
     @property
     def named_measure(self) -> str | None:
@@ -57,13 +66,17 @@ class Columns:
 
 
 class Log:
-    """`table` has the file's trials, perhaps without learner or run, and its `measure` under that name."""
+    """`table` has the file's trials, perhaps without learner or run, and its `measure` under that name.
+
+    `fields` are the labels that the pattern finds in its path. Raises ValueError, naming the line at fault.
+    """
 
     def __init__(self, path: Path, columns: Columns) -> None:
         given = [getattr(columns, role) for role in (*KEYS, "decisions", "seconds", "outcome")]
+        given += filter(None, [columns.steps])
         usual = [name for names in USUAL_NAMES.values() for name in names]
         expected = [*given, *usual, *MONITOR.values(), "return", "reward", columns.measure or VALUE]
-        self._sheet = sheet = Sheet(path, expected, columns.sheet)
+        self._sheet = sheet = Sheet(path, expected, columns.sheet, columns.encoding)
         self.path, self.notes, self._columns = path, sheet.notes, columns
         self._is_monitor = all(letter in sheet for letter in "rlt")
         self.is_ours = "sensed_outcome" in sheet
@@ -72,11 +85,14 @@ class Log:
         roles = {name: key for key in KEYS[:2] if key not in fields for name in USUAL_NAMES[key]}
         self.fields = {roles.get(name, name): label for name, label in fields.items()}
         self._names = {role: name for role in [*USUAL_NAMES, "seconds"] if (name := self._find(role))}
+        if STEPS in self._names and (columns.steps or columns.by_steps):
+            self._names.pop("trial", None)
         self.measure, self.table = self._wide() if self._is_wide() else self._long()
         del self._sheet  # the text of a thousand files takes ten times the memory of their numbers
 
     def _find(self, role: str) -> str | None:
-        if (asked := getattr(self._columns, role, role)) != role:
+        asked = self._columns.steps if role == STEPS else getattr(self._columns, role)
+        if asked and asked != role:
             self._sheet.require(asked)
             return asked
         if role in self.fields:
@@ -170,7 +186,7 @@ class Log:
         }
         for name in [*(name for name in sheet.names if name.casefold().startswith(SETTING)), *factors]:
             found[setting(name)] = sheet.labels(name, optional=True)
-        blocks = [name for name in self._columns.blocks if name not in ("source", *self.fields)]
+        blocks = [name for name in self._columns.blocks if name not in ("source", "trial", *self.fields)]
         return found | {name: self._block(name) for name in blocks}
 
     def _block(self, name: str) -> pd.Categorical:
@@ -195,12 +211,15 @@ class Log:
             self._sheet.require(*absent, advice=advice)
         return table
 
-    def _others(self) -> list[str]:
+    def _others(self) -> dict[str, str]:
+        """The columns that may be runs, by label. Weights & Biases heads each `label - measure`."""
         taken = {fold(name) for name in ["", *self._names.values()]}
-        return [name for name in self._sheet.names if fold(name) not in taken]
+        names = [name for name in self._sheet.names if fold(name) not in taken]
+        suffix = f" - {self._columns.named_measure}"
+        return {name: name.removesuffix(suffix) for name in [n for n in names if n.endswith(suffix)] or names}
 
     def _is_wide(self) -> bool:
-        others, columns = self._others(), self._columns
+        others, columns = self._others().values(), self._columns
         if "learner" in self._names or (columns.named_measure or columns.decisions) in self._sheet:
             return False
         are_runs = len(others) > 1 and all(paths.split_run(name) or paths.is_run(name) for name in others)
@@ -210,20 +229,22 @@ class Log:
         sheet, names, others = self._sheet, self._names, self._others()
         sheet.require(names.get("trial") or names.get(STEPS, "trial"), advice=". Name it with --trial-column")
         measure = self._columns.named_measure or VALUE
-        sheet.leave_out_margins(others[0], list(names.values()))
+        if not others:
+            raise ValueError(f"{sheet.path}: no column is left to hold a learner's values")
+        sheet.leave_out_margins(next(iter(others)), list(names.values()))
         keys = self._keys()
         tables = []
-        for name in others:
+        for column, name in others.items():
             if "run" in names:
                 labels = {"learner": name}
             elif paths.is_run(name):
                 labels = {"run": name}
             else:
                 labels = dict(zip(KEYS, paths.split_run(name) or (name, "1"), strict=False))
-            table = pd.DataFrame(keys | labels | {measure: sheet.numbers(name, optional=True)})
+            table = pd.DataFrame(keys | labels | {measure: sheet.numbers(column, optional=True)})
             given = table[measure].notna()
             inside = given if STEPS in table else given[::-1].cummax()[::-1]  # a short run ends in blanks
-            sheet.note((inside & ~given).to_numpy(), f"for having no {name}")
+            sheet.note((inside & ~given).to_numpy(), f"for having no {column}")
             tables.append(table[inside])
         return measure, pd.concat(tables, ignore_index=True)
 

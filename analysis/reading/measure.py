@@ -7,8 +7,22 @@ from dataclasses import dataclass
 import pandas as pd
 
 VALUE = "value"  # the measure's column while an analysis is under way, whatever its own name
-GAINS = {"return", "returns", "reward", "rewards", "rew", "fitness", "success", "successes", "accuracy"}
+GAINS = {
+    "return",
+    "returns",
+    "reward",
+    "rewards",
+    "rew",
+    "ret",
+    "fitness",
+    "success",
+    "successes",
+    "accuracy",
+}
 COSTS = {"decisions", "ticks", "cost", "costs", "loss", "regret", "error", "errors", "collisions"}
+RETURN = (
+    r"r|rollout/ep_rew_mean|episode_reward_mean|AverageEpRet|((episod(e|ic)|total)[ _]?)?(return|reward)s?"
+)
 # Steps, length and time are absent on purpose: few are good in a maze, and many are good under a pole.
 WHOLE_NAMES = {"r": True, "seconds": False}
 # Beside these words even a known one may point either way, as in `steps_to_success` or `negative_reward`.
@@ -72,7 +86,7 @@ def usual_direction(name: str) -> bool | None:
 def usual_measure(columns: Iterable[str]) -> str | None:
     """The column to measure when none is named: `decisions`, or else the only return or reward."""
     columns = list(columns)
-    for wanted in r"decisions", r"r|rollout/ep_rew_mean|((episod(e|ic)|total)[ _]?)?(return|reward)s?":
+    for wanted in "decisions", RETURN:
         if found := [name for name in columns if re.fullmatch(wanted, name, re.IGNORECASE)]:
             return found[0] if len(found) == 1 else None
     return None

@@ -11,7 +11,8 @@ from analysis.reading.labels import tidy
 FIELD = r"\{([^{}/]+)\}"
 RUN = r"(?:seed|run|rep|s|r)?[-_= ]?(\d+)"
 LEARNER_AND_RUN = re.compile(rf"(.+?)(?:[-_. ]+{RUN}|(?:seed|run)[-_= ]?(\d+))", re.IGNORECASE)
-IN_A_FOLDER = "trials.csv", "**/*monitor.csv", "**/progress.csv", "**/*.csv"  # the first that is there
+# Of a folder, the first of these that it has.
+IN_A_FOLDER = "trials.csv", "**/*monitor.csv", "**/progress.csv", "**/*.csv", "**/progress.txt"
 ADVICE = "say where they stand, as in --pattern 'logs/{learner}/{run}.csv'"
 
 

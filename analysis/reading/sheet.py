@@ -18,13 +18,14 @@ class Sheet:
     """The cells under the header of a CSV file or workbook. `notes` name the rows that were left out.
 
     The header is the row with the most of the `expected` names, and `name` chooses a workbook's sheet.
+    `lines` holds each row's line in the file, and every ValueError names the file and the line.
     """
 
-    def __init__(self, path: Path, expected: Iterable[str], name: str | None = None) -> None:
-        grid = read_grid(path, expected, name)
+    def __init__(self, path: Path, expected: Iterable[str], name: str | None, encoding: str | None) -> None:
+        grid = read_grid(path, expected, name, encoding)
         self.path, self.first_line, self._decimal = path, grid.first_line, grid.decimal
         self.names = [tidy(name) for name in grid.names]
-        self.notes: list[str] = []
+        self.notes = list(grid.notes)
         self._header_line = grid.header + 1
         self._cells = grid.cells[grid.header + 1 :]
         self.lines = np.arange(len(self._cells)) + self._header_line + 1
@@ -95,9 +96,10 @@ class Sheet:
         if not optional:
             self._refuse(column, texts, texts == "", "is empty")
         self._refuse(column, texts, texts.str.contains(r"[\x00-\x1f\x7f]"), "holds a control character")
-        spelling = texts if exact else texts.map(spellings(texts, self._decimal))
+        commonest_first = texts.iloc[np.argsort(-np.bincount(codes), kind="stable")]
+        spelling = texts if exact else texts.map(spellings(commonest_first, self._decimal))
         is_code = texts.str.fullmatch(r"[^\W\d]{1,2}")  # Aa and AA may well be two genotypes
-        problem = "differs from an earlier label only in letter case: spell them alike, or further apart"
+        problem = "differs from another label only in letter case: spell them alike, or further apart"
         self._refuse(column, texts, is_code & (spelling != texts), problem)
         if merged := [f"{a} as {b}" for a, b in zip(texts, spelling, strict=True) if fold(a) != fold(b)]:
             self.notes.append(f"In {column} of {self.path}, the same level is read: {listing(merged)}.")
@@ -164,14 +166,19 @@ class Sheet:
 
 
 def read_table(
-    path: str | Path, response: str, factors: Sequence[str], sheet: str | None = None
+    path: str | Path,
+    response: str,
+    factors: Sequence[str],
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """The `response` column of a tidy CSV file or workbook as numbers, and the `factors` as categories.
 
     Rows that hold no observation are left out, and named in the list `attrs["notes"]`. The index is the line
-    in the file. `sheet` chooses among a workbook's sheets. Raises ValueError, naming the line at fault.
+    in the file. `sheet` chooses among a workbook's sheets, and `encoding` is needed for text that is neither
+    Unicode nor Windows-1252. Raises ValueError, naming the line at fault.
     """
-    file = Sheet(Path(path), [response, *factors], sheet)
+    file = Sheet(Path(path), [response, *factors], sheet, encoding)
     file.require(response, *factors)
     file.leave_out_margins(response, factors)
     file.leave_out(np.isnan(file.numbers(response, optional=True)), f"for having no {response}")

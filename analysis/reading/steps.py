@@ -1,25 +1,69 @@
-"""Runs that were given a number of environment steps, and not of episodes.
+"""Lines runs up, so that a trial stands for the same experience in each.
 
-Their hundredth episodes come after very different amounts of experience, and how many episodes fit into a
-run depends on how well it went. So they are compared step for step, as their own field plots them.
+Runs that were given a number of environment steps reach their hundredth episode after very different amounts
+of experience, and how many episodes they hold depends on how well they went. So they are compared step for
+step, as their own field plots them.
 """
 
 import numpy as np
 import pandas as pd
 
 STEPS = "steps taken"  # the column of each run's steps so far
+ROW = "row of the log"
 MAX_SPANS = 100
 NEARLY_FULL = 0.9  # a run this close to the typical length lacks only its last, unlogged episode
 
 
-def share_a_budget(trials: pd.DataFrame) -> bool:
-    """Whether the runs, numbered by `unit`, are much more alike in their steps than in their rows."""
+def lined_up(trials: pd.DataFrame, measure: str, by_steps: bool | None, notes: list[str]) -> pd.DataFrame:
+    """The rows of runs, which `unit` numbers, with a `trial` that means the same in all of them.
+
+    `by_steps` chooses between spans of steps and rows; None leaves it to the data. Where a trial is more than
+    an episode, `attrs["trial"]` says what it is. Raises ValueError if the logs are of different kinds.
+    """
+    if any(trials[name].isna().any() for name in ("trial", STEPS, "ended") if name in trials):
+        raise ValueError("the logs count their trials in different ways, so they cannot be lined up")
+    if by_steps and STEPS not in trials and "ended" not in trials:
+        raise ValueError("--by-steps needs monitor files, or a --steps-column")
+    if "trial" in trials:
+        return _by_number(trials, measure, notes)
+    if "ended" in trials:  # the monitors of parallel environments interleave
+        trials = trials.sort_values(["unit", "ended"], kind="stable")
+        trials[STEPS] = trials.groupby("unit")["length"].cumsum()
+        trials = trials.drop(columns=[name for name in ("ended", "length") if name != measure])
+        by_steps = _share_a_budget(trials) if by_steps is None else by_steps
+    elif STEPS in trials:
+        trials = trials.sort_values(["unit", STEPS], kind="stable")
+        trials.attrs["trial"] = ROW
+        in_step = trials.groupby(trials.groupby("unit").cumcount())[STEPS].nunique().max() == 1
+        by_steps = not in_step if by_steps is None else by_steps
+    if by_steps:
+        return _in_spans(trials, measure, "step", notes)
+    trials["trial"] = trials.groupby("unit").cumcount() + 1
+    return trials.drop(columns=STEPS, errors="ignore").reset_index(drop=True)
+
+
+def _by_number(trials: pd.DataFrame, measure: str, notes: list[str]) -> pd.DataFrame:
+    """A run that logs every tenth episode has learnt ten times as long, row for row, as one that logs all."""
+    ordered = trials[["unit", "trial"]].sort_values(["unit", "trial"])
+    gaps = ordered["trial"].diff()[ordered["unit"].duplicated()]
+    strides = gaps[gaps > 0].groupby(ordered["unit"]).quantile(0.5, interpolation="lower")
+    if strides.nunique() > 1:
+        return _in_spans(
+            trials.loc[ordered.index].rename(columns={"trial": STEPS}), measure, "episode", notes
+        )
+    if (strides != 1).any():
+        trials.attrs["trial"] = ROW
+    return trials
+
+
+def _share_a_budget(trials: pd.DataFrame) -> bool:
+    """Whether the runs are much more alike in their steps than in their rows."""
     runs = trials.groupby("unit")
     return _spread(runs[STEPS].max()) < _spread(runs.size()) / 2
 
 
-def in_spans(trials: pd.DataFrame, measure: str) -> tuple[pd.DataFrame, float]:
-    """A trial for each equal span of a run's steps, and the steps in a span.
+def _in_spans(trials: pd.DataFrame, measure: str, step: str, notes: list[str]) -> pd.DataFrame:
+    """A trial for each equal span of a run's steps; `step` is the word for one.
 
     A span has the mean of the rows that end in it, or else the value of the one that was under way.
     """
@@ -33,7 +77,10 @@ def in_spans(trials: pd.DataFrame, measure: str) -> tuple[pd.DataFrame, float]:
     values = means.fillna(firsts.bfill(axis=1)).iloc[:, :spans].stack().dropna().rename(measure).reset_index()
     per_row = [STEPS, measure, "outcome", "seconds", "true_success"]
     labels = trials.drop_duplicates("unit").set_index("unit").drop(columns=per_row, errors="ignore")
-    return values.join(labels, on="unit"), budget / spans
+    table = values.join(labels, on="unit").reset_index(drop=True)
+    table.attrs["trial"] = span = f"span of {budget / spans:,.0f} {step}s"
+    notes.append(f"The runs are compared {step} for {step}: a trial is a {span}.")
+    return table
 
 
 def _spread(sizes: pd.Series) -> float:

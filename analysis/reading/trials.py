@@ -9,7 +9,7 @@ import pandas as pd
 from analysis.reading import paths
 from analysis.reading.labels import listing, spellings
 from analysis.reading.log import SETTING, Columns, Log, setting
-from analysis.reading.steps import STEPS, in_spans, share_a_budget
+from analysis.reading.steps import lined_up
 
 __all__ = ["SETTING", "Columns", "combined", "read_trials"]
 
@@ -37,7 +37,10 @@ def read_trials(*sources: str | Path, columns: Columns | None = None) -> pd.Data
         notes.append(f"Left out, for holding no trial: {listing(empty)}.")
     measure = agreed_measure({str(log.path): log.measure for log in logs})
     tables = [log.table.assign(**own) for log, own in zip(logs, labels, strict=True) if len(log.table)]
-    trials = _in_order(_joined(tables), measure, columns.by_steps, notes)
+    trials = _joined(tables)
+    keys = ["source", "learner", "run", *(name for name in trials if name.startswith(SETTING))]
+    trials["unit"] = trials.groupby(keys, observed=True, sort=False, dropna=False).ngroup()
+    trials = lined_up(trials, measure, columns.by_steps, notes).drop(columns="unit")
     trials = _without_blanks(trials, measure)
     trials.attrs |= {"measure": measure, "notes": [*notes, *_environments(logs, columns)]}
     return trials
@@ -121,36 +124,6 @@ def _only_run(log: Log) -> tuple[str, str] | None:
         return None
     runs = log.table[["learner", "run"]].drop_duplicates()
     return tuple(runs.iloc[0]) if len(runs) == 1 else None
-
-
-def _in_order(trials: pd.DataFrame, measure: str, by_steps: bool | None, notes: list[str]) -> pd.DataFrame:
-    """Number the trials of logs that do not, by episode or by span of steps."""
-    if "trial" in trials:
-        if trials["trial"].isna().any():
-            raise ValueError("only some of the logs number their trials, so they cannot be lined up")
-        if by_steps:
-            raise ValueError("--by-steps needs monitor files, or a column of steps in place of the trial")
-        return trials
-    keys = ["source", "learner", "run", *(name for name in trials if name.startswith(SETTING))]
-    trials["unit"] = trials.groupby(keys, observed=True, sort=False, dropna=False).ngroup()
-    if "ended" in trials:  # the monitors of parallel environments interleave
-        trials = trials.sort_values(["unit", "ended"], kind="stable")
-        trials[STEPS] = trials.groupby("unit")["length"].cumsum()
-        trials = trials.drop(columns=[name for name in ("ended", "length") if name != measure])
-    elif STEPS in trials:
-        trials = trials.sort_values(["unit", STEPS], kind="stable")
-        in_step = trials.groupby(trials.groupby("unit").cumcount())[STEPS].nunique().max() == 1
-        trials.attrs["trial"] = "row of the log"
-        by_steps = not in_step if by_steps is None else by_steps
-    if STEPS in trials and trials[STEPS].isna().any():
-        raise ValueError("the logs are of different kinds, so they cannot be lined up")
-    if STEPS in trials and (share_a_budget(trials) if by_steps is None else by_steps):
-        trials, span = in_spans(trials, measure)
-        notes.append(f"The runs are compared step for step: a trial is a span of {span:,.0f} steps.")
-        trials.attrs["trial"] = f"span of {span:,.0f} steps"
-    else:
-        trials["trial"] = trials.groupby("unit").cumcount() + 1
-    return trials.drop(columns=["unit", STEPS], errors="ignore").reset_index(drop=True)
 
 
 def _without_blanks(trials: pd.DataFrame, measure: str) -> pd.DataFrame:

@@ -129,5 +129,7 @@ def _reaches(errors: pd.Series, counts: Any, skews: pd.Series, bad_side: int) ->
 
 
 def possible(ends: pd.DataFrame, runs: Runs) -> pd.DataFrame:
-    """An interval of a count or a time stops at zero."""
+    """An interval of a count or a time stops at zero, and that of a share of successes also at one."""
+    if runs.trials[VALUE].isin([0, 1]).all() and not runs.is_a_cost:
+        return ends.clip(0, 1)
     return ends.clip(lower=0) if runs.trials[VALUE].min() >= 0 and runs.is_a_cost else ends

@@ -19,6 +19,9 @@ def _repeatable(flag: str, metavar: str, help: str) -> Any:
 
 
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, if a workbook has several.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Such as cp1251.  [default: Unicode, or else Windows-1252]")
+]
 
 
 def analyze(
@@ -55,8 +58,10 @@ def analyze(
     decisions_column: Annotated[str, _column("the decisions that a trial took")] = "decisions",
     seconds_column: Annotated[str, _column("robot time")] = "seconds",
     outcome_column: Annotated[str, _column("outcomes")] = "outcome",
+    steps_column: Annotated[str | None, _column("a run's steps so far")] = None,
     wide: Annotated[bool, Option("--wide", help="Each remaining column of the log is a learner.")] = False,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     by_steps: Annotated[
         bool | None,
         Option(
@@ -74,10 +79,12 @@ def analyze(
     names = learner_column, run_column, trial_column, decisions_column, seconds_column, outcome_column
     if higher_is_better and decisions_column != "decisions":
         measure = measure or decisions_column
-    layout = {"measure": measure, "pattern": pattern, "sheet": sheet, "wide": wide, "by_steps": by_steps}
+    columns = Columns(
+        *names, factors, blocks, measure, pattern, sheet, wide, by_steps, steps_column, encoding
+    )
     summary = report.summarise(
         sources or [],
-        Columns(*names, factors=factors, blocks=blocks, **layout),  # type: ignore[arg-type]
+        columns,
         higher_is_better=higher_is_better,
         families={tidy(n): "model-based" for n in based} | {tidy(n): "model-free" for n in free},
         control=control and tidy(control),
@@ -104,6 +111,7 @@ def anova(
     subject: Annotated[str | None, Option(metavar="COLUMN", help="Who is measured repeatedly.")] = None,
     ss_type: Annotated[int, Option("--type", min=2, max=3, help="Of the sums of squares.")] = 2,
     sheet: Sheet = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """One-way, factorial, repeated-measures or mixed ANOVA of any tidy table."""
@@ -116,7 +124,8 @@ def anova(
         raise ValueError(f"put --factor or --within before {more_factors[0]}")
     if not (factors := [*factors, *(more_factors or [])]) and not within:  # as in `--factor a b`
         raise ValueError("name a factor with --factor, or with --within and --subject")
-    table = analysis.read_table(file, response, [*factors, *blocks, *within, *filter(None, [subject])], sheet)
+    labels = [*factors, *blocks, *within, *filter(None, [subject])]
+    table = analysis.read_table(file, response, labels, sheet, encoding)
     notes = table.attrs.pop("notes")
     design: dict[str, Any] = {"ss_type": ss_type, "blocks": blocks}
     try:

@@ -45,6 +45,26 @@ def test_accents_survive_each_encoding_that_excel_writes(saved, encoding):
     assert table.to_dict("list") == {"lieu": ["Genève", "Málaga"], "Größe": [1.5, 2]}
 
 
+@pytest.mark.parametrize(("encoding", "label"), [("cp1251", "опыт"), ("cp1250", "Łódź"), ("gbk", "对照")])
+def test_another_code_page_is_remarked_on_and_can_be_named(saved, khepera, encoding, label):
+    path = saved(f"g;y\n{label};1\n{label};2\nb;3\nb;5\n".encode(encoding))
+    command = "anova", path, "--response", "y", "--factor", "g"
+    assert "--encoding" in khepera(*command)
+    said = khepera(*command, "--encoding", encoding)
+    assert label in said and "--encoding" not in said
+
+
+@pytest.mark.parametrize(("encoding", "message"), [("utf-8", "give --encoding"), ("rus", "unknown encoding")])
+def test_a_wrong_encoding_is_refused(saved, encoding, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(saved("g,y\nопыт,1\n".encode("cp1251")), "y", ["g"], encoding=encoding)
+
+
+def test_an_accent_far_down_a_long_file_is_read(saved):
+    path = saved(("g,y\n" + "a,1\n" * 60_000 + "é,2\n").encode("cp1252"))
+    assert read_table(path, "y", ["g"])["g"].iloc[-1] == "é"
+
+
 def test_accents_mean_the_same_however_they_are_composed(saved):
     text = unicodedata.normalize("NFD", "clé,y\né,1\n") + "é,2\n"
     assert read_table(saved(text), "y", ["clé"])["clé"].tolist() == ["é", "é"]
@@ -109,7 +129,7 @@ def test_levels_that_are_called_like_summaries_stay(saved, levels):
         ("group,y\na,1\nb,1e999\n", "line 3: y '1e999' is not a finite number"),
         ("group,y\na,one\na,2\n", "line 2: y 'one' is not a finite number"),
         ("group,y\na,1\n,2\n", "line 3: group is empty"),
-        ("group,y\nAa,1\nAA,2\n", "line 3: group 'AA' differs from an earlier label only in letter case"),
+        ("group,y\nAa,1\nAA,2\n", "line 3: group 'AA' differs from another label only in letter case"),
         ("group,y,y\na,1,2\n", "2 columns are named 'y'"),
         ("Title\nkind,y\na,1\n", "no column named 'group'; line 2 has: kind, y"),
         ("group,y\n", "no rows below the header"),

@@ -205,3 +205,50 @@ def test_columns_are_learners_only_when_that_is_said(save):
         read_trials(path, columns=Columns(measure="return"))
     trials = read_trials(path, columns=Columns(measure="return", wide=True))
     assert rows(trials, "learner", "run", "return") == [["ppo", "4", 5], ["dqn", "4", 6]]
+
+
+def test_runs_that_log_at_different_intervals_are_lined_up_by_their_numbers(save):
+    episodes = {"all": range(1, 41), "tenth": range(10, 41, 10)}
+    text = "".join(f"{name},1,{e},{(e + 9) // 10}\n" for name, own in episodes.items() for e in own)
+    trials = read_trials(save("a.csv", "agent,seed,episode,return\n" + text))
+    assert rows(trials, "trial", "return") == 2 * [[1, 1], [2, 2], [3, 3], [4, 4]]
+    assert trials.attrs["trial"] == "span of 10 episodes"
+
+
+def test_every_tenth_episode_adds_up_to_no_regret(save):
+    text = "".join(f"{name},{r},{e},{e + r}\n" for name in "ab" for r in (1, 2) for e in (10, 20, 30))
+    result = analyze(read_trials(save("a.csv", "agent,seed,episode,return\n" + text)), control="a")
+    assert result.regret.empty and "wasted_return" not in result.learners
+
+
+@pytest.mark.parametrize(
+    ("file", "header", "columns"),
+    [
+        ("progress.csv", "training_iteration,timesteps_total,episode_reward_mean", Columns()),  # RLlib
+        ("progress.txt", "Epoch,TotalEnvInteracts,AverageEpRet", Columns()),  # Spinning Up
+        ("log.csv", "episode,frames,return", Columns(steps="frames")),
+        ("log.csv", "episode,global_step,return", Columns(by_steps=True)),
+    ],
+)
+def test_other_loggers_runs_are_compared_step_for_step(save, file, header, columns):
+    save(f"logs/a/a_s0/{file}", f"{header}\n1,50,1\n2,100,3\n3,150,5\n4,200,7\n")
+    save(f"logs/b/b_s0/{file}", f"{header}\n1,100,2\n2,200,6\n")
+    trials = read_trials("logs", columns=columns)
+    assert rows(trials, "learner", trials.attrs["measure"]) == [["a", 2], ["a", 6], ["b", 2], ["b", 6]]
+
+
+def test_an_export_of_weights_and_biases_gives_one_run_for_each_column_of_the_measure(save):
+    text = "Step,q_1 - return,q_1 - return__MIN,q_1 - loss,q_2 - return\n10,1,0,9,3\n20,2,0,9,4\n"
+    trials = read_trials(save("a.csv", text), columns=Columns(measure="return"))
+    assert rows(trials, "run", "return") == [["1", 1], ["1", 2], ["2", 3], ["2", 4]]
+
+
+def test_a_slip_in_the_first_row_does_not_rename_the_control(save):
+    text = "learner,run,trial,decisions\nhandcrafted.,1,1,5\nhandcrafted,1,2,5\nhandcrafted,1,3,5\nq,1,1,9\n"
+    assert analyze(read_trials(save("a.csv", text))).control == "handcrafted"
+
+
+def test_the_interval_of_a_share_of_successes_stays_between_zero_and_one(save):
+    text = "agent,seed,episode,success\nq,1,1,True\nq,2,1,False\nq,3,1,True\n"
+    result = analyze(read_trials(save("a.csv", text), columns=Columns(measure="success")))
+    assert result.learners.loc["q", ["low", "high"]].tolist() == [0, 1]
