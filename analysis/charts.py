@@ -95,13 +95,13 @@ class HeatMap:
 Chart = Curves | Rows | HeatMap
 
 
-def charts(analysis: Analysis, trial: str = "trial") -> dict[str, Chart]:
-    """The charts that the analysis has data for, by name. `trial` is the label of the axis of time."""
+def charts(analysis: Analysis) -> dict[str, Chart]:
+    """The charts that the analysis has data for, by name."""
     found: dict[str, Chart] = {}
     if len(analysis.regret):
-        found["regret"] = _regret(analysis, trial)
+        found["regret"] = _regret(analysis)
     if len(analysis.curves):
-        found["curves"] = _learning_curves(analysis, trial)
+        found["curves"] = _learning_curves(analysis)
     if analysis.runs["complete"].any() and analysis.learners["runs"].max() > 1:
         found["runs"] = _runs(analysis)
     if len(analysis.equivalence):
@@ -162,7 +162,7 @@ def _control(analysis: Analysis) -> str:
     return "the control" if len(set(analysis.controls.values())) > 1 else str(analysis.control)
 
 
-def _regret(analysis: Analysis, trial: str) -> Curves:
+def _regret(analysis: Analysis) -> Curves:
     measure, control = analysis.measure, _control(analysis)
     lost = f"{measure.name} {'short of' if measure.higher_is_better else 'beyond'} {control}"
     lines = [replace(line, control=control) for line in _lines(analysis, analysis.regret, "regret")]
@@ -171,14 +171,14 @@ def _regret(analysis: Analysis, trial: str) -> Curves:
         f"Cumulative regret: the total {lost} so far, in the mean run. Lower is better, and a curve turns "
         f"flat once the learner does as well as {control}.{_off_the_scale(analysis)}"
     )
-    return Curves(caption, trial, f"total {lost}", [*lines, zero])
+    return Curves(caption, analysis.trial, f"total {lost}", [*lines, zero])
 
 
-def _learning_curves(analysis: Analysis, trial: str) -> Curves:
+def _learning_curves(analysis: Analysis) -> Curves:
     measure = analysis.measure
     caption = f"Learning curves: mean {measure.name} in blocks of trials; {measure.direction}."
     lines = _lines(analysis, analysis.curves, measure.name)
-    return Curves(caption + _off_the_scale(analysis), trial, measure.name, lines)
+    return Curves(caption + _off_the_scale(analysis), analysis.trial, measure.name, lines)
 
 
 def _rows(
@@ -246,16 +246,23 @@ def _marginal_means(analysis: Analysis) -> Rows:
 
 
 def _pairs_of_factors(analysis: Analysis) -> Iterator[tuple[str, pd.DataFrame, list[str], list[str]]]:
-    """Of each pair in a sweep: among whom, the cells' means, and the levels of lines and of the x axis."""
+    """Of each pair in a sweep: among whom, the cells' means, and the levels of lines and of the x axis.
+
+    The factors with the clearest effects come first, and those of the control alone last.
+    """
     name, runs = analysis.measure.name, analysis.runs
     runs = runs[runs["complete"] & (runs["algorithm"].str.casefold() != "random")]
     settings = [column for column in runs if column.startswith(SETTING)]
-    for sweep in sweeps(runs.assign(**{VALUE: runs[name]}), settings, [], []):
+    found = sweeps(runs.assign(**{VALUE: runs[name]}), settings, analysis.blocks, [])
+    for sweep in sorted(found, key=lambda each: each.runs["learner"].isin(analysis.controls.values()).all()):
+        clearest = sorted(
+            sweep.factors, key=lambda f: sweep.terms["p_robust"].get(f.removeprefix(SETTING), 1)
+        )
         kinds = sweep.runs.drop_duplicates("learner")[["learner", *sweep.factors]]
         kinds = kinds.join(
             analysis.learners[[name, "low", "high"]].rename(columns={name: VALUE}), on="learner"
         )
-        for pair in sorted(combinations(sweep.factors, 2), key=lambda pair: "algorithm" in pair):
+        for pair in sorted(combinations(clearest, 2), key=lambda pair: "algorithm" in pair):
             factors = sorted(pair, key=lambda factor: (factor != "algorithm", kinds[factor].nunique()))
             by_cell = kinds.groupby(factors)
             cells = by_cell[[VALUE, "low", "high"]].mean()

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -20,7 +21,6 @@ from analysis.charts import COLOURS, Chart, Curves, HeatMap, Line, Rows, charts
 from analysis.study import Analysis
 
 DASHES = {"solid": "-", "dash": (0, (5, 1.5)), "dashdot": (0, (5, 1.5, 1, 1.5)), "dot": ":"}
-MAX_PANELS = 40
 MAX_NUMBERED_CELLS = 150
 WIDTH_INCHES = 7.16  # both columns of an IEEE paper
 FONT = "DejaVu Sans"  # which comes with Matplotlib
@@ -45,9 +45,13 @@ class PaperFigure(Figure):
             super().savefig(*arguments, **options)
 
 
-def figures(analysis: Analysis, trial: str = "trial") -> dict[str, Figure]:
-    """The Matplotlib figures that the analysis has data for, by name. `trial` labels the axis of time."""
-    return {name: draw(chart) for name, chart in charts(analysis, trial).items()}
+def figures(analysis: Analysis) -> dict[str, Figure]:
+    """The Matplotlib figures that the analysis has data for, by name.
+
+    The names are `regret`, `curves`, `runs` and `equivalence`; a sweep adds `marginal_means`, `interaction`
+    and `heat_map`, and `interaction_2` and so on for further pairs of factors.
+    """
+    return {name: draw(chart) for name, chart in charts(analysis).items()}
 
 
 def draw(chart: Chart) -> Figure:
@@ -65,7 +69,9 @@ def draw(chart: Chart) -> Figure:
 def render(figure: Figure, suffix: str) -> bytes:
     """The figure as an `svg` or `pdf` file, the same bytes every time."""
     file = io.BytesIO()
-    figure.savefig(file, format=suffix, metadata={"Date" if suffix == "svg" else "CreationDate": None})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # `draw` has said once which font is missing
+        figure.savefig(file, format=suffix, metadata={"Date" if suffix == "svg" else "CreationDate": None})
     return file.getvalue()
 
 
@@ -101,7 +107,7 @@ def _figure(height_inches: float) -> Figure:
 def _curves(chart: Curves) -> Figure:
     """All in one plot while the colours last; else a small plot for each line, beside the control."""
     controls = {line.control for line in chart.lines}
-    others = [line for line in chart.lines if line.name not in controls and not line.is_aside][:MAX_PANELS]
+    others = [line for line in chart.lines if line.name not in controls and not line.is_aside]
     panels = [others] if len(others) <= len(COLOURS) else [[line] for line in others]
     columns = min(len(panels), 4)
     rows = -(-len(panels) // columns)
@@ -141,9 +147,10 @@ def _line(axes: Axes, line: Line, at_levels: bool, with_intervals: bool) -> Any:
 
 
 def _rows(chart: Rows) -> Figure:
-    figure, rows = _figure(0.8 + 0.26 * len(chart.labels)), np.arange(len(chart.labels))
+    labels, rows = [fill(name, 44) for name in chart.labels], np.arange(len(chart.labels))
+    figure = _figure(0.8 + (0.26 + 0.12 * max(name.count("\n") for name in labels)) * len(labels))
     axes = figure.subplots()
-    axes.set_yticks(rows, [name if len(name) < 60 else f"{name[:28]}…{name[-28:]}" for name in chart.labels])
+    axes.set_yticks(rows, labels)
     axes.set(xlim=chart.span, ylim=(len(rows) - 0.5, -0.5), xlabel=chart.x_label, axisbelow=True)
     axes.grid(axis="x", color="0.9")
     if chart.margin:

@@ -38,6 +38,7 @@ class Analysis:
     controls: dict[str, str] = field(default_factory=dict)  # by learner: the control under its conditions
     paired: bool = False  # whether runs were compared within rounds
     departures: bool = False  # whether final levels were compared after first departures
+    trial: str = "trial"  # what one is, such as a span of 1,000 steps
     regret: pd.DataFrame = field(default_factory=pd.DataFrame)
     one_way: pd.DataFrame = field(default_factory=pd.DataFrame)
     blocked: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -115,7 +116,7 @@ def analyze(
         result.regret = regret_table(runs, controls, result.paired)
     _test(result, runs, departures, textbook)
     if "trial" in trials.attrs:  # each stands for several episodes, so that their sum is no run's total
-        result.regret = pd.DataFrame()
+        result.trial, result.regret = trials.attrs["trial"], pd.DataFrame()
         result.learners = result.learners.drop(columns=result.learners.filter(like="wasted_"))
     unused = [name for name in ("round", "condition", "robot", "release") if not table[name].any()]
     result.runs = table.drop(columns=[name for name in unused if name not in blocks])

@@ -1,6 +1,7 @@
 """Result tables for other eyes and other programs: as text cells, JSON, CSV and LaTeX."""
 
 import unicodedata
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from analysis.verdicts import format_p, verdict
 SHARES = {"success", "true_success", "unseen", "improvement", "improvement_low", "improvement_high"}
 COUNTS = {"runs", "trials", "timeouts", "more_runs", "trials_to_level", "wasted_decisions", "count"}
 TENTHS = {"wasted_minutes", "more_robot_hours"}
+HEADING_WIDTH, LONG_TEXT = 8, 24  # letters, beyond which LaTeX wraps them
 HEADINGS = {
     "sum_sq": "sum of squares",
     "df_error": "error df",
@@ -114,14 +116,28 @@ def _as_text(cell: object) -> object:
 
 
 def as_latex(table: pd.DataFrame, measure: str = "") -> str:
-    """A `tabular` of `as_text`, for the booktabs package."""
+    """A `tabular` of `as_text`, for the booktabs package. Headings and long texts wrap, to fit a page."""
     text = as_text(table, measure)
-    header, *rows = (
-        " & ".join(cell.translate(LATEX) for cell in row) + r" \\" for row in [text, *text.to_numpy()]
-    )
-    columns = "".join("r" if numeric else "l" for numeric in numeric_columns(text))
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    numeric = numeric_columns(text)
+    columns = [
+        _latex_column(name, cells, is_numeric)
+        for (name, cells), is_numeric in zip(text.items(), numeric, strict=True)
+    ]
+    header, *rows = (" & ".join(row) + r" \\" for row in zip(*columns, strict=True))
+    alignment = "".join("r" if is_numeric else "l" for is_numeric in numeric)
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _latex_column(name: str, texts: pd.Series, is_numeric: bool) -> list[str]:
+    cells = [(text.replace("-", "−") if is_numeric else text).translate(LATEX) for text in texts]
+    if texts.str.len().max() > LONG_TEXT:
+        cells = [rf"\parbox[t]{{11em}}{{\raggedright {cell}\strut}}" for cell in cells]
+    lines = wrap(name, HEADING_WIDTH, break_long_words=False)
+    heading = r"\\".join(line.translate(LATEX) for line in lines)
+    if len(lines) > 1:
+        heading = rf"\begin{{tabular}}[b]{{@{{}}{'r' if is_numeric else 'l'}@{{}}}}{heading}\end{{tabular}}"
+    return [heading, *cells]
 
 
 def numeric_columns(text: pd.DataFrame) -> list[bool]:

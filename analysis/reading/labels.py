@@ -15,11 +15,11 @@ SUMMARY = re.compile(rf"((grand|overall) )?({AVERAGES})([.:]| [(±].*| of .*)?|.
 STATISTIC = re.compile(r"(sum|median|min|max|minimum|maximum|n|count|se|var|variance|overall)[.:]?")
 
 
-def listing(names: Iterable[str], total: int | None = None) -> str:
-    """`a, b and c`, or the first few and how many more."""
+def listing(names: Iterable[str], total: int | None = None, most: int | None = NAMED) -> str:
+    """`a, b and c`; or the `most` that may be named, and how many more there are of the `total`."""
     names = list(names)
-    if more := (total or len(names)) - len(names[:NAMED]):
-        names = [*names[:NAMED], f"{more} more"]
+    if more := (total or len(names)) - len(names[:most]):
+        names = [*names[:most], f"{more} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 

@@ -13,6 +13,7 @@ MAX_LEARNERS = 200
 LAST_SHARE = 0.2  # of the trials, over which a learner's final level is measured
 MEASURED = ("trial", "decisions", "reward", "ticks", "seconds", "outcome", "true_success")
 LABELS = ("algorithm", "family", "round", "condition", "robot", "release")  # of a run, and optional
+FAILING_EARLY = "Failing early is no gain"
 TELLING_TRIALS = 10  # two varying runs that agree on this many trials are no coincidence
 
 
@@ -133,7 +134,7 @@ class Runs:
             return trials
         value = self.measure.cost_sign * charge
         self.notes.append(
-            f"Failing early is no gain: {cheap.sum():,} failed trials count as {value:g} "
+            f"{FAILING_EARLY}: {cheap.sum():,} failed trials count as {value:g} "
             f"{self.measure.name}, the worse of the worst other trial and twice the mean success."
         )
         return trials.assign(**{VALUE: trials[VALUE].mask(cheap, value)})

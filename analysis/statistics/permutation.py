@@ -22,17 +22,17 @@ def welch_p(values: np.ndarray, learners: np.ndarray, strata: np.ndarray) -> flo
     """The p-value of Welch's F. The F distribution's own is far too small when a few runs are skewed."""
     values, counts = _centred(values[:, None], strata), np.bincount(learners)
     sums, squares = np.moveaxis(_shuffled_sums(np.hstack([values, values**2]), learners, strata), 2, 0)
-    return _rank(_welch_f(counts, sums / counts, (squares - sums**2 / counts) / (counts - 1))[0])
+    return _rank(_welch_f(counts, sums / counts, (squares - sums**2 / counts) / (counts - 1)))
 
 
-def _welch_f(counts: np.ndarray, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Welch's F and its error degrees of freedom, over the last axis. No spread is taken as a tiny one."""
+def _welch_f(counts: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """For all shuffles at once, which statsmodels cannot do. No spread is taken as a tiny one."""
     k = len(counts)
     weights = counts / np.maximum(variances, 1e-12 * np.square(means).max() + 1e-100)
     shares = weights / weights.sum(axis=-1, keepdims=True)
     between = (weights * (means - (shares * means).sum(axis=-1, keepdims=True)) ** 2).sum(axis=-1) / (k - 1)
     doubt = ((1 - shares) ** 2 / (counts - 1)).sum(axis=-1) / (k * k - 1)
-    return between / (1 + 2 * (k - 2) * doubt), 1 / (3 * doubt)
+    return between / (1 + 2 * (k - 2) * doubt)
 
 
 def _shuffled_sums(values: np.ndarray, learners: np.ndarray, strata: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from analysis import Analysis
 from analysis.reading.labels import listing
+from analysis.reading.runs import FAILING_EARLY
 from analysis.reading.trials import SETTING
 from analysis.verdicts import methods
 from khepera_lab.records import Records
@@ -20,7 +21,7 @@ def paragraph(summary: Summary) -> str:
     analysis = summary.analysis
     libraries = listing(f"{name} {version(package)}" for package, name in LIBRARIES.items())
     sentences = [
-        *_design(analysis, summary.trial),
+        *_design(analysis),
         *dict.fromkeys(map(_study, summary.studies)),
         *_counting(analysis),
         *methods(analysis),
@@ -39,8 +40,8 @@ def place(records: Records) -> str:
     return listing(dict.fromkeys(PLACES[session["place"]] for session in records.sessions()))
 
 
-def _design(analysis: Analysis, trial: str) -> list[str]:
-    runs, measure = analysis.runs, analysis.measure
+def _design(analysis: Analysis) -> list[str]:
+    runs, measure, trial = analysis.runs, analysis.measure, analysis.trial
     least, most = analysis.learners["runs"].agg(["min", "max"])
     count = f"{least} to {most} runs" if least < most else f"{most} run{'s' * int(most > 1)}"
     names = runs["algorithm" if any(name.startswith(SETTING) for name in runs) else "learner"].unique()
@@ -49,11 +50,11 @@ def _design(analysis: Analysis, trial: str) -> list[str]:
         for name in runs
         if name.startswith(SETTING) and len(levels := runs[name][runs[name] != ""].unique()) > 1
     ]
-    swept = f", sweeping {listing(factors)}" if factors else ""
+    swept = f", sweeping {listing(factors, most=None)}" if factors else ""
     span = "" if trial == "trial" else f" A trial was the mean over the episodes of one {trial}."
     verb = "compared" if len(analysis.learners) > 1 else "measured"
     return [
-        f"We {verb} {listing(names)}{swept}, with {count} of {analysis.trials} trials each.{span}",
+        f"We {verb} {listing(names, most=None)}{swept}, with {count} of {analysis.trials} trials each.{span}",
         f"The measure was {measure.name} per trial ({measure.direction}).",
     ]
 
@@ -70,6 +71,9 @@ def _counting(analysis: Analysis) -> list[str]:
     runs, sentences = analysis.runs, []
     if timeouts := int(runs["timeouts"].sum()):
         sentences.append(f"Trials that timed out ({timeouts:,}) counted as they stood at the limit.")
+    sentences += [note for note in analysis.notes if note.startswith(FAILING_EARLY)]
+    if aborted := int((runs["trials"].clip(upper=analysis.trials) - runs["finished"]).sum()):
+        sentences.append(f"Trials that were aborted or had no value ({aborted:,}) were left out.")
     if short := int((~runs["complete"]).sum()):
         sentences.append(f"Incomplete runs ({short:,}) entered no test.")
     return sentences

@@ -1,6 +1,6 @@
 """Writes the report, one HTML file that needs no network, and its figures and tables as files."""
 
-import math
+import json
 from dataclasses import asdict, replace
 from importlib.resources import files
 from pathlib import Path
@@ -22,6 +22,12 @@ from khepera_lab.report.sections import shown_tables
 from khepera_lab.report.summary import Summary
 
 MAX_ROWS = 1000  # of a table in the page
+WRITTEN = ".written"  # the list of the figures and tables in a folder that are ours
+NOT_JSON = {
+    "NaN": None,
+    "Infinity": "Infinity",
+    "-Infinity": "-Infinity",
+}  # JavaScript takes these for numbers
 
 
 def write_page(summary: Summary, folder: Path) -> Summary:
@@ -40,7 +46,7 @@ def write_page(summary: Summary, folder: Path) -> Summary:
         "plotted": _plotted,
         "yaml": lambda data: yaml.safe_dump(data, sort_keys=False, allow_unicode=True),
     }
-    drawn = charts(analysis, summary.trial)
+    drawn = charts(analysis)
     page = templates.get_template("report.html.jinja").render(
         summary=summary,
         analysis=analysis,
@@ -62,24 +68,28 @@ def write_page(summary: Summary, folder: Path) -> Summary:
 
 
 def write_files(summary: Summary, folder: Path) -> None:
-    """Write `figures` as SVG and PDF with their captions, `tables` as CSV and LaTeX, and `methods.txt`."""
+    """Write `figures` as SVG and PDF with their captions, `tables` as CSV and LaTeX, and `methods.txt`.
+
+    What an earlier call wrote into `folder` and this one does not is removed, lest a paper mix two analyses.
+    """
     from analysis import plots  # Matplotlib is slow to import, and nothing else needs it
 
     analysis, own = summary.analysis, _own_tables(summary.study) if summary.study else {}
     texts = {"methods.txt": paragraph(summary) + "\n"}
-    for name, table in (analysis.tables() | own).items():
-        if len(table):
-            texts[f"tables/{name}.csv"] = as_csv(table)
-    shown = {name: each.table for name, each in shown_tables(analysis).items()}
-    for name, table in (analysis.tables() | shown | own).items():
-        if len(table):
-            texts[f"tables/{name}.tex"] = as_latex(table, analysis.measure.name)
+    whole = {name: table for name, table in (analysis.tables() | own).items() if len(table)}
+    shown = whole | {name: each.table for name, each in shown_tables(analysis).items()}
+    texts |= {f"tables/{name}.csv": as_csv(table) for name, table in whole.items()}
+    texts |= {f"tables/{name}.tex": as_latex(table, analysis.measure.name) for name, table in shown.items()}
     contents = {name: text.encode() for name, text in texts.items()}
-    for name, chart in charts(analysis, summary.trial).items():
+    for name, chart in charts(analysis).items():
         figure = plots.draw(chart)
         contents |= {f"figures/{name}.{suffix}": plots.render(figure, suffix) for suffix in ("svg", "pdf")}
         contents[f"figures/{name}.txt"] = f"{chart.caption}{_intervals(chart)}\n".encode()
-    for name, content in contents.items():
+    earlier = (folder / WRITTEN).read_text(encoding="utf-8").split() if (folder / WRITTEN).exists() else []
+    for path in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
+        if path.relative_to(folder).as_posix() in earlier:
+            path.unlink()
+    for name, content in (contents | {WRITTEN: "\n".join(contents).encode()}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
 
@@ -102,20 +112,9 @@ def _first_chart(drawn: dict[str, Chart]) -> str:
 
 def _plotted(chart: Chart) -> dict[str, Any]:
     """The chart as report.js takes it."""
-    data = _finite(asdict(chart)) | {"kind": type(chart).__name__}
+    data = json.loads(json.dumps(asdict(chart)), parse_constant=NOT_JSON.get) | {"kind": type(chart).__name__}
     if isinstance(chart, Curves):
         data |= {name: getattr(chart, name) for name in ("has_intervals", "has_room_for_intervals")}
-    return data
-
-
-def _finite(data: Any) -> Any:
-    """JSON has neither NaN nor infinity. JavaScript reads their names back as numbers."""
-    if isinstance(data, dict):
-        return {key: _finite(value) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [_finite(value) for value in data]
-    if isinstance(data, float) and not math.isfinite(data):
-        return None if math.isnan(data) else f"{'-' * (data < 0)}Infinity"
     return data
 
 

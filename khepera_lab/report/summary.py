@@ -29,7 +29,6 @@ class Summary:
     sources: list[Path]
     studies: list[Records]  # of the sources that are study folders
     report: Path | None = None
-    trial: str = "trial"  # what one is, for the axes
 
     @property
     def study(self) -> Records | None:
@@ -57,7 +56,6 @@ def summarise(
     tables = [_trials(records, columns) for records in studies.values()]
     if (logs := [source for source in sources if source not in studies]) or not studies:
         tables.append(read_trials(*logs, columns=columns))
-    trial = tables[-1].attrs.get("trial", "trial")
     trials = combined(tables)
     del tables
     measure = _measure(trials.attrs["measure"], higher_is_better, list(studies.values()))
@@ -75,7 +73,7 @@ def summarise(
     analysis = analyze(
         trials, measure=measure, margin=margin, families=families, blocks=columns.blocks, **options
     )
-    return Summary(analysis, [*sources] or [Path(columns.pattern or "")], [*studies.values()], trial=trial)
+    return Summary(analysis, [*sources] or [Path(columns.pattern or "")], [*studies.values()])
 
 
 def _measure(name: str, higher_is_better: bool | None, studies: list[Records]) -> Measure:

@@ -4,6 +4,7 @@ import shutil
 import textwrap
 
 import pandas as pd
+from rich.cells import cell_len
 
 from analysis import verdict
 from analysis.tables import as_text, numeric_columns
@@ -45,8 +46,9 @@ def print_table(title: str, table: pd.DataFrame, measure: str = "") -> None:
     text = as_text(table.head(MAX_ROWS), measure)
     columns = []
     for (name, cells), numeric in zip(text.items(), numeric_columns(text), strict=True):
-        align, width = str.rjust if numeric else str.ljust, max(map(len, [name, *cells]))
-        columns.append([align(cell, width) for cell in [name, *cells]])
+        width = max(map(cell_len, [name, *cells]))  # a Chinese letter takes two places
+        padded = ((cell, " " * (width - cell_len(cell))) for cell in [name, *cells])
+        columns.append([gap + cell if numeric else cell + gap for cell, gap in padded])
     lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
     if len(table) > MAX_ROWS:
         lines.append(f"and {len(table) - MAX_ROWS} more rows, which --json gives")

@@ -208,7 +208,8 @@ class _Search:
         final = self._play([study_with(each) for each in finalists], 1, FINAL_RUNS)
         winner = finalists[final.mean(axis=1).argmin()]
         before, after = self._play([study_with({}), study_with(winner)], 1 + FINAL_RUNS, FRESH_RUNS)
-        low, high = stats.ttest_rel(before, after).confidence_interval() if np.ptp(before - after) else (0, 0)
+        saved = before - after
+        low, high = stats.ttest_1samp(saved, 0).confidence_interval() if np.ptp(saved) else saved[:2]
         table = self.experiment.table
         measure = (
             table.measure or self.experiment.study.cost,

@@ -58,6 +58,21 @@ def test_a_sweep_gives_marginal_means_an_interaction_and_a_heat_map(make_trials)
     assert drawn(found["interaction"])["w = y"].y == [12, 24, 50]
 
 
+def test_the_first_interaction_is_the_learners_and_holds_its_clearest_factor(make_trials):
+    tables = []
+    for a, b, c in np.ndindex(2, 2, 2):
+        levels = {"handcrafted": 20, "sarsa": 30 + 20 * c} if a == 0 else {"sarsa": 30 + 20 * c}
+        table = make_trials(levels, runs=3, seed=len(tables)).assign(**{"setting.b": b, "setting.c": c})
+        tables.append(table.assign(**{"setting.a": np.where(table["learner"] == "sarsa", str(a), "")}))
+    trials = pd.concat(tables).assign(
+        condition=lambda t: "b" + t["setting.b"].astype(str) + t["setting.c"].astype(str)
+    )
+    assert re.match(
+        r"Interaction of (c and .|. and c), for sarsa",
+        charts(analysis.analyze(trials))["interaction"].caption,
+    )
+
+
 def test_each_panel_of_a_sweep_has_the_control_of_its_own_condition(make_trials):
     trials = pd.concat(
         make_trials({f"handcrafted n={n}": n, f"adp n={n}": 2 * n}, runs=1, spread=0, noise=0).assign(

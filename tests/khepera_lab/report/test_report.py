@@ -3,7 +3,9 @@
 import html
 import json
 import re
+import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pandas as pd
@@ -90,6 +92,37 @@ def test_figures_and_tables_come_as_files(scripted_study, tmp_path):
     assert ">sarsa: worse</text>" in (tmp_path / "figures/equivalence.svg").read_text(encoding="utf-8")
     assert pd.read_csv(tmp_path / "tables/one_way.csv")["F"].item() == approx(49)
     assert "sarsa & object\\_near & " in (tmp_path / "tables/policies.tex").read_text(encoding="utf-8")
+
+
+def test_a_second_analysis_leaves_no_figure_of_the_first_and_spares_the_users_files(tmp_path):
+    (tmp_path / "log.csv").write_text("learner,run,trial,decisions\na,1,1,5\nb,1,1,7\n")
+    write_files(summarise([tmp_path / "log.csv"], control="a"), tmp_path)
+    assert (tmp_path / "figures/regret.pdf").exists()
+    (tmp_path / "figures/runs.pdf").write_text("mine")
+    write_files(summarise([tmp_path / "log.csv"]), tmp_path)
+    assert {path.name for path in tmp_path.glob("*/r*.pdf")} == {"runs.pdf"}
+
+
+def test_the_methods_name_every_learner_and_whatever_changed_a_value(tmp_path):
+    ends = ["4,success", "1,failure", "2,aborted", "6,success"]
+    rows = [f"l{i},1,{trial},{end}" for i in range(10) for trial, end in enumerate(ends)]
+    (tmp_path / "log.csv").write_text("\n".join(["learner,run,trial,decisions,outcome", *rows]))
+    text = paragraph(summarise([tmp_path / "log.csv"]))
+    assert all(part in text for part in ["l8 and l9", "10 failed trials count as 10", "no value (10)"])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdfLaTeX")
+def test_a_studys_tables_compile_and_fit_across_an_ieee_page(scripted_study, tmp_path):
+    write_files(
+        summarise([scripted_study(label="sarsa epsilon=0.01 arena.balls=3 robot.baud=9600")]), tmp_path
+    )
+    tables = [path.name for path in tmp_path.glob("tables/*.tex") if path.stem != "runs"]
+    head = r"\documentclass{article}\usepackage{booktabs}\textwidth7.16in\begin{document}\scriptsize"
+    body = "".join(rf"\noindent\input{{tables/{name}}}\par " for name in tables)
+    (tmp_path / "a.tex").write_text(head + body + r"\end{document}")
+    log = subprocess.check_output(["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path)
+    assert {"markov.tex", "policies.tex"} < set(tables) and rb"Overfull \hbox" not in log
 
 
 def test_another_studys_report_is_never_overwritten(scripted_study):
