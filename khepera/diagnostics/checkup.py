@@ -22,7 +22,7 @@ _STRONG_LIGHT = 100  # ambient readings: strong light gives 50 to 75, and darkne
 _FLAT_IMAGE = 4  # grey levels; noise alone makes more
 _SLOW_REPLY_MS = 8  # half of what an FTDI adapter adds by default
 _SLOW_CAMERA_MS = 20
-_TOO_SLOW_REPLY_MS = 80  # a control loop then sees and steers only two or three times a second
+_TOO_SLOW_REPLY_MS = 40  # beyond it, trials of ball and stick begin to fail (docs/performance.md)
 
 
 class _Poll(NamedTuple):
