@@ -19,6 +19,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from platformdirs import user_cache_path
 
+from khepera_jit.compiler import NotCached, may_compile
 from khepera_jit.digest import UNSHARED, cache_key
 
 KEPT_DAYS = 30  # since a file was last used
@@ -41,7 +42,9 @@ class Cache(NullCache):
         try:
             saved = pickle.loads(path.read_bytes())
         except Exception:  # unpickling raises all sorts
-            return None
+            if may_compile.get() or UNSHARED in self._name:
+                return None
+            raise NotCached from None
         with suppress(OSError):
             path.touch()
         context.refresh()

@@ -6,7 +6,9 @@ reaches. The functions are compiled from copies, so the originals stay ordinary 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from types import CellType, FunctionType, ModuleType
 from typing import Any, Generic, TypeVar
@@ -18,10 +20,25 @@ from khepera_jit.reach import attributes_of, cells_of, globals_of, in_library, p
 R = TypeVar("R")
 
 _made: dict[str, Any] = {}  # numba functions, by name
+may_compile = ContextVar("may_compile", default=True)
 
 
 class CompileError(ValueError):
     """numba cannot compile a function. The message names the line."""
+
+
+class NotCached(BaseException):
+    """Under `cached_only`, something would have to be compiled. It is no error, so no handler takes it."""
+
+
+@contextmanager
+def cached_only() -> Iterator[None]:
+    """Raise `NotCached` where this thread would compile something that the cache could have held."""
+    token = may_compile.set(False)
+    try:
+        yield
+    finally:
+        may_compile.reset(token)
 
 
 class Compiled(Generic[R]):
@@ -32,7 +49,6 @@ class Compiled(Generic[R]):
     def __init__(self, function: Callable[..., R], copier: "_Copier", records: int) -> None:
         functools.update_wrapper(self, function)
         self._copier, self._records = copier, records
-        self._symbols: dict[tuple[Any, ...], Any] = {}
 
     @functools.cached_property
     def dispatcher(self) -> Any:
@@ -52,10 +68,12 @@ class Compiled(Generic[R]):
         except Exception as error:  # numba raises all sorts
             raise CompileError(cause_of(error, _made)) from error
 
-    def linked(self, *examples: Any) -> Callable[..., R]:
+    def linked(self, *examples: Any, hollow: bool = False) -> Callable[..., None]:
         """The same, for other compiled code to call, which then never compiles this again.
 
-        The examples are given as for `prepared`. The function must not raise: no caller would hear of it.
+        The examples are given as for `prepared`. The function takes records and numbers, returns None, and
+        must not raise: no caller would hear of it. A `hollow` link compiles nothing. It serves to put a
+        caller in the cache, and that caller must not be run in this process.
         """
         import numba
 
@@ -63,11 +81,10 @@ class Compiled(Generic[R]):
 
         passed = [example[0] for example in examples[: self._records]] + list(examples[self._records :])
         kinds = tuple(map(numba.typeof, passed))
-        if kinds not in self._symbols:
-            name = f"{self._linkable.__name__}_{cache_key(str(kinds))}"
+        if not hollow:
             self._linkable.compile(kinds)
-            self._symbols[kinds] = symbol(name, self._linkable.overloads[kinds])
-        return self._symbols[kinds]
+        name = f"{self._linkable.__name__}_{cache_key(str(kinds))}"
+        return symbol(name, kinds, self._linkable.overloads.get(kinds))
 
     def key_parts(self) -> tuple[object, ...]:
         """What a caller's machine code depends on."""

@@ -15,6 +15,7 @@ from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 from khepera_jit.digest import cache_key
+from khepera_jit.shortcuts import shortcuts
 
 _FUNCTION, _ENV = "_ZN", "_ZN08NumbaEnv"  # how numba's names for them begin
 _LATE_CALL = ".numba.unresolved$"  # before the name of a function in a mutual recursion
@@ -56,8 +57,16 @@ class _Whole(_Library):
                 and function.name not in kept
             ):
                 function.linkage = "internal"
+        self._tidy()
         self._optimize_final_module()
         self._finalize_final_module()
+
+    def _tidy(self) -> None:
+        """numba keeps each variable in memory, and inlining code of that kind is slow."""
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(self._final_module, self._codegen._pass_builder())
 
 
 def _reached(library: Any, found: dict[Any, None]) -> dict[Any, None]:
@@ -87,7 +96,8 @@ class WholeCompiler(Compiler):
         named.__qualname__ = f"{function.__name__}_{cache_key(str(self.state.args))}"
         self.state.library = _Whole(self.state.targetctx.codegen(), function.__name__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(named)
+        with shortcuts():
+            return super().compile_extra(named)
 
 
 class PieceDispatcher(CPUDispatcher):
@@ -99,7 +109,8 @@ class PieceDispatcher(CPUDispatcher):
         return super().get_call_template(general, kws)
 
 
-def symbol(name: str, result: Any) -> Any:
-    """Machine code that is loaded already, for other compiled code to call by a name."""
-    llvm.add_symbol(name, result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
-    return types.ExternalFunction(name, result.signature)
+def symbol(name: str, kinds: tuple[Any, ...], result: Any) -> Any:
+    """Machine code for other compiled code to call by a name. With no `result`, a call would crash."""
+    code = result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name) if result else 1
+    llvm.add_symbol(name, code)
+    return types.ExternalFunction(name, types.none(*kinds))

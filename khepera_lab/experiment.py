@@ -6,6 +6,7 @@ import json
 import logging
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -165,11 +166,33 @@ class Experiment:
 
     def warm_up(self) -> None:
         """Compile the simulator and each kind of learner here, so that workers need not."""
+        for label in self._kinds():
+            self.run(label, trials=1)
+
+    def compilations(self) -> list[Callable[[], None]]:
+        """Parts of `warm_up` that fill the cache side by side, each in a process that then runs no trial."""
+
+        def backend(label: str) -> Any:
+            return self.simulator(self.seeds(label, 1), label=label).backend
+
+        def exercise(label: str) -> None:
+            learner, mask = self.learner(label, 0), self.masks[0]
+            learner.observe(learning.Transition(0, mask, learner.act(0, mask), 1.0, 0, mask, True, 1.0))
+            learner.end_trial()
+
+        tasks = list({self.setup(label).study.task: label for label in self.learners}.values())
+        return [
+            lambda: backend(tasks[0]).cache_physics(),
+            *(partial(lambda label: backend(label).cache_loop(), label) for label in tasks),
+            *(partial(exercise, label) for label in self._kinds()),
+        ]
+
+    def _kinds(self) -> list[str]:
+        """One label for each algorithm on each task."""
         kinds = {
             (each.algorithm, self.setup(label).study.task): label for label, each in self.learners.items()
         }
-        for label in kinds.values():
-            self.run(label, trials=1)
+        return list(kinds.values())
 
     def _entrant(self, label: str) -> Entrant:
         if composed(label) not in self.learners:

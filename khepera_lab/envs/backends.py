@@ -13,7 +13,7 @@ from khepera.clock import NS_PER_MS, VirtualClock
 from khepera.control.schedule import SCAN_PERIOD_MS
 from khepera.tick import Senses
 from khepera.transport.timing import byte_ns
-from khepera_jit import CompileError, compiled, fields_of, record_of
+from khepera_jit import Compiled, CompileError, compiled, fields_of, record_of
 from khepera_lab.envs.jams import GripperWatch
 from macros import Task, loop, tasks
 from macros.backend import Backend, LineBackend
@@ -69,6 +69,15 @@ class FastBackend(_Simulated):
     @property
     def is_compiled(self) -> bool:
         return self._compiled is not None
+
+    def cache_physics(self) -> None:
+        """Compile the physics alone."""
+        _linked_exchange(self.world.record, self._record)
+
+    def cache_loop(self) -> None:
+        """Put the task's loop in the cache without waiting for the physics. This process must not run it."""
+        records = self.world.record, self._record
+        _loop(self.task, _linked_exchange(*records, hollow=True)).prepared(*records, 0)
 
     def perform(self, index: int) -> Outcome:
         if self.on_tick or not self._compiled:
@@ -131,9 +140,13 @@ _loops: dict[tuple[object, ...], Callable[..., Outcome] | None] = {}
 _exchange = compiled(exchange.exchange, boundscheck=False, records=3)
 
 
-def _linked_exchange(world: np.ndarray, cycle: np.ndarray) -> Callable[..., None]:
+def _linked_exchange(world: np.ndarray, cycle: np.ndarray, hollow: bool = False) -> Callable[..., None]:
     """The physics is compiled apart from the task, so that an edit to a macro does not compile it again."""
-    return _exchange.linked(world, cycle["schedule"], cycle["senses"], 0)
+    return _exchange.linked(world, cycle["schedule"], cycle["senses"], 0, hollow=hollow)
+
+
+def _loop(task: Task, exchange: loop.Exchange) -> Compiled[Outcome]:
+    return compiled(loop.build(task, exchange), inline=True, records=2)
 
 
 def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., Outcome] | None:
@@ -141,7 +154,7 @@ def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., 
     if unasked := unasked_readings(task):
         _warn_once(f"it may use senses.{unasked[0]}, which its `reads` do not ask for")
         return None
-    perform = compiled(loop.build(task, _linked_exchange(world, cycle)), inline=True, records=2)
+    perform = _loop(task, _linked_exchange(world, cycle))
     key = perform.dispatcher, cycle.dtype
     if key not in _loops:
         try:

@@ -10,10 +10,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from khepera_jit import NotCached, cached_only
 from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
@@ -127,7 +128,20 @@ def _on_cores(experiment: Experiment, jobs: Iterable[Job], workers: int) -> Gene
 @contextmanager
 def worker_pool(experiment: Experiment, workers: int) -> Iterator[ProcessPoolExecutor]:
     """Processes that start with the experiment compiled, and end at once if this one is stopped or fails."""
-    experiment.warm_up()
+    try:
+        with cached_only():
+            experiment.warm_up()
+    except NotCached:
+        parts = experiment.compilations()
+        with _pool(experiment, min(workers, len(parts))) as pool:
+            list(pool.map(_compile, range(len(parts))))
+        experiment.warm_up()
+    with _pool(experiment, workers) as pool:
+        yield pool
+
+
+@contextmanager
+def _pool(experiment: Experiment, workers: int) -> Iterator[ProcessPoolExecutor]:
     context = multiprocessing.get_context(START_METHOD)
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, context, _start_worker, (experiment,)) as pool:
@@ -153,6 +167,11 @@ def _die_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
+
+
+def _compile(part: int) -> None:
+    with suppress(Exception):  # `warm_up` meets the same error, and reports it
+        _experiment.compilations()[part]()
 
 
 def _run(job: Job, digest: str) -> Run:

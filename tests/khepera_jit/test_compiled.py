@@ -1,13 +1,15 @@
+import gc
 import os
 import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass, field
 
+import numba
 import numpy as np
 import pytest
 
-from khepera_jit import CompileError, compiled, fields_of, record_of
+from khepera_jit import CompileError, NotCached, cached_only, compiled, fields_of, record_of
 from khepera_jit.digest import UNSHARED, cache_key
 
 MAIN = """
@@ -149,11 +151,53 @@ def test_functions_of_one_name_in_math_and_numpy_do_not_share_their_machine_code
 
 
 def test_a_caller_of_linked_code_follows_an_edit_to_it():
-    def through(function):
-        linked = compiled(function).linked(0)
-        return compiled(lambda x: linked(x))
+    def through(amount):
+        def put(part):
+            part.x = amount
 
-    assert [through(adding(amount))(1) for amount in (1, 2)] == [2, 3]
+        linked = compiled(put, records=1).linked(record := record_of(Part()))
+        compiled(lambda part: linked(part), records=1)(record)
+        return record["x"][0]
+
+    assert [through(amount) for amount in (1, 2)] == [1, 2]
+
+
+@pytest.mark.slow
+def test_a_caller_that_was_cached_with_a_hollow_link_runs_the_real_code(tmp_path):
+    main = """
+        import numpy as np
+        from khepera_jit import cached_only, compiled
+
+        def put(cell):
+            cell.x = 7
+
+        cell = np.zeros(1, [("x", float)])
+        linked = compiled(put, records=1).linked(cell, hollow={0})
+        caller = compiled(lambda cell: linked(cell), records=1)
+        if {0}:
+            caller.prepared(cell)
+        else:
+            with cached_only():
+                caller(cell)
+        print(cell["x"][0])
+    """
+    assert [run(tmp_path, main=main.format(hollow)) for hollow in (True, False)] == [["0.0"], ["7.0"]]
+
+
+def test_what_was_refused_for_not_being_cached_compiles_afterwards(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    function = compiled(adding(72))
+    with pytest.raises(NotCached), cached_only():
+        function.prepared(1)
+    assert function(1) == 73
+
+
+def test_numba_and_the_garbage_collector_are_left_as_they_were_even_by_a_failure():
+    before = dict(vars(numba.types.Record))
+    with pytest.raises(CompileError):
+        compiled(lambda x: untypable(x + 1)).prepared(1)
+    assert gc.isenabled()
+    assert vars(numba.types.Record) == before
 
 
 def test_recursion_and_printing_work_in_inner_functions(capsys):
