@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from statistics import median
@@ -24,7 +25,7 @@ from khepera_lab.records.contents import Trial
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study
 from khepera_lab.trial_loop import play
-from macros import tasks
+from macros import TaskEnv, tasks
 from sim.arena import Arena
 from sim.drawing import Painter
 
@@ -73,6 +74,33 @@ def mujoco(name: str, runs: int) -> str:
         tally.update(f"{t.outcome} judged {'good' if t.true_success else 'bad'}" for t in trials)
         by_robot.append(sum(bool(t.true_success) for t in trials))
     return f"{dict(tally)}; judged good, by robot: {by_robot}"
+
+
+def tether(name: str, runs: int) -> str:
+    """300 trials on each robot and policy. As in a session, the cable is untwisted when the robot asks."""
+    experiment, findings = unattended(name, ["handcrafted", "default", "random"]), []
+    for label in experiment.learners:
+        most_deg = calls = seconds = 0.0
+        for run in range(1, runs + 1):
+            seeds = experiment.seeds(label, run)
+            env, learner = experiment.simulator(seeds), experiment.learner(label, seeds.learner)
+            origin_deg, headings_deg = None, []
+            for number in range(1, 301):
+                state = experiment.start(env, label, seeds, number)
+                origin_deg = env.world.truth().heading_deg - 360 * env.turns if number == 1 else origin_deg
+                watch = partial(_note_heading, env, headings_deg)
+                play(Trial(number), state, env.step, learner, experiment.masks, watch)
+                most_deg = max(most_deg, *(abs(each - origin_deg) for each in headings_deg))
+                headings_deg.clear()
+                if env.turns_in_doubt:
+                    env.turns, origin_deg, calls = 0, env.world.truth().heading_deg, calls + 1
+            seconds += env.world.truth().time_s
+        findings.append(f"{label} {most_deg / 360:.1f} turns, {3600 * calls / seconds:.1f} calls an hour")
+    return f"{'; '.join(findings)} (target: under 4 turns)"
+
+
+def _note_heading(env: TaskEnv, headings_deg: list[float]) -> None:
+    headings_deg.append(env.world.truth().heading_deg)
 
 
 def line(name: str, runs: int) -> str:
@@ -153,7 +181,7 @@ def _panel(name: str) -> Image.Image:
     return Painter(env.world.arena, env.world.body).picture(env.world.truth(), 0.0, path)
 
 
-PARTS = {learning: 20, mujoco: 10, line: 2, speed: 5, editing: 0}  # and the runs of each
+PARTS = {learning: 20, mujoco: 10, tether: 4, line: 2, speed: 5, editing: 0}  # and the runs of each
 
 if __name__ == "__main__":
     by_name = {part.__name__: part for part in PARTS}
