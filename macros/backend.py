@@ -28,7 +28,7 @@ _LATE_NS = 200 * NS_PER_MS  # between two actions, after which the watchdog may 
 class Backend(ABC):
     """A robot, real or simulated, with the control loop of a task."""
 
-    cycle: Cycle
+    _cycle: Cycle
     on_tick: OnTick | None = None
     world: Any = None  # the simulator's, if there is one
 
@@ -36,9 +36,24 @@ class Backend(ABC):
         self.task, self.calibration = task, calibration
 
     @property
+    def senses(self) -> Senses:
+        return self._cycle.senses
+
+    @property
+    def memory(self) -> Any:
+        return self._cycle.memory
+
+    @property
+    def progress(self) -> loop.Progress:
+        return loop.progress(self._cycle)
+
+    @property
     def rolling(self) -> bool:
         """Whether the wheels were last told to turn."""
-        return bool(self.cycle.schedule.left or self.cycle.schedule.right)
+        return bool(self._cycle.schedule.left or self._cycle.schedule.right)
+
+    def start_over(self) -> None:
+        self._cycle.running = loop.NONE
 
     def _new_cycle(self) -> Cycle:
         return Cycle(*begin(self.calibration), copy.deepcopy(self.task.memory))
@@ -52,7 +67,8 @@ class Backend(ABC):
         """Run a macro or routine until a decision falls due."""
 
     @abstractmethod
-    def clear_memory(self) -> None: ...
+    def clear_memory(self, seed: int) -> None:
+        """Give the task its first memory, with this seed for its random numbers."""
 
     @abstractmethod
     def restart(self, seed: int) -> None:
@@ -91,7 +107,7 @@ class LineBackend(Backend):
         require_turrets(task, robot)
         if task.needs_camera:
             robot.camera.set_scan_period(SCAN_PERIOD_MS)
-        self.robot, self.cycle = robot, self._new_cycle()
+        self.robot, self._cycle = robot, self._new_cycle()
         self._port, self._owns_robot = Port(robot), owns_robot
         self._perform = interpreted(task, exchange, self._tell)
         self._watch = ExitStack()
@@ -101,13 +117,13 @@ class LineBackend(Backend):
         try:
             with self.robot.control_loop():
                 self._watch.close()
-                outcome = self._perform(self._port, self.cycle, index)
+                outcome = self._perform(self._port, self._cycle, index)
                 if self.rolling:
                     self._watch.enter_context(self.robot.control_loop())
                 return outcome
         except BaseException:
-            self.cycle.running, self._port.counted_ns = loop.NONE, None
-            forget(self.cycle.schedule)
+            self._cycle.running, self._port.counted_ns = loop.NONE, None
+            forget(self._cycle.schedule)
             raise
 
     def _count_pause(self) -> None:
@@ -117,10 +133,11 @@ class LineBackend(Backend):
             port.counted_ns = None
         elif port.counted_ns is not None and port.counted_ns < earliest_ns:
             port.counted_ns = earliest_ns
-            forget(self.cycle.schedule)
+            forget(self._cycle.schedule)
 
-    def clear_memory(self) -> None:
-        self.cycle.memory = copy.deepcopy(self.task.memory)
+    def clear_memory(self, seed: int) -> None:
+        self._cycle.memory = copy.deepcopy(self.task.memory)
+        self._cycle.memory.seed = seed
 
     def restart(self, seed: int) -> None:
         """A real arena is as it is."""
@@ -132,6 +149,6 @@ class LineBackend(Backend):
     def halt(self) -> None:
         if self.rolling:
             self.robot.stop()
-            forget(self.cycle.schedule)
+            forget(self._cycle.schedule)
         self._watch.close()
         self._port.counted_ns = None

@@ -93,12 +93,17 @@ class TaskEnv(gymnasium.Env[int, int]):
     @property
     def senses(self) -> Senses:
         """The latest readings."""
-        return self.backend.cycle.senses
+        return self.backend.senses
+
+    @property
+    def memory(self) -> Any:
+        """The task's memory, as of the last tick."""
+        return self.backend.memory
 
     @property
     def progress(self) -> loop.Progress:
         """Where the control loop has got to, as of its last tick."""
-        return loop.progress(self.backend.cycle)
+        return self.backend.progress
 
     @property
     def turns(self) -> float:
@@ -168,7 +173,7 @@ class TaskEnv(gymnasium.Env[int, int]):
 
     def start_over(self) -> None:
         """Make a macro that was cut short begin again if it is chosen next, and not carry on."""
-        self.backend.cycle.running = loop.NONE
+        self.backend.start_over()
 
     def halt(self) -> None:
         """Stop a real robot's wheels, even in the middle of a macro."""
@@ -196,11 +201,11 @@ class TaskEnv(gymnasium.Env[int, int]):
             self._routine(loop.TIDY)
 
     def _end_trial(self, ending: Ending | None, last_decision_s: float) -> dict[str, Any]:
-        info: dict[str, Any] = {"outcome": ending or ("period" if self.task.endless else "timeout")}
+        info: dict[str, Any] = {"outcome": ending or self.task.outcome_at_limit}
         if self.task.judge and self._start:
             evidence = Evidence(self.world.arena, self._start, self.world.truth(), ending, last_decision_s)
             info["true_success"] = bool(self.task.judge(evidence))
-        self._in_trial, self._between_periods = False, self._seamless
+        self._in_trial, self._between_periods = False, self._seamless and not ending
         if not (ending or self._seamless) and self.backend.rolling:
             self._routine(loop.IDLE)
         return info
@@ -211,8 +216,7 @@ class TaskEnv(gymnasium.Env[int, int]):
 
     def _settle(self) -> int:
         """Forget the last trial and look afresh."""
-        self.backend.clear_memory()
-        self.backend.cycle.memory.seed = int(self.np_random.integers(1, 2**31 - 1))
+        self.backend.clear_memory(int(self.np_random.integers(1, 2**31 - 1)))
         return self._routine(loop.SETTLE)
 
 

@@ -132,8 +132,9 @@ class Task:
         handcrafted: Names the macro to run, from the state.
         tidy: Gets an unattended robot ready for its next trial, uncounted.
         reward: Without one, each decision costs 1, or its seconds.
-        success: The condition that ends a trial well. With neither ending, the task is endless.
-        failure: The condition that ends a trial badly. It prevails if both hold.
+        success: The condition that ends a trial well. With None, the task is endless.
+        failure: The condition that ends a trial badly. It prevails if both hold. In an endless task, a
+            period that passes without it is a success.
         judge: Says from the `Evidence` whether a simulated trial truly succeeded.
         arena: The usual simulated arena, with the keys of a study's `arena`.
         needs: The keys of an arena that must not be empty, such as "lights" or "zones.home".
@@ -200,8 +201,13 @@ class Task:
 
     @property
     def endless(self) -> bool:
-        """Whether nothing ends it, so that its trials are mere periods."""
-        return not (self.success or self.failure)
+        """Whether it has no goal, so that its trials are periods, which only a failure cuts short."""
+        return not self.success
+
+    @property
+    def outcome_at_limit(self) -> str:
+        """The outcome of a trial that uses up its decisions."""
+        return "timeout" if self.success else "success" if self.failure else "period"
 
     @property
     def needs_gripper(self) -> bool:

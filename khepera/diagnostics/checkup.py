@@ -179,7 +179,7 @@ def _judge_sensors(checkup: Checkup, image: list[int]) -> None:
         )
     for turret, present in ("gripper", checkup.gripper), ("camera", checkup.camera):
         if not present:
-            checkup.notes.append(f"No {turret} turret answers. The ball-and-stick task needs one.")
+            checkup.notes.append(f"No {turret} turret answers. Tasks that need one will be refused.")
 
 
 def named_sensors(chosen: list[bool]) -> str:

@@ -52,7 +52,7 @@ class FastBackend(_Simulated):
         self.world, self._wire = world, (byte_ns(baud), round(latency_ms * NS_PER_MS))
         self._blank = record_of(self._new_cycle())
         self._record = self._blank.copy()
-        self.cycle = fields_of(self._record)
+        self._cycle = fields_of(self._record)
         self._interpreted = interpreted(task, self._exchange, self._tell)
         self._built_in = tasks.is_built_in(task)
 
@@ -81,7 +81,7 @@ class FastBackend(_Simulated):
 
     def perform(self, index: int) -> Outcome:
         if self.on_tick or not self._compiled:
-            return self._interpreted(None, self.cycle, index)
+            return self._interpreted(None, self._cycle, index)
         records = self.world.record, self._record
         if self._built_in:
             return self._compiled(*records, index)
@@ -92,11 +92,12 @@ class FastBackend(_Simulated):
             # Machine code does not know its lines, so make the same decision fail again in Python.
             for record, saved in zip(records, before, strict=True):
                 record.view(np.uint8)[:] = np.frombuffer(saved, np.uint8)
-            self._interpreted(None, self.cycle, index)
+            self._interpreted(None, self._cycle, index)
             raise ValueError(f"the task '{self.task.name}' fails only when compiled: {error}") from error
 
-    def clear_memory(self) -> None:
+    def clear_memory(self, seed: int) -> None:
         self._record["memory"] = self._blank["memory"]
+        self._cycle.memory.seed = seed
 
     def restart(self, seed: int) -> None:
         self._restart_world(seed)
@@ -120,7 +121,7 @@ class EmulatedBackend(_Simulated, LineBackend):
 
     def restart(self, seed: int) -> None:
         self._restart_world(seed, self.robot.clock.now_ns())
-        self.cycle = self._new_cycle()
+        self._cycle = self._new_cycle()
 
 
 class RobotBackend(LineBackend):
@@ -128,7 +129,8 @@ class RobotBackend(LineBackend):
 
     def __init__(self, task: Task, calibration: Calibration, robot: Khepera, owns_robot: bool) -> None:
         super().__init__(task, calibration, robot, owns_robot)
-        self.gripper = GripperWatch(robot, self) if task.needs_gripper else None
+        watched = robot, self._cycle.schedule, self.senses, self.halt
+        self.gripper = GripperWatch(*watched) if task.needs_gripper else None
 
     def _tell(self, senses: Senses, memory: Any) -> None:
         super()._tell(senses, memory)

@@ -5,16 +5,17 @@ for hours may burn out. The macros cannot tell: to them it is a wall, or bad luc
 that.
 """
 
+from collections.abc import Callable
 from statistics import median_low
 from typing import NoReturn
 
 from khepera import Khepera
 from khepera.calibration.file import jaws_mm
 from khepera.calibration.measuring import move_jaws
-from khepera.control.schedule import forget
+from khepera.control.schedule import Schedule, forget
 from khepera.errors import Stalled
+from khepera.tick import Senses
 from khepera.units import ARM_SAGGING
-from macros.backend import Backend
 
 LIFT_S = 2.0  # a lift takes about a second; the control loop gives up on it after three
 DIP = 8  # counts below the carrying pose, where the arm is still tucked in and can meet nothing
@@ -26,8 +27,9 @@ _LEAST_TRAVEL_MM = 4.0
 class GripperWatch:
     """A suspicion is put to the test, with the wheels still. A jam raises Stalled, with the arm at rest."""
 
-    def __init__(self, robot: Khepera, backend: Backend) -> None:
-        self._robot, self._backend, self._calibration = robot, backend, backend.calibration
+    def __init__(self, robot: Khepera, schedule: Schedule, senses: Senses, halt: Callable[[], None]) -> None:
+        self._robot, self._schedule, self._senses, self._halt = robot, schedule, senses, halt
+        self._calibration = schedule.calibration
         self._may_not_lower = True  # until it is seen to, at first and whenever it is told to
         self._well_s = 0.0  # when it was last up, or not meant to be
         self._jaws_doubts = 0  # readings in a row
@@ -41,7 +43,7 @@ class GripperWatch:
 
     def look(self) -> None:
         """For each tick. It costs no request unless something is amiss."""
-        schedule, senses = self._backend.cycle.schedule, self._backend.cycle.senses
+        schedule, senses = self._schedule, self._senses
         raising = schedule.lift == 1
         if schedule.lift < 0.9:
             dip = schedule.arm - self._calibration.arm_offset - self._calibration.arm_carrying
@@ -49,7 +51,7 @@ class GripperWatch:
         if senses.arm_up or not raising:
             self._well_s = senses.time_s
         if raising and (self._may_not_lower or senses.time_s - self._well_s > LIFT_S):
-            self._backend.halt()
+            self._halt()
             self._raise_arm()
         amiss = (
             senses.arm_up
@@ -58,7 +60,7 @@ class GripperWatch:
         )
         self._jaws_doubts = self._jaws_doubts + 1 if amiss else 0
         if self._jaws_doubts > 2:
-            self._backend.halt()
+            self._halt()
             self._test_jaws()
 
     def _raise_arm(self) -> None:
@@ -73,7 +75,7 @@ class GripperWatch:
                 self._jam("go down", carrying + DIP)
             if self._short_of(carrying) > ARM_SAGGING:
                 self._jam("rise", carrying)
-        self._may_not_lower, self._well_s = False, self._backend.cycle.senses.time_s
+        self._may_not_lower, self._well_s = False, self._senses.time_s
 
     def _short_of(self, position: int) -> int:
         for _ in range(2):  # the first request may have been garbled into another
@@ -99,7 +101,7 @@ class GripperWatch:
         shut_mm, open_mm = (
             jaws_mm(self._calibration, move_jaws(self._robot, shut)) for shut in (True, False)
         )
-        forget(self._backend.cycle.schedule)  # so that they are told again what the macro wants
+        forget(self._schedule)  # so that they are told again what the macro wants
         self._jaws_jammed, self._jaws_doubts = open_mm - shut_mm < _LEAST_TRAVEL_MM, -100
         if self._jaws_jammed:
             raise Stalled(

@@ -266,7 +266,8 @@ class Recorder:
         has_reward = bool(self.records.task.measure)
         if reward is not None and not (has_reward and math.isfinite(reward)):
             raise RecordsError("a reward must be a finite number, and is for a task with a reward of its own")
-        if outcome != "aborted" and self.records.task.endless != (outcome == "period"):
+        never_ends = self.records.task.endless and not self.records.task.failures
+        if outcome != "aborted" and never_ends != (outcome == "period"):
             raise RecordsError(f"a trial of the task '{self.records.task.name}' cannot be a {outcome}")
         if decisions is None:
             at_limit = outcome == "timeout" or (outcome == "failure" and not has_reward)

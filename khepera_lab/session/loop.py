@@ -195,7 +195,7 @@ class _Session:
             play(trial, state, self._step, learner, self._experiment.masks, save)
         save()
         self._logbook.close_trial(run, trial)
-        lost = trial.outcome == "aborted" or (trial.outcome == "timeout" and self._experiment.task.success)
+        lost = trial.outcome in ("aborted", "timeout")
         self._failures = self._failures + 1 if lost else 0
         if trial.outcome != "aborted":
             status.curves[run.learner].append(self._measured(trial))

@@ -100,6 +100,18 @@ def test_a_failure_cuts_a_fixed_action_short_and_stops_the_wheels():
     assert info["seconds"] == pytest.approx(50 / 40, abs=0.15)
 
 
+def test_lasting_a_period_is_the_success_of_a_task_that_can_only_fail():
+    env, outcomes = started(changes={"failure": "far"}, reset="carry-on"), []
+    while "failure" not in outcomes:
+        _, _, ended, truncated, info = env.step(0)
+        if ended or truncated:
+            env.reset()
+            outcomes += [info["outcome"], ended, env.progress.wheels]
+    assert outcomes == ["success", False, (5, 5)] * 2 + ["failure", True, (0, 0)]
+    problem = learning.problem_of(env, 0.9)
+    assert problem.endless and problem.failures == [2, 3]
+
+
 class Listener(learning.Learner):
     def act(self, state, mask):
         return 0

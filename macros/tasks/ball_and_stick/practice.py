@@ -49,7 +49,7 @@ def _try(robot: Khepera, found: Calibration) -> tuple[list[int], Counter[str]]:
             dropped=before.ball_held and not (after.ball_held or stroked),
             near=after.ball_held and after.stick_near,
         )
-        done["strokes"] = cast(Tracker, env.backend.cycle.memory).strokes
+        done["strokes"] = cast(Tracker, env.memory).strokes
         if ended:
             needed.append(done["strokes"])
             state, _ = env.reset()
