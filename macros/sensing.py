@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from khepera import tick
-from khepera.tick import Senses
+from khepera.tick import Command, Senses, drive
 
 SATURATED = 1000  # a proximity reading that can tell no nearer
 FAINTEST = 25  # ambient counts between two pairs of sensors: less could be noise
+BUMPER_MM = 15.0  # room enough to stop in from 80 mm/s, on the slowest line
 _AGREEING = 2  # readings in a row, as the line has no checksum
 
 
@@ -20,6 +21,20 @@ def room_mm(senses: Senses, sensor: int) -> float:
 def room_ahead_mm(senses: Senses) -> float:
     """The lesser `room_mm` of the two front sensors."""
     return min(room_mm(senses, tick.FRONT_LEFT), room_mm(senses, tick.FRONT_RIGHT))
+
+
+def room_to_drive_mm(senses: Senses) -> float:
+    """The least `room_mm` of the front and diagonal sensors."""
+    diagonal_mm = min(room_mm(senses, tick.LEFT_DIAGONAL), room_mm(senses, tick.RIGHT_DIAGONAL))
+    return min(room_ahead_mm(senses), diagonal_mm)
+
+
+def drive_clear(senses: Senses, forward_mm_s: float, turn_deg_s: float) -> Command:
+    """Like `drive`, but only the turn within `BUMPER_MM` of something.
+
+    Wheels that skid against a wall count travel that is not made, and lose count of the cable's twist.
+    """
+    return drive(forward_mm_s if room_to_drive_mm(senses) >= BUMPER_MM else 0.0, turn_deg_s)
 
 
 def crowding_mm(senses: Senses, within_mm: float) -> float:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Annotated, NamedTuple
 
-from khepera.tick import LEFT_DIAGONAL, RIGHT_DIAGONAL, Command, Senses, drive
+from khepera.tick import Command, Senses, drive
 from khepera.units import MAX_READING, WHEEL_BASE_MM
 from macros.parts import open_side
-from macros.sensing import room_ahead_mm, room_mm
+from macros.sensing import drive_clear, room_to_drive_mm
 from macros.states import Bins
 from macros.task import Evidence, Macro, Memory, Reward, Task
 
@@ -41,7 +41,7 @@ class Seen(Memory):
 
 def perceive(senses: Senses, memory: Seen) -> State:
     """The way out is chosen when something comes into sight, and kept: else a corner would hold the robot."""
-    gap_mm = min(room_ahead_mm(senses), room_mm(senses, LEFT_DIAGONAL), room_mm(senses, RIGHT_DIAGONAL))
+    gap_mm = room_to_drive_mm(senses)
     if not memory.blocked:
         memory.way_out = int(open_side(senses))
     memory.blocked = gap_mm < SEEN_MM
@@ -61,15 +61,15 @@ def fitness(senses: Senses, memory: Seen) -> float:
 
 
 def forward(senses: Senses, memory: Seen) -> Command:
-    return drive(TOP_MM_S, 0)
+    return drive_clear(senses, TOP_MM_S, 0)
 
 
 def veer_left(senses: Senses, memory: Seen) -> Command:
-    return drive(56, 50)
+    return drive_clear(senses, 56, 50)
 
 
 def veer_right(senses: Senses, memory: Seen) -> Command:
-    return drive(56, -50)
+    return drive_clear(senses, 56, -50)
 
 
 def spin_left(senses: Senses, memory: Seen) -> Command:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Annotated, NamedTuple
 
-from khepera.tick import RIGHT, RIGHT_DIAGONAL, Command, Senses, drive
-from macros.sensing import room_ahead_mm, room_mm
+from khepera.tick import LEFT_DIAGONAL, RIGHT, RIGHT_DIAGONAL, Command, Senses, drive
+from macros.sensing import BUMPER_MM, drive_clear, room_ahead_mm, room_mm
 from macros.states import Bins
 from macros.task import Evidence, Macro, Memory, Reward, Task
 
@@ -41,27 +41,26 @@ def perceive(senses: Senses, memory: Seen) -> State:
         wall = Wall.CLOSE if right_mm < CLOSE_MM else Wall.BESIDE
     else:
         wall = Wall.JUST_LOST if senses.travel_mm < memory.lost_at_mm else Wall.LOST
-    return State(wall, room_mm(senses, RIGHT_DIAGONAL), room_ahead_mm(senses) < SEEN_MM)
+    blocked = room_ahead_mm(senses) < SEEN_MM or room_mm(senses, LEFT_DIAGONAL) < BUMPER_MM
+    return State(wall, room_mm(senses, RIGHT_DIAGONAL), blocked)
 
 
 def followed_mm(senses: Senses, memory: Seen) -> float:
-    """Travel beside the wall. Driving on into something counts against it, as blocked wheels may spin."""
+    """Travel beside the wall, neither too close to it nor out of its sight."""
     step_mm, memory.travel_mm = senses.travel_mm - memory.travel_mm, senses.travel_mm
-    if room_ahead_mm(senses) < CLOSE_MM:
-        return -step_mm
     return step_mm if CLOSE_MM <= room_mm(senses, RIGHT) < SEEN_MM else 0.0
 
 
 def forward(senses: Senses, memory: Seen) -> Command:
-    return drive(80, 0)
+    return drive_clear(senses, 80, 0)
 
 
 def veer_left(senses: Senses, memory: Seen) -> Command:
-    return drive(56, 35)
+    return drive_clear(senses, 56, 35)
 
 
 def veer_right(senses: Senses, memory: Seen) -> Command:
-    return drive(56, -50)
+    return drive_clear(senses, 56, -50)
 
 
 def spin_left(senses: Senses, memory: Seen) -> Command:
