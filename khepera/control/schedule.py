@@ -200,15 +200,16 @@ def _absorb_counters(schedule: Schedule, senses: Senses) -> None:
     schedule.left_believed, schedule.right_believed = schedule.left_count, schedule.right_count
     schedule.believed_s, schedule.doubts = senses.time_s, 0
     mm, mismatch = calibration.mm_per_pulse, calibration.wheel_mismatch
-    _reckon(senses, left * mm * (1 - mismatch), right * mm * (1 + mismatch))
+    can_catch = senses.forward_mm_s != 0 or schedule.arm_s > _LONG_AGO_S  # with no arm, it spins freely
+    _reckon(senses, left * mm * (1 - mismatch), right * mm * (1 + mismatch), can_catch)
 
 
-def _reckon(senses: Senses, left_mm: float, right_mm: float) -> None:
+def _reckon(senses: Senses, left_mm: float, right_mm: float, can_catch: bool) -> None:
     base_mm = senses.calibration.wheel_base_mm
     travel_mm, turn_deg = (left_mm + right_mm) / 2, math.degrees((right_mm - left_mm) / base_mm)
     senses.travel_mm += travel_mm
     senses.heading_deg += turn_deg
-    touching = senses.arm_up and senses.gaps_mm.min() < _TOUCHING_MM
+    touching = can_catch and senses.arm_up and senses.gaps_mm.min() < _TOUCHING_MM
     veer_deg = math.degrees(2 * senses.calibration.wheel_mismatch_doubt * abs(travel_mm) / base_mm)
     tether.wear(
         senses.tether,

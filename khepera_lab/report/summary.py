@@ -60,6 +60,7 @@ def summarise(
     del tables
     measure = _measure(trials.attrs["measure"], higher_is_better, list(studies.values()))
     trials.attrs["notes"] += [*_emulated(list(studies.values())), *_disagreements(trials)]
+    trials.attrs["notes"] += _judged_periods(trials)
     families = {**_undeclared(trials, list(studies.values())), **(families or {})}
     if "family" not in trials or trials["family"].isna().any():
         families = {**_built_in_families(trials), **families}
@@ -143,6 +144,16 @@ def _disagreements(trials: pd.DataFrame) -> list[str]:
         f"{shares.idxmax()} ({shares.max():.1%}). False successes: {(wrong & sensed).sum():,}; "
         f"unnoticed ones: {(wrong & true).sum():,}. The results follow what was sensed."
     ]
+
+
+def _judged_periods(trials: pd.DataFrame) -> list[str]:
+    """Nothing is sensed of a period but its reward, so the judge's word stands beside that."""
+    if not {"outcome", "true_success"} <= set(trials):
+        return []
+    periods = trials[trials["outcome"] == "period"].groupby("learner", observed=True)
+    shares = periods["true_success"].mean().dropna()
+    passed = listing([f"{share:.0%} for {learner}" for learner, share in shares.items()])
+    return [f"The share of periods that the judge passed is {passed}."] if (shares < 1).any() else []
 
 
 def _undeclared(trials: pd.DataFrame, studies: list[Records]) -> dict[str, str]:

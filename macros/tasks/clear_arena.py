@@ -47,8 +47,8 @@ class Tally(features.Tracker):
 
 
 def perceive(senses: Senses, memory: Tally) -> State:
+    sighting.reckon(memory.found, senses)  # first, so that what the tether is told is of the stick
     seen = features.perceive(senses, memory)
-    sighting.reckon(memory.found, senses)
     if senses.arm_down and not seen.ball_held:
         memory.found.forward_mm, memory.found.left_mm = _jaws_mm(senses), 0.0
     cleared = memory.brought >= memory.thresholds.balls
@@ -162,7 +162,8 @@ task = Task(
     judge=judge,
     arena={
         "balls": 2,
-        "zones": [{"name": "home", "x1_mm": 0, "y1_mm": 0, "x2_mm": 270, "y2_mm": 270, "keep_clear": True}],
+        "stick": {"x_mm": 150, "y_mm": 150},
+        "zones": [{"name": "home", "x1_mm": 0, "y1_mm": 0, "x2_mm": 300, "y2_mm": 300, "keep_clear": True}],
     },
     needs=["balls", "stick"],
     max_decisions=300,

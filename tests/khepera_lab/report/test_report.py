@@ -156,6 +156,14 @@ def test_successes_that_the_judge_denies_are_pointed_out(tmp_path):
     )
 
 
+def test_the_judges_word_on_periods_is_given_by_learner(tmp_path):
+    rows = ["a,1,1,5,period,1", "a,1,2,9,period,0", "b,1,1,4,period,1", "b,1,2,9,period,1"]
+    (tmp_path / "log.csv").write_text("\n".join(["learner,run,trial,decisions,outcome,true_success", *rows]))
+    assert (
+        "the judge passed is 50% for a and 100% for b." in summarise([tmp_path / "log.csv"]).analysis.notes[0]
+    )
+
+
 def test_a_log_of_returns_is_reported_in_returns_throughout(tmp_path, capsys):
     rows = [
         f"{name},{run},{trial},{level + run + trial}"

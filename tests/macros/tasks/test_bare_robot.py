@@ -90,6 +90,17 @@ def test_unattended_the_handcrafted_policy_truly_succeeds_and_the_random_one_doe
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["avoid", "follow-wall"])
+def test_a_robot_that_acts_at_random_keeps_count_of_its_cables_twist(name):
+    env = envs.simulated(tasks.named(name), reset="carry-on", robot_seed=21)
+    env.reset(seed=5)
+    origin = env.world.truth().heading_deg / 360 - env.turns
+    played(env, 50, at_random=True)
+    assert env.turns == pytest.approx(env.world.truth().heading_deg / 360 - origin, abs=0.3)
+    assert not env.turns_in_doubt
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t-maze", "reach-light"])
 @pytest.mark.parametrize("power", [0.3, 10])
 def test_a_success_is_sensed_only_at_the_lamp_whatever_its_strength(name, power):

@@ -24,7 +24,7 @@ def test_an_unattended_robot_brings_the_balls_home_and_carries_them_off_again():
     env, cleared, scattered = envs.simulated(TASK, reset="carry-on"), 0, 0
     for number in range(30):
         state, _ = env.reset(seed=None if number else 31)
-        scattered += all(math.dist(ball, (120, 120)) > 150 for ball in env.world.truth().balls)
+        scattered += all(math.dist(ball, (150, 150)) > 150 for ball in env.world.truth().balls)
         rewards, info = finish(env, state)
         if info["outcome"] == "success":
             assert sum(rewards) == 2 * 50 - len(rewards)
