@@ -65,6 +65,7 @@ def _current_job() -> "Job | None":
 def _install_hooks() -> None:
     sys.excepthook = _stopping_first(sys.excepthook)
     threading.excepthook = _stopping_first(threading.excepthook)
+    logging.getLogger("asyncio").addFilter(_before_asyncio_logs)
     if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
         shell.events.register("post_run_cell", _after_cell)
     if sys.platform != "win32":
@@ -83,6 +84,13 @@ def _stopping_first(hook: Callable[..., object]) -> Callable[..., None]:
             hook(*arguments)
 
     return stop_and_report
+
+
+def _before_asyncio_logs(record: logging.LogRecord) -> bool:
+    """Its log is where an event loop leaves the exceptions that nobody caught or awaited."""
+    if record.exc_info and record.levelno >= logging.ERROR:
+        _stop_all()
+    return True
 
 
 def _after_cell(result: Any) -> None:

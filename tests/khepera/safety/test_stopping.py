@@ -82,6 +82,17 @@ def test_the_wheels_stop_when_a_script_ends_or_fails(host, wheels, ending):
     wheels.stop()
 
 
+def test_a_forgotten_task_that_drove_through_a_thread_and_fails_stops_the_wheels(host, wheels):
+    process = host(
+        "import asyncio\n"
+        "async def drive(): await asyncio.to_thread(robot.set_speed, 10, -10); input(); 1 / 0\n"
+        "async def main(): asyncio.create_task(drive()); await asyncio.sleep(60)\n"
+        "asyncio.run(main())"
+    )
+    proceed(process)
+    wheels.stop()
+
+
 @posix_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_the_wheels_stop_on_a_signal_to_the_whole_job(host, wheels, name):
