@@ -27,7 +27,7 @@ from khepera_lab.study import Study
 from khepera_lab.trial_loop import play
 from macros import TaskEnv, tasks
 from sim.arena import Arena
-from sim.drawing import Painter
+from sim.drawing import backdrop, paint, scene
 
 SEED = 7301
 LATE = slice(40, 60)
@@ -178,7 +178,8 @@ def _panel(name: str) -> Image.Image:
     while not over:
         state, _, ended, truncated, _ = env.step(env.task.handcrafted_action(state))
         over = ended or truncated
-    return Painter(env.world.arena, env.world.body).picture(env.world.truth(), 0.0, path)
+    arena = env.world.arena
+    return paint(backdrop(arena), scene(arena, env.world.body, env.world.truth(), camera=False), path)
 
 
 PARTS = {learning: 20, mujoco: 10, tether: 4, line: 2, speed: 5, editing: 0}  # and the runs of each

@@ -207,6 +207,10 @@ class Khepera(Wheels):
         """Any other request, such as one to a turret of your own, with the same checks and retries."""
         return self._line.request(operation, *arguments)
 
+    def last_reply(self, *operations: Operation) -> tuple[int, ...]:
+        """The values of the latest reply to any of these, or none. Nothing is sent."""
+        return max(self._line.replies.get(each, (-1, ())) for each in operations)[1]
+
     def send_raw(self, data: bytes, listen_s: float = TIMEOUT_S) -> bytes:
         """Send these bytes once, unchecked, and return all that comes back within `listen_s` seconds."""
         return self._line.send_raw(data, listen_s)

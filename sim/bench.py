@@ -8,11 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+from PIL import Image
+
 from khepera import Khepera, protocol
 from khepera.clock import NS_PER_S, Clock, VirtualClock
 from khepera.transport.timing import DEFAULT_BAUDRATE
 from sim.arena import Arena
 from sim.body import Body
+from sim.drawing import draw
 from sim.emulator import Emulator, VirtualLink
 from sim.emulator.firmware import Firmware
 from sim.emulator.ports import Port, PtyPort, TcpPort
@@ -73,7 +76,7 @@ class Bench:
     @contextmanager
     def world(self) -> Iterator[Engine]:
         """The world as it is now, held still."""
-        with self._paused() as now_ns:
+        with self.paused() as now_ns:
             self.emulator.advance(now_ns)
             yield self.emulator.world
 
@@ -94,7 +97,7 @@ class Bench:
 
     def inflict(self, outage: str) -> None:
         """Cause a "reboot", "silence" or "unplug" now."""
-        with self._paused() as now_ns:
+        with self.paused() as now_ns:
             self.emulator.inflict(outage, now_ns)
 
     def close(self) -> None:
@@ -106,7 +109,12 @@ class Bench:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _paused(self) -> AbstractContextManager[int]:
+    def _repr_png_(self) -> bytes | None:
+        with self.world() as world:
+            return Image.fromarray(draw(world))._repr_png_()
+
+    def paused(self) -> AbstractContextManager[int]:
+        """The present time in nanoseconds, at which the emulator is the caller's alone."""
         return self.server.paused() if self.server else nullcontext(self.clock.now_ns())
 
     def _port(self, link: str | Path | None, tcp: int | None) -> Port:

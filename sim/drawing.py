@@ -1,132 +1,144 @@
-"""The arena from above. Drawing takes no reading, so it changes nothing that happens next."""
+"""The arena from above, as plain shapes, which a browser or `paint` turns into a picture.
+
+Lengths are the arena's millimetres, with y upwards. Drawing takes no reading, so it changes nothing.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from khepera.models import CAMERA_FORWARD_MM
+from khepera.odometry import Pose
 from khepera.units import FIELD_OF_VIEW_DEG
 from sim.arena import Arena
 from sim.body import FINGER_THICKNESS_MM, Body
 from sim.engine import Engine, Truth
 
-SIZE_PX = 400  # of the arena's longer side, walls included
+SIZE_PX = 400  # of the picture's longer side
 OVERSAMPLING = 3  # Pillow does not smooth edges
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 FLOOR, WALL, INK, WHITE = "#f7f5f0", "#c3c0b8", "#26282b", "#ffffff"
 ROBOT, PATH, BALL, LAMP = "#0072b2", "#8fc1e3", "#e69f00", "#f0e442"
-BEAM, VIEW, ZONE = "#d55e00", "#e4efe6", "#009e73"
+BEAM, ZONE, VIEW = "#d55e00", "#009e73", "#009e7318"
 BEAM_MM = 45.0  # the length of a saturated sensor's mark
 ARROW = (0.55, 0), (-0.6, 0.32), (-0.35, 0), (-0.6, -0.32)  # on the robot, in radii
+AROUND_MM, GRID_MM = 400, 100  # where there is no arena to show
 
 Point = tuple[float, float]
 
 
+class Shape(NamedTuple):
+    """A line with round ends, and so a disc if it has one point. With no width, a solid or a label."""
+
+    colour: str
+    points: Sequence[Point]
+    width_mm: float = 0.0
+    name: str = ""  # the text of a label, or what can be picked up here: "robot" or a ball's number
+
+
+class Backdrop(NamedTuple):
+    """What stands still."""
+
+    box_mm: tuple[float, float, float, float]  # left, bottom, width, height
+    shapes: list[Shape]
+
+
 def draw(world: Engine) -> np.ndarray:
     """Rows × columns × RGB."""
-    return np.array(Painter(world.arena, world.body).picture(world.truth(), reach_mm(world)))
+    return np.array(paint(backdrop(world.arena), scene(world.arena, world.body, world.truth())))
 
 
-def reach_mm(world: Engine) -> float:
-    """How far ahead of the robot's centre its fingers end."""
-    return world.body.reach_mm(world.truth().arm)
+def backdrop(arena: Arena) -> Backdrop:
+    """The walls, zones, posts and lamps."""
+    width, height = arena.width_mm, arena.height_mm
+    edge = max(width, height) / 60
+    shapes = [Shape(WALL, rectangle(-edge, -edge, width + edge, height + edge), 2 * edge)]
+    for zone in arena.zones:
+        corner = min(zone.x1_mm, zone.x2_mm) + edge / 2, max(zone.y1_mm, zone.y2_mm) - 2.5 * edge
+        shapes.append(Shape(ZONE, rectangle(zone.x1_mm, zone.y1_mm, zone.x2_mm, zone.y2_mm), edge / 8))
+        shapes.append(Shape(ZONE, [corner], name=zone.name))
+    shapes += [Shape(WALL, [(it.x1_mm, it.y1_mm), (it.x2_mm, it.y2_mm)], 4) for it in arena.walls]
+    shapes += [Shape(WALL, solid.corners_mm) for solid in arena.solids]
+    discs = [Shape(LAMP, [(it.x_mm, it.y_mm)], 24) for it in arena.lights if arena.holds(it.x_mm, it.y_mm)]
+    for post in arena.posts:
+        grey = "#" + 3 * f"{round(25 + 170 * post.brightness):02x}"
+        discs.append(Shape(grey, [(post.x_mm, post.y_mm)], post.diameter_mm))
+    shapes += sorted(discs, key=lambda disc: -disc.width_mm)  # so that none hides another
+    return Backdrop((-edge, -edge, width + 2 * edge, height + 2 * edge), shapes)
 
 
-class Painter:
-    """Draws in the arena's millimetres, with y upwards."""
-
-    def __init__(self, arena: Arena, body: Body, size_px: int = SIZE_PX) -> None:
-        self._arena, self._body = arena, body
-        longer_mm = max(arena.width_mm, arena.height_mm)
-        self._border_mm = longer_mm / 60
-        scale = size_px / (longer_mm + 2 * self._border_mm)
-        width, height = (
-            round((mm + 2 * self._border_mm) * scale) for mm in (arena.width_mm, arena.height_mm)
-        )
-        self.size, self._scale = (width, height), scale * OVERSAMPLING
-        self._image = Image.new("RGB", (width * OVERSAMPLING, height * OVERSAMPLING))
-        self._pen = ImageDraw.Draw(self._image)
-
-    def picture(
-        self, truth: Truth, reach_mm: float, path: Sequence[Point] = (), proximity: Sequence[int] = ()
-    ) -> Image.Image:
-        self._image.paste(FLOOR, (0, 0, *self._image.size))
-        self._field_of_view(truth)
-        self._zones()
-        if path:  # some versions of Pillow refuse an empty line
-            self._line(path, 3, PATH)
-        self._beams(truth, proximity)
-        self._fixtures()
-        self._robot(truth, reach_mm)
-        for ball in truth.balls:
-            self._disc(ball, self._arena.ball_diameter_mm / 2, BALL)
-        return self._image.reduce(OVERSAMPLING)
-
-    def _zones(self) -> None:
-        for zone in self._arena.zones:
-            (left, right), (low, high) = sorted((zone.x1_mm, zone.x2_mm)), sorted((zone.y1_mm, zone.y2_mm))
-            corners = self._pixel((left, high)), self._pixel((right, low))
-            self._pen.rectangle(corners, outline=ZONE, width=OVERSAMPLING)
-            self._pen.text(self._pixel((left + 6, high - 4)), zone.name, ZONE, font_size=11 * OVERSAMPLING)
-
-    def _fixtures(self) -> None:
-        arena = self._arena
-        frame = (0, 0, *self._image.size)
-        self._pen.rectangle(frame, outline=WALL, width=round(self._border_mm * self._scale))
-        for wall in arena.walls:
-            self._line([(wall.x1_mm, wall.y1_mm), (wall.x2_mm, wall.y2_mm)], 4, WALL)
-        for solid in arena.solids:
-            self._pen.polygon([self._pixel(corner) for corner in solid.corners_mm], WALL)
-        discs = [(12.0, (at.x_mm, at.y_mm), LAMP) for at in arena.lights if arena.holds(at.x_mm, at.y_mm)]
-        for post in arena.posts:
-            grey = round(25 + 170 * post.brightness)
-            discs.append((post.diameter_mm / 2, (post.x_mm, post.y_mm), f"rgb({grey},{grey},{grey})"))
-        for radius_mm, centre, colour in sorted(discs, reverse=True):  # so that none hides another
-            self._disc(centre, radius_mm, colour)
-
-    def _field_of_view(self, truth: Truth) -> None:
-        far_mm = self._arena.width_mm + self._arena.height_mm
-        half_mm = far_mm * math.tan(math.radians(FIELD_OF_VIEW_DEG / 2))
-        corners = (CAMERA_FORWARD_MM, 0), *((CAMERA_FORWARD_MM + far_mm, side * half_mm) for side in (1, -1))
-        self._pen.polygon([self._pixel(_ahead(truth, *corner)) for corner in corners], VIEW)
-
-    def _beams(self, truth: Truth, proximity: Sequence[int]) -> None:
-        model, body = self._body.infrared, self._body
-        for sensor, reading in enumerate(proximity):
-            signal = (reading - body.offsets[sensor]) / (model.top - body.offsets[sensor])
-            if signal > 0.02:  # anything less is noise
-                (forward, left), angle = model.positions_mm[sensor], math.radians(body.headings_deg[sensor])
-                length = BEAM_MM * math.sqrt(signal)
-                tip = forward + length * math.cos(angle), left + length * math.sin(angle)
-                self._line([_ahead(truth, forward, left), _ahead(truth, *tip)], 5, BEAM)
-
-    def _robot(self, truth: Truth, reach_mm: float) -> None:
-        radius = self._body.infrared.radius_mm
-        self._disc((truth.x_mm, truth.y_mm), radius, ROBOT)
-        nose = [(forward * radius, left * radius) for forward, left in ARROW]
-        self._pen.polygon([self._pixel(_ahead(truth, *corner)) for corner in nose], WHITE)
-        if not reach_mm:
-            return
-        side = truth.jaw_mm / 2 + FINGER_THICKNESS_MM / 2
-        elbow = max(reach_mm - 45, -0.2 * radius)
-        fingers = (reach_mm, side), (elbow, side), (elbow, -side), (reach_mm, -side)
-        self._line([_ahead(truth, *corner) for corner in fingers], FINGER_THICKNESS_MM, INK)
-
-    def _disc(self, centre: Point, radius_mm: float, colour: str) -> None:
-        self._pen.circle(self._pixel(centre), radius_mm * self._scale, colour)
-
-    def _line(self, points: Sequence[Point], width_mm: float, colour: str) -> None:
-        width = max(round(width_mm * self._scale), OVERSAMPLING)
-        self._pen.line([self._pixel(point) for point in points], colour, width)
-
-    def _pixel(self, point: Point) -> Point:
-        x_mm, y_mm = point[0], self._arena.height_mm - point[1]
-        return (x_mm + self._border_mm) * self._scale, (y_mm + self._border_mm) * self._scale
+def grid(pose: Pose) -> Backdrop:
+    """A squared floor around a robot that knows its place only by odometry."""
+    left, bottom, side = round(pose.x_mm) - AROUND_MM, round(pose.y_mm) - AROUND_MM, 2 * AROUND_MM
+    xs, ys = (range(low + -low % GRID_MM, low + side, GRID_MM) for low in (left, bottom))
+    lines = [[(x, bottom), (x, bottom + side)] for x in xs] + [[(left, y), (left + side, y)] for y in ys]
+    return Backdrop((left, bottom, side, side), [Shape(WALL, line, 1) for line in lines])
 
 
-def _ahead(truth: Truth, forward: float, left: float) -> Point:
-    place = complex(truth.x_mm, truth.y_mm) + complex(forward, left) * 1j ** (truth.heading_deg / 90)
-    return place.real, place.imag
+def scene(
+    arena: Arena, body: Body, truth: Truth, proximity: Sequence[int] = (), camera: bool = True
+) -> list[Shape]:
+    """The robot and the balls, where they truly are."""
+    pose = Pose(truth.x_mm, truth.y_mm, truth.heading_deg)
+    balls = [Shape(BALL, [_short(*at)], arena.ball_diameter_mm, str(i)) for i, at in enumerate(truth.balls)]
+    return robot(body, pose, truth.arm, truth.jaw_mm, proximity, camera) + balls
+
+
+def robot(
+    body: Body, pose: Pose, arm: float, jaws_mm: float, proximity: Sequence[int] = (), camera: bool = True
+) -> list[Shape]:
+    """The camera's field of view, a mark for each reading above the noise, the body and the fingers."""
+    model, shapes = body.infrared, []
+    origin, turn = complex(pose.x_mm, pose.y_mm), 1j ** (pose.heading_deg / 90)
+
+    def add(colour: str, points: Iterable[complex], width_mm: float = 0.0, name: str = "") -> None:
+        """The points are forward + left × i, from the robot's centre."""
+        placed = (origin + point * turn for point in points)
+        shapes.append(Shape(colour, [_short(at.real, at.imag) for at in placed], width_mm, name))
+
+    if camera:
+        lens, half_deg = complex(body.lens_forward_mm, body.lens_left_mm), FIELD_OF_VIEW_DEG / 2
+        edges = (lens + 8000 * 1j ** ((body.lens_yaw_deg + side) / 90) for side in (half_deg, -half_deg))
+        add(VIEW, [lens, *edges])
+    for sensor, (reading, place) in enumerate(zip(proximity, model.positions_mm.tolist(), strict=False)):
+        if (signal := (reading - body.offsets[sensor]) / (model.top - body.offsets[sensor])) > 0.02:
+            beam = BEAM_MM * math.sqrt(signal) * 1j ** (body.headings_deg[sensor] / 90)
+            add(BEAM, [complex(*place), complex(*place) + beam], 5)
+    add(ROBOT, [0], 2 * model.radius_mm, "robot")
+    add(WHITE, [model.radius_mm * complex(*corner) for corner in ARROW])
+    if body.turrets:
+        tip, side = body.reach_mm(arm), 1j * (jaws_mm + FINGER_THICKNESS_MM) / 2
+        root = tip - body.finger_length_mm * math.cos(math.radians(body.arm_angle_deg(arm)))
+        add(INK, [tip + side, root + side, root - side, tip - side], FINGER_THICKNESS_MM)
+    return shapes
+
+
+def rectangle(x1_mm: float, y1_mm: float, x2_mm: float, y2_mm: float) -> list[Point]:
+    """The closed outline between two opposite corners."""
+    return [(x1_mm, y1_mm), (x2_mm, y1_mm), (x2_mm, y2_mm), (x1_mm, y2_mm), (x1_mm, y1_mm)]
+
+
+def paint(back: Backdrop, shapes: Sequence[Shape], path: Sequence[Point] = ()) -> Image.Image:
+    """The backdrop, the robot's path on it, and the shapes on top."""
+    left, bottom, width, height = back.box_mm
+    scale = SIZE_PX / max(width, height)
+    image = Image.new("RGB", [OVERSAMPLING * round(mm * scale) for mm in (width, height)], FLOOR)
+    pen, scale = ImageDraw.Draw(image, "RGBA"), scale * OVERSAMPLING
+    for colour, points, width_mm, name in *back.shapes, Shape(PATH, path, 3), *shapes:
+        pixels = [((x - left) * scale, (bottom + height - y) * scale) for x, y in points]
+        if not width_mm and len(pixels) == 1:
+            pen.text(pixels[0], name, colour, anchor="ls", font_size=12 * OVERSAMPLING)
+        elif not width_mm:
+            pen.polygon(pixels, colour)
+        elif pixels:
+            pen.line(pixels, colour, max(round(width_mm * scale), OVERSAMPLING))
+            for pixel in pixels:
+                pen.circle(pixel, width_mm * scale / 2, colour)
+    return image.reduce(OVERSAMPLING)
+
+
+def _short(x_mm: float, y_mm: float) -> Point:
+    return round(x_mm, 1), round(y_mm, 1)

@@ -25,6 +25,13 @@ class SimulatedOperator:
     def __init__(self, world: Engine) -> None:
         self._world, self._random = world, random.Random(repr(world.body))
 
+    def obey(self, word: str) -> str:
+        """Set the scene of this name, "scatter", or measure the "gap". Gives "done", or the millimetres."""
+        if word == "gap":
+            return f"{self.measure_wall_gap_mm():g}"
+        self._world.scatter() if word == "scatter" else self.arrange(Scene[word.upper()])
+        return "done"
+
     def arrange(self, scene: Scene) -> None:
         """Raises `ValueError` if the robot or the ball does not fit, or there is no stick to put it by."""
         world, arena, error = self._world, self._world.arena, self._random.uniform

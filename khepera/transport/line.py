@@ -4,6 +4,7 @@ Replies carry no number and no checksum, but they come in order. So after any fa
 a harmless request whose reply looks like none that is owed, and discards all that comes before its reply.
 """
 
+import itertools
 import re
 import threading
 from collections.abc import Callable
@@ -55,6 +56,8 @@ class Line:
         self.baudrate = baudrate
         self.recovery = Recovery()
         self.faults = 0
+        self.replies: dict[Operation, tuple[int, tuple[int, ...]]] = {}  # the last to each, and its number
+        self._numbers = itertools.count()
         self.timeout_s, self.give_up_s = timeout_s, GIVE_UP_S
         self.failed = False  # whether the last request was given up
         self.closed = False
@@ -153,7 +156,7 @@ class Line:
             self._overhear(lines)
             self.recovery.note_failure(operation)
             raise _Fault from None
-        self._last_reply = lines[0]
+        self._last_reply, self.replies[operation] = lines[0], (next(self._numbers), values)
         self.recovery.note(operation, arguments, values)
         if len(lines) > 1:
             self.faults += 1

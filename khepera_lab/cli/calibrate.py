@@ -1,6 +1,7 @@
 """`khepera calibrate`: measures a robot, with its user's help."""
 
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from khepera_lab.cli.robot import Baud, Port, connect, required
-from khepera_lab.cli.sim import EngineOption
+from khepera_lab.cli.sim import EngineOption, ViewOption
 
 if TYPE_CHECKING:
     from khepera import Khepera
@@ -25,6 +26,7 @@ def calibrate(
     rehearse: Annotated[bool, Option("--rehearse", help="Practise on a simulated robot.")] = False,
     seed: Annotated[int, Option(min=0, help="Which robot to rehearse on.")] = 1,
     engine: EngineOption = None,
+    view: ViewOption = False,
 ) -> None:
     """Measure a robot's sensors, wheels and arm, and your ball and stick. Needs a ruler."""
     from khepera.calibration import RANGES, Calibration, procedure
@@ -48,14 +50,19 @@ def calibrate(
     )
     steps = procedure.scenes(robot)
     try:
-        with robot:
+        with ExitStack() as stack, robot:
+            person: procedure.Assistant = Person(steps, hand)
+            if view:
+                from khepera_lab.view.robot import CalibrationPanel
+                from khepera_lab.view.server import serving
+
+                # A rehearsal's time passes with each request, so a page must add none.
+                person = stack.enter_context(serving(CalibrationPanel(robot, person, polling=not rehearse)))
             say(f"Calibrating '{name}', in {len(steps)} steps. Ctrl-C stops the robot and writes nothing.")
             if robot.has_gripper and ball_mm is None and not rehearse:
                 low_mm, high_mm = RANGES["ball_diameter_mm"]
                 ball_mm = ask_length_mm("The balls' diameter", low_mm, high_mm, old.ball_diameter_mm)
-            found = procedure.calibrate(
-                robot, Person(steps, hand), name, ball_mm or old.ball_diameter_mm, practise
-            )
+            found = procedure.calibrate(robot, person, name, ball_mm or old.ball_diameter_mm, practise)
     except (EOFError, KeyboardInterrupt) as end:
         say(f"\nkhepera: the calibration was not finished, so {file} was not written")
         sys.exit(1 if isinstance(end, EOFError) else 130)

@@ -5,19 +5,21 @@ from __future__ import annotations
 import csv
 import itertools
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from khepera_lab.cli.sim import EngineOption
+from khepera_lab.cli.sim import EngineOption, ViewOption
 from khepera_lab.cli.studies import TaskOption
 
 if TYPE_CHECKING:
     from khepera_lab.experiment import Experiment
     from khepera_lab.vetting import Verdict
     from khepera_lab.vetting.attempts import Attempt
+    from khepera_lab.view.films import Studio
     from macros import Task, TaskEnv
 
 StudyFile = Annotated[Path | None, Argument(help="A study file, or a task's .py file.  [default: built in]")]
@@ -41,28 +43,54 @@ def try_macro(
     engine: EngineOption = None,
     trace: Annotated[Path | None, Option(help="A new CSV file for every tick of every attempt.")] = None,
     speed: Annotated[float | None, Option(help="For a port served by `khepera sim --speed N`.")] = None,
+    view: ViewOption = False,
 ) -> None:
     """Repeat one macro, and show its traces and success rate. Other macros get it to where it can start."""
     if port == "" or (speed is not None and not port):
         raise ValueError("--port is empty" if port == "" else "--speed needs --port")
     if port and engine:
         raise ValueError("--engine is for the simulator: on a port, give it to `khepera sim`")
-    from khepera_lab.vetting.attempts import attempts
+    from khepera_lab.view.films import Studio
+    from khepera_lab.view.server import serving, until_stopped
 
     experiment = _experiment(
         study, not port, task, seed=seed, engine=engine, baud=baud, calibration=calibration
     )
-    tried, outcomes = experiment.task, []
-    aim = tried.macros[tried.action(macro)].aim or "an end within its time limit"
+    experiment.task.action(macro)  # which refuses a name that it lacks
     if trace and trace.exists():
         raise FileExistsError(f"{trace} exists already")
+    studio = Studio(experiment.table, macro)
+    with serving(studio) if view else nullcontext():
+        _try(experiment, macro, times, port, speed, trace, studio if view else None)
+        if view:
+            studio.show()
+            until_stopped()
+
+
+def _try(
+    experiment: Experiment,
+    macro: str,
+    times: int,
+    port: str | None,
+    speed: float | None,
+    trace: Path | None,
+    studio: Studio | None,
+) -> None:
+    from khepera_lab.vetting.attempts import attempts
+
+    tried, outcomes = experiment.task, []
+    aim = tried.macros[tried.action(macro)].aim or "an end within its time limit"
     with ExitStack() as stack, experiment.code.blamed():
         env = stack.enter_context(_on_port(experiment, port, speed) if port else _simulator(experiment))
         table = trace and csv.writer(stack.enter_context(trace.open("x", newline="", encoding="utf-8")))
-        stream = attempts(env, macro, experiment.study.seed, _SEARCH_ON_ROBOT if port else _SEARCH_SIMULATED)
+        search = _SEARCH_ON_ROBOT if port else _SEARCH_SIMULATED
+        watcher = partial(studio.begin, env) if studio else None
+        stream = attempts(env, macro, experiment.study.seed, search, watcher)
         try:
             for number, attempt in enumerate(itertools.islice(stream, times), 1):
                 outcomes.append(attempt.succeeded)
+                if studio:
+                    studio.end(attempt.succeeded)
                 print(_summary(number, attempt, tried), flush=True)
                 if number == 1 or (not attempt.succeeded and outcomes.count(False) <= _TRACES):
                     print(_trace(attempt, tried), flush=True)

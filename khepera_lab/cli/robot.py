@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
+
+from khepera_lab.cli.sim import ViewOption
 
 if TYPE_CHECKING:
     from khepera import Khepera
@@ -79,6 +82,7 @@ def drive(
     port: Port = None,
     baud: Baud = None,
     calibration: Annotated[Path | None, Option(help="For the arm's positions, odometry and leash.")] = None,
+    view: ViewOption = False,
 ) -> None:
     """Steer the robot from the keyboard, and watch its sensors."""
     from rich.live import Live
@@ -88,11 +92,28 @@ def drive(
     from khepera_lab.terminal.keyboard import keyboard
 
     url, settings = required(port), Calibration.load(calibration) if calibration else Calibration.nominal()
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise ValueError("drive needs a terminal, to read keys from and to draw on")
-    with connect(url, baud, settings) as robot, keyboard() as keys, Live(auto_refresh=False) as live:
+    if not (view or (sys.stdin.isatty() and sys.stdout.isatty())):
+        raise ValueError("drive needs a terminal, to read keys from and to draw on, or --view")
+    with ExitStack() as stack:
+        panel = None
+        if view:
+            from khepera_lab.view.robot import DrivingPanel
+            from khepera_lab.view.server import serving
+
+            panel = stack.enter_context(serving(DrivingPanel(settings)))
+        robot = stack.enter_context(connect(url, baud, settings))
+        keys, live = stack.enter_context(keyboard()), stack.enter_context(Live(auto_refresh=False))
+
+        def show(readings: driving.Readings) -> None:
+            live.update(driving.render(readings), refresh=True)
+            if panel:
+                panel.readings = readings
+
         robot.leash = settings.leash
-        driving.drive(robot, settings, keys, lambda view: live.update(view, refresh=True))
+        if panel:
+            driving.drive(robot, settings, lambda: keys() + panel.keys(), show, lambda: panel.wheels)
+        else:
+            driving.drive(robot, settings, keys, show)
 
 
 def required(port: str | None) -> str:

@@ -6,12 +6,14 @@ import signal
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from khepera_lab.cli.sim import EngineOption
+from khepera_lab.cli.replay import scrub
+from khepera_lab.cli.sim import EngineOption, ViewOption
 from khepera_lab.cli.studies import TaskOption
 
 if TYPE_CHECKING:
@@ -58,6 +60,8 @@ def run(
         bool, Option("--dry-run", help="Only check the study, and say how long it is.")
     ] = False,
     report: Annotated[bool, Option(help="Whether to analyse the records at the end.")] = True,
+    ticks: Annotated[bool, Option(help="Whether to keep each tick's readings on a port, for replay.")] = True,
+    view: ViewOption = False,
 ) -> None:
     """Run a study and report on it. The same command resumes a study that was cut short.
 
@@ -69,6 +73,8 @@ def run(
         raise ValueError("give one --calibration for each --port, in the same order")
     if sum(place is not None for place in (jobs, scheduler, port)) > 1:
         raise ValueError("give only one of --jobs, --scheduler and --port")
+    if view and robots > 1:
+        raise ValueError("--view shows one robot: start a command for each, with the same --out")
     if "" in (*ports, scheduler):
         raise ValueError("--port or --scheduler is empty")
     if port and engine:
@@ -119,10 +125,16 @@ def run(
     try:
         if robots > 1:
             failed = _on_robots(
-                experiment, folder, zip(ports, calibrations, strict=True), speed, traffic, until_settled
+                experiment,
+                folder,
+                zip(ports, calibrations, strict=True),
+                speed,
+                traffic,
+                until_settled,
+                ticks,
             )
         elif port:
-            _on_robot(experiment, folder, port, speed, traffic, until_settled)
+            _on_robot(experiment, folder, port, speed, traffic, until_settled, ticks, view)
         else:
             settle = ["default"] if bare else [*experiment.learners] * until_settled
             _in_simulator(experiment, folder, jobs=jobs, scheduler=scheduler, settle=settle, least=least)
@@ -131,6 +143,9 @@ def run(
         sys.exit(130)
     if (folder / FILE_NAME).exists():
         _conclude(folder, bool(port), until_settled, report)
+    if view and not port:
+        ends = dict.fromkeys([experiment.study.trials, 1])
+        scrub(folder, [(label, 1, trial) for label in experiment.learners for trial in ends])
     if failed:
         sys.exit(f"khepera: {', '.join(failed)} stopped early; the same command carries on")
 
@@ -209,12 +224,28 @@ def _in_simulator(experiment: Experiment, folder: Path, **options: Any) -> None:
 
 
 def _on_robot(
-    experiment: Experiment, folder: Path, port: str, speed: float | None, traffic: bool, until_settled: bool
+    experiment: Experiment,
+    folder: Path,
+    port: str,
+    speed: float | None,
+    traffic: bool,
+    until_settled: bool,
+    ticks: bool,
+    view: bool,
 ) -> None:
     from khepera_lab.session import run_session
+    from khepera_lab.session.operators import Attendant
     from khepera_lab.terminal.live import terminal_operator
+    from khepera_lab.view.server import serving
+    from khepera_lab.view.session import SessionPanel
 
-    with terminal_operator() as operator:
+    panel = SessionPanel(experiment, folder)
+    with (
+        serving(panel) if view else nullcontext(),
+        terminal_operator(panel.keys if view else None) as operator,
+    ):
+        if isinstance(operator, Attendant):
+            panel.operator = operator
         if not experiment.calibration:
             operator.say(
                 f"No --calibration: taking the robot to be a nominal {experiment.study.robot.model}."
@@ -227,6 +258,7 @@ def _on_robot(
             clock=_clock(speed),
             traffic=_traffic_file(folder) if traffic else None,
             until_settled=until_settled,
+            ticks=ticks,
         )
 
 
@@ -237,11 +269,14 @@ def _on_robots(
     speed: float | None,
     traffic: bool,
     until_settled: bool,
+    ticks: bool,
 ) -> list[str]:
     from khepera_lab.session.fleet import Station, run_fleet
 
     stations = [
-        Station(port, calibration, _clock(speed), _traffic_file(folder, f"-{number}") if traffic else None)
+        Station(
+            port, calibration, _clock(speed), _traffic_file(folder, f"-{number}") if traffic else None, ticks
+        )
         for number, (port, calibration) in enumerate(robots, 1)
     ]
     return run_fleet(experiment, folder, stations, until_settled)

@@ -3,6 +3,7 @@
 import signal
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 EngineOption = Annotated[
     str | None, Option(metavar="planar|mujoco", help="The simulator's physics.  [default: planar]")
 ]
+ViewOption = Annotated[bool, Option("--view", help="Serve a page to watch it on, and print its address.")]
 
 
 def sim(
@@ -42,6 +44,7 @@ def sim(
     hand: Annotated[
         bool, Option("--hand", help="Set the scenes of `khepera calibrate` by words on standard input.")
     ] = False,
+    view: ViewOption = False,
 ) -> None:
     """Serve an emulated robot on a port, until Ctrl-C. Prints the port's address."""
     from khepera.calibration import Calibration
@@ -64,13 +67,17 @@ def sim(
 
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
         signal.signal(signal.Signals[name], lambda *_: sys.exit(0))  # an orderly end, which removes the link
-    with Bench(
-        _arena(settings), body, settings.seed, robot.baud, faults, gripper, camera, settings.engine
-    ) as bench:
+    bench = Bench(_arena(settings), body, settings.seed, robot.baud, faults, gripper, camera, settings.engine)
+    with bench, ExitStack() as stack:
         print(bench.serve(link, tcp, speed), flush=True)
         print(f"A {body.model} is ready, at {robot.baud} baud. Ctrl-C ends it.", file=sys.stderr)
         if speed != 1:
             print(f"Its time is scaled: give `khepera run` the same --speed {speed:g}.", file=sys.stderr)
+        if view:
+            from khepera_lab.view.server import serving
+            from khepera_lab.view.simulator import SimulatorPanel
+
+            stack.enter_context(serving(SimulatorPanel(bench)))
         if hand:
             _lend_a_hand(bench)
         while bench.server and bench.server.running:
@@ -87,17 +94,8 @@ def _lend_a_hand(bench: "Bench") -> None:
     print(advice, *(f"{name:>7}: {scene.value}" for name, scene in scenes.items()), sep="\n", file=sys.stderr)
     for word in filter(None, (line.strip().lower() for line in sys.stdin)):
         try:
-            with bench.world() as world:
-                if word == "gap":
-                    answer = f"{operator.measure_wall_gap_mm():g}"
-                elif word == "scatter":
-                    world.scatter()
-                    answer = "done"
-                elif word in scenes:
-                    operator.arrange(scenes[word])
-                    answer = "done"
-                else:
-                    answer = advice
+            with bench.world():
+                answer = operator.obey(word) if word in (*scenes, "gap", "scatter") else advice
         except ValueError as error:
             answer = f"Not done: {error}."
         print(answer, flush=True)

@@ -104,6 +104,14 @@ class TaskTable:
     endless: bool = False  # its trials are periods
     failures: list[int] = field(default_factory=list)  # the states that end a trial in failure
 
+    def holding(self, state: int) -> tuple[str, ...]:
+        """In words, the features that are true in a state, and the value of each that has several."""
+        words = []
+        for name, levels in zip(self.features, self.levels or [[]] * len(self.features), strict=True):
+            state, digit = divmod(state, len(levels) or 2)
+            words += [f"{name} is {levels[digit]}"] if levels else [name] * digit
+        return tuple(words)
+
     @property
     def digits(self) -> np.ndarray:
         """States × features: each feature's value, by number. The first is a state's lowest digit."""

@@ -49,6 +49,7 @@ _ADDED_COLUMNS = {
 _ADDED_TABLES = [
     """departures (learner TEXT, run INTEGER, trial INTEGER, control_trial INTEGER NOT NULL, decision INTEGER,
     PRIMARY KEY (learner, run, trial, control_trial))""",
+    "ticks (part INTEGER PRIMARY KEY, learner TEXT, run INTEGER, trial INTEGER, frames BLOB NOT NULL)",
 ]
 
 _HINTS = {

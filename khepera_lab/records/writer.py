@@ -237,6 +237,11 @@ class Recorder:
             [(*key, *_columns(trial), *when, trial.log, trial.reward, made_by) for trial in trials],
         )
 
+    def put_ticks(self, run: Run, trial: Trial, frames: bytes) -> None:
+        """Add packed frames to those that a trial has."""
+        sql = "INSERT INTO ticks VALUES (NULL, ?, ?, ?, ?)"
+        self._database.execute(sql, (run.learner, run.number, trial.number, frames))
+
     def put_departures(self, learner: str, run: int, rows: Iterable[tuple[int, int, int | None]]) -> None:
         """Each row: the learner's trial, the control's, and how many decisions they share (None: all)."""
         sql = "REPLACE INTO departures VALUES (?, ?, ?, ?, ?)"

@@ -1,63 +1,48 @@
-"""Runs a recorded trial again, tick by tick. Its run's seed and its decisions fix all that happened."""
+"""A recorded trial, tick by tick. A robot's ticks are on record, and a simulated trial is run again."""
 
-from dataclasses import dataclass
+import zlib
 from pathlib import Path
 from typing import Any
 
-from khepera.tick import Senses
+from khepera.calibration import Calibration
 from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records, RecordsError
 from khepera_lab.records.contents import Trial
+from khepera_lab.view.films import Film
+from khepera_lab.view.frames import Filming, body_of, unpacked
 from macros import TaskEnv
-from sim.body import Body
-from sim.drawing import reach_mm
-from sim.world import Truth, World
 
 
-@dataclass(frozen=True)
-class Frame:
-    """One tick."""
+def trace(folder: str | Path, learner: str, run: int, trial: int) -> Film:
+    """The frames of a trial, as a list that plays itself in a notebook. Runs and trials count from 1.
 
-    seconds: float  # since the trial began
-    decision: int  # from 1
-    macro: str
-    state: int
-    features: tuple[str, ...]  # those that hold
-    proximity: tuple[int, ...]  # as the robot last read them
-    image: tuple[int, ...]  # the camera's last scan, whether or not the robot read it
-    truth: Truth
-    reach_mm: float  # of the fingers, ahead of the robot's centre; 0 in a task without the gripper
-    body: Body
-
-    @property
-    def radius_mm(self) -> float:
-        return self.body.infrared.radius_mm
-
-
-def trace(folder: str | Path, learner: str, run: int, trial: int) -> list[Frame]:
-    """The frames of a simulated trial. Runs and trials count from 1. This runs the study's Python files."""
+    For a simulated study this runs its Python files. Raises `RecordsError` if there is no such trial, if it
+    does not repeat, or if its session kept no ticks.
+    """
     records = Records.read(folder)
-    if not records.simulated:
-        raise RecordsError(f"{folder} was recorded on a port, and only simulated trials can be replayed")
-    seeds, history = records.seeds(learner, run), records.history(learner, run)
+    seeds, history = records.seeds(learner, run), records.history(learner, run, repeats=not records.simulated)
     if not 1 <= trial <= len(history):
         raise RecordsError(f"run {run} of {learner} has trials 1 to {len(history)}, and no trial {trial}")
+    film = Film(f"{learner}, run {run}, trial {trial}", records.task)
+    if not records.simulated:
+        return _kept(film, records, records.entrant(learner).label, run, trial)
     experiment = Experiment.of(records)
     with experiment.code.blamed():
         env = experiment.simulator(seeds, label=learner)
         for earlier in history[: trial - 1]:
             experiment.start(env, learner, seeds, earlier.number)
-            _repeat(env, earlier)
+            for step in earlier.steps:
+                _repeat(env, step, earlier)
         experiment.start(env, learner, seeds, trial)
-        return _Filming(env).film(history[trial - 1])
+        film.body, film.arena, filming = env.world.body, env.world.arena, Filming(env)
+        env.on_tick = lambda senses, memory: film.append(filming.shoot(senses, memory))
+        for filming.decision, step in enumerate(history[trial - 1].steps, 1):
+            filming.macro = records.task.macros[step["action"]]
+            _repeat(env, step, history[trial - 1])
+    return film
 
 
-def _repeat(env: TaskEnv, trial: Trial) -> None:
-    for step in trial.steps:
-        _step(env, step, trial)
-
-
-def _step(env: TaskEnv, step: Any, trial: Trial) -> None:
+def _repeat(env: TaskEnv, step: Any, trial: Trial) -> None:
     state, *_, info = env.step(int(step["action"]))
     if (state, info["ticks"]) != (step["next_state"], step["ticks"]):
         raise RecordsError(
@@ -66,35 +51,18 @@ def _step(env: TaskEnv, step: Any, trial: Trial) -> None:
         )
 
 
-class _Filming:
-    def __init__(self, env: TaskEnv) -> None:
-        self._env, self._start_s = env, env.world.truth().time_s
-        # Reading a sensor draws random numbers, so the camera is read in a copy of the world.
-        self._copy = World(env.world.arena, env.world.body)
-        self._frames: list[Frame] = []
-        self._decision, self._macro = 0, ""
-
-    def film(self, trial: Trial) -> list[Frame]:
-        self._env.on_tick = self._shoot
-        for number, step in enumerate(trial.steps, 1):
-            self._decision, self._macro = number, self._env.task.macros[step["action"]].name
-            _step(self._env, step, trial)
-        return self._frames
-
-    def _shoot(self, senses: Senses, memory: Any) -> None:
-        world, state = self._copy, self._env.progress.state
-        world.record[:] = self._env.world.record
-        truth = world.truth()
-        frame = Frame(
-            seconds=truth.time_s - self._start_s,
-            decision=self._decision,
-            macro=self._macro,
-            state=state,
-            features=self._env.task.holding(state),
-            proximity=tuple(senses.proximity.tolist()),
-            image=tuple(world.image()),
-            truth=truth,
-            reach_mm=reach_mm(world) if self._env.task.needs_gripper else 0.0,
-            body=world.body,
-        )
-        self._frames.append(frame)
+def _kept(film: Film, records: Records, *key: Any) -> Film:
+    sql = "SELECT frames, session FROM ticks JOIN trials USING (learner, run, trial)"
+    if not (rows := records.query(f"{sql} WHERE (learner, run, trial) = (?, ?, ?) ORDER BY part", *key)):
+        raise RecordsError(f"{film.title} was recorded on a port without its ticks, so it cannot be replayed")
+    try:
+        film += (frame for data, _ in rows for frame in unpacked(data, records.task))
+    except zlib.error as error:
+        raise RecordsError(f"the ticks of {film.title} in {records.folder} are damaged") from error
+    (session,) = (each for each in records.sessions() if each["session"] == rows[0][1])
+    known: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in session["calibration"].items()
+    }
+    film.body = body_of(Calibration(**known), gripper=any(frame.arm for frame in film))
+    return film

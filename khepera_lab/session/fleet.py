@@ -24,12 +24,13 @@ from khepera_lab.study import Study
 
 @dataclass(frozen=True)
 class Station:
-    """One robot: its port, its calibration file, and the `clock` and `traffic` of `run_session`."""
+    """One robot: its port, its calibration file, and the `clock`, `traffic` and `ticks` of `run_session`."""
 
     port: str
     calibration: Path
     clock: Clock | None = None
     traffic: Path | None = None
+    ticks: bool = True
 
 
 def run_fleet(
@@ -91,6 +92,7 @@ def _work(
             traffic=station.traffic,
             until_settled=until_settled,
             others=others,
+            ticks=station.ticks,
         )
     except KeyboardInterrupt:
         sys.exit(130)

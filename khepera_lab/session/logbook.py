@@ -61,9 +61,11 @@ class Logbook:
         replay_decisions(history, learner, self._experiment.masks)
         return Run(label, number, seeds, history, learner.action_values()), learner
 
-    def save(self, run: Run, trial: Trial, started: str, turns: float) -> None:
+    def save(self, run: Run, trial: Trial, started: str, turns: float, frames: bytes | None) -> None:
         run.files = self._experiment.code.read_in_trials()
         self._recorder.put_run(run)
+        if frames:
+            self._recorder.put_ticks(run, trial, frames)
         self._recorder.put_trials(run, [trial], self._session, started)
         self.save_turns(turns)
 

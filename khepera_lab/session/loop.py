@@ -24,6 +24,7 @@ from khepera_lab.session.operators import Operator, Status
 from khepera_lab.session.pauses import PausableClock
 from khepera_lab.settling.rounds import Plan, stood_before
 from khepera_lab.trial_loop import play
+from khepera_lab.view.frames import Filming, Frame, body_of, packed
 from learning import Learner
 from macros import TaskEnv
 
@@ -38,11 +39,13 @@ def run_session(
     traffic: Path | None = None,
     until_settled: bool = False,
     others: Container[str] = (),
+    ticks: bool = True,
 ) -> Records:
     """Do the trials that `folder` lacks, or as many as come before the operator quits.
 
     `until_settled` stops each learner once its verdict is in. Sessions on robots of different names may share
     a folder at once, and then share out its rounds; one that a robot among `others` began is left to it.
+    `ticks` keeps each tick's readings, for replay.
     """
     operator, study = operator or Operator(), experiment.study
     if experiment.simulated:
@@ -69,7 +72,7 @@ def run_session(
             logbook = Logbook(
                 recorder, experiment, env.backend.calibration, name, robot.baudrate, robot.emulated
             )
-            _Session(experiment, robot, env, logbook, paused_clock, operator).run(
+            _Session(experiment, robot, env, logbook, paused_clock, operator, ticks).run(
                 Agenda(experiment, logbook, until_settled, others)
             )
     return Records.read(folder)
@@ -86,10 +89,13 @@ class _Session:
         logbook: Logbook,
         clock: PausableClock,
         operator: Operator,
+        keeps_ticks: bool,
     ) -> None:
         self._experiment, self._robot, self._env = experiment, robot, env
         self._logbook, self._operator = logbook, operator
-        self._status = Status(total=0)
+        self._status = Status(total=0, body=body_of(env.backend.calibration, robot.has_gripper))
+        self._filming, self._keeps_ticks = Filming(env), keeps_ticks
+        self._frames: list[Frame] = []  # of a trial, since it was last saved
         self._interruptions = Interruptions(
             robot, clock, operator, self._status, env.halt, logbook.correct_last
         )
@@ -160,7 +166,8 @@ class _Session:
                 call(f"Set the arena for {status.trial}.")
             if status.quitting:
                 break
-            status.macro, status.decisions = "getting ready", 0
+            status.macro, status.decisions, status.action_values = "getting ready", 0, None
+            self._filming = Filming(self._env)
             with self._interruptions.ridden_out():
                 state, _ = self._env.reset(seed=seed)
                 status.state = self._experiment.table.descriptions[state]
@@ -178,12 +185,15 @@ class _Session:
         return True  # or the line failed, which the reset will find too
 
     def _play(self, run: Run, learner: Learner, trial: Trial, state: int) -> None:
-        status, started = self._status, now()
+        status, started, self._filming = self._status, now(), Filming(self._env)
+        status.playing = f"{run.learner}, run {run.number}, trial {trial.number}"
 
         def save() -> None:
             if trial.number <= self._experiment.study.trials:  # a repeat teaches the run nothing
                 run.action_values = learner.action_values()
-            self._logbook.save(run, trial, started, self._env.turns)
+            frames, self._frames = self._frames, []
+            self._logbook.save(run, trial, started, self._env.turns, packed(frames) if frames else None)
+            status.action_values = None if learner.family == "fixed" else run.action_values
             status.decisions, status.turns, status.faults = (
                 trial.decisions,
                 self._env.turns,
@@ -196,6 +206,7 @@ class _Session:
         save()
         self._logbook.close_trial(run, trial)
         lost = trial.outcome in ("aborted", "timeout")
+        status.playing = ""
         self._failures = self._failures + 1 if lost else 0
         if trial.outcome != "aborted":
             status.curves[run.learner].append(self._measured(trial))
@@ -215,11 +226,15 @@ class _Session:
         """The learner and the disk may take their time: wheels that turn on are left to the watchdog."""
         table, status = self._experiment.table, self._status
         status.macro = table.macros[action]
+        self._filming.decision += 1
         result = state, *_, info = self._env.step(action)
         status.state = table.descriptions[state]
         status.ticks_per_s = info["ticks"] / info["seconds"] if info["seconds"] else 0.0
         return result
 
     def _tick(self, senses: Senses, memory: Any) -> None:
-        self._status.senses = senses
+        self._filming.macro = self._status.macro
+        self._status.frame = frame = self._filming.shoot(senses, memory)
+        if frame.decision and self._keeps_ticks:
+            self._frames.append(frame)
         self._interruptions.obey_key()

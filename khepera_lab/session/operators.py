@@ -1,12 +1,25 @@
 """What a session tells its operator, and asks of them."""
 
+import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+
+import numpy as np
 
 from khepera import KheperaError
+from khepera_lab.view.frames import Frame
+from sim.body import Body
 
-PAUSE, ABORT, SUCCEEDED, FAILED, QUIT = "p", "a", "s", "f", "q"
+PAUSE, ABORT, SUCCEEDED, FAILED, QUIT, CARRY_ON = "p", "a", "s", "f", "q", "\n"
+_ANSWERS = {
+    CARRY_ON,
+    "\r",
+    ABORT,
+    SUCCEEDED,
+    FAILED,
+    QUIT,
+}  # a second `p`, in a hurry, must not start the robot
 
 
 class OperatorNeeded(KheperaError):
@@ -20,10 +33,13 @@ class Status:
     total: int
     done: int = 0
     trial: str = ""
+    playing: str = ""  # the learner, run and number of a trial that has not ended
     decisions: int = 0
     state: str = ""
     macro: str = ""
-    senses: Any = None
+    frame: Frame | None = None
+    body: Body | None = None
+    action_values: np.ndarray | None = None  # of a learner that learns
     ticks_per_s: float = 0.0
     turns: float = 0.0
     faults: int = 0
@@ -51,3 +67,37 @@ class Operator:
     def wait(self, message: str) -> str:
         """Ask for attention, and wait for a key. The wheels are still."""
         raise OperatorNeeded(f"{message} The same command then resumes.")
+
+
+class Attendant(Operator):
+    """Somebody who presses `keys`. A view reads the `status`, any `call` and the latest `messages`."""
+
+    present = True
+
+    def __init__(self, keys: Callable[[], list[str]], say: Callable[[str], None]) -> None:
+        super().__init__(self._note)
+        self.status, self.call, self.said = Status(total=0), "", 0
+        self.messages: deque[str] = deque(maxlen=100)
+        self._typed: deque[str] = deque()
+        self._keys, self._say = keys, say
+
+    def watch(self, status: Status) -> None:
+        self.status = status
+
+    def key(self) -> str:
+        self._typed += self._keys()
+        return self._typed.popleft() if self._typed else ""
+
+    def wait(self, message: str) -> str:
+        self._keys()  # what was typed earlier answers nothing
+        self._typed.clear()
+        self.call = message
+        while (key := self.key()) not in _ANSWERS:
+            time.sleep(0.02)
+        self.call = ""
+        return key
+
+    def _note(self, message: str) -> None:
+        self.messages.append(message)
+        self.said += 1
+        self._say(message)

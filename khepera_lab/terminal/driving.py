@@ -1,6 +1,7 @@
 """Steering a robot from the keyboard, with its readings on the screen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from rich.console import Group
 from rich.text import Text
@@ -8,6 +9,7 @@ from rich.text import Text
 from khepera import Khepera
 from khepera.calibration import Calibration
 from khepera.clock import NS_PER_MS
+from khepera.odometry import Pose
 from khepera.transport.timing import DEFAULT_BAUDRATE
 from khepera_lab.terminal.gauges import camera_line, proximity_bars
 from khepera_lab.terminal.keyboard import Keys
@@ -24,8 +26,25 @@ _SPEED_STEPS = {"+": 1, "=": 1, "-": -1}
 _QUIT = {"q", "\x1b"}
 
 
-def drive(robot: Khepera, calibration: Calibration, keys: Keys, show: Callable[[Group], None]) -> None:
-    """Until Q or Esc. The wheels turn only while a key is held."""
+class Readings(NamedTuple):
+    """What a driver is shown."""
+
+    pose: Pose
+    proximity: Sequence[int]
+    image: Sequence[int]
+    arm: int
+    jaws_mm: float
+    facts: list[tuple[str, str]]
+
+
+def drive(
+    robot: Khepera,
+    calibration: Calibration,
+    keys: Keys,
+    show: Callable[[Readings], None],
+    held: Callable[[], tuple[float, float] | None] = lambda: None,
+) -> None:
+    """Until Q or Esc. The wheels turn only while a key is held, here or, as `held` tells, on a page."""
     gripper_keys = _gripper_keys(robot, calibration)
     speed, direction, pressed_ns = START_SPEED, _STILL, 0
     with robot.control_loop():
@@ -40,8 +59,8 @@ def drive(robot: Khepera, calibration: Calibration, keys: Keys, show: Callable[[
                     gripper_keys[key]()
             if now_ns - pressed_ns > HOLD_NS:
                 direction = _STILL
-            robot.set_speed(round(direction[0] * speed), round(direction[1] * speed))
-            show(_view(robot, speed))
+            robot.set_speed(*(round(share * speed) for share in held() or direction))
+            show(_read(robot, speed))
             robot.clock.sleep_ns(now_ns + _FRAME_NS - robot.clock.now_ns())
         robot.stop()
 
@@ -57,23 +76,31 @@ def _gripper_keys(robot: Khepera, calibration: Calibration) -> dict[str, Callabl
     }
 
 
-def _view(robot: Khepera, speed: int) -> Group:
-    x_mm, y_mm, heading_deg = robot.pose()
-    rows = [
-        proximity_bars(robot.proximity()),
-        _row("odometry", f"x {x_mm:.0f} mm, y {y_mm:.0f} mm, heading {heading_deg:.0f}°"),
-        _row("speed", f"{speed}{' on the leash' * robot.leash}; {robot.faults} faults on the line"),
-    ]
-    help_text = "\nHold arrows or WASD to drive.  Space: stop  +/-: speed  Q: quit"
+def _read(robot: Khepera, speed: int) -> Readings:
+    facts = [("speed", f"{speed}{' on the leash' * robot.leash}; {robot.faults} faults on the line")]
+    now = Readings(robot.pose(), robot.proximity(), (), 0, 0.0, facts)
     if robot.has_gripper:
-        gripper = robot.gripper
-        held = "object present" if gripper.object_present() else "empty"
-        rows.append(_row("gripper", f"arm {gripper.arm()}, jaws {gripper.jaws()}, {held}"))
-        help_text += "\nR: raise the arm  F: to the floor  O: open the jaws  C: close them"
+        now = now._replace(arm=robot.gripper.arm(), jaws_mm=robot.gripper.jaws_mm())
+        held = "object present" if robot.gripper.object_present() else "empty"
+        facts.append(("gripper", f"arm {now.arm}, jaws {now.jaws_mm:.0f} mm, {held}"))
     if robot.has_camera:
         # On a slow line a full image would make the robot late in stopping, and outlast the leash.
-        pixels = robot.camera.image() if robot.baudrate >= DEFAULT_BAUDRATE else robot.camera.quarter()
-        rows.append(_row("camera", "") + camera_line(pixels))
+        camera = robot.camera
+        now = now._replace(image=camera.image() if robot.baudrate >= DEFAULT_BAUDRATE else camera.quarter())
+    return now
+
+
+def render(now: Readings) -> Group:
+    """For the terminal."""
+    rows = [
+        proximity_bars(now.proximity),
+        _row("odometry", "x {:.0f} mm, y {:.0f} mm, heading {:.0f}°".format(*now.pose)),
+        *(_row(*fact) for fact in now.facts),
+        *([_row("camera", "") + camera_line(now.image)] if now.image else []),
+    ]
+    help_text = "\nHold arrows or WASD to drive.  Space: stop  +/-: speed  Q: quit"
+    if "gripper" in dict(now.facts):
+        help_text += "\nR: raise the arm  F: to the floor  O: open the jaws  C: close them"
     return Group(*rows, Text(help_text, "dim"))
 
 

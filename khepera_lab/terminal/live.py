@@ -1,8 +1,6 @@
 """The operator's view of a session, in a terminal."""
 
 import sys
-import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -15,7 +13,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from khepera_lab.session.operators import ABORT, FAILED, QUIT, SUCCEEDED, Operator, Status
+from khepera_lab.session.operators import Attendant, Operator, Status
 from khepera_lab.terminal.gauges import camera_line, proximity_bars
 from khepera_lab.terminal.keyboard import Keys, keyboard
 
@@ -24,19 +22,18 @@ CURVE_WIDTH = 40
 CURVES_SHOWN = 8
 
 _HEIGHTS = "▁▂▃▄▅▆▇█"
-_ANSWERS = {"\n", "\r", ABORT, SUCCEEDED, FAILED, QUIT}  # a second `p`, in a hurry, must not start the robot
 _KEYS = "p pause · a abort trial · s/f last trial succeeded/failed · q quit after trial"
 
 
 @contextmanager
-def terminal_operator() -> Iterator[Operator]:
-    """The live view if somebody is at a terminal, and otherwise lines of text."""
+def terminal_operator(remote: Keys | None = None) -> Iterator[Operator]:
+    """The live view if somebody is at a terminal, and otherwise lines of text. A page has `remote` keys."""
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not (console.is_interactive and sys.stdin and sys.stdin.isatty()):
-        yield Operator(console.print)
+        yield Attendant(remote, console.print) if remote else Operator(console.print)
         return
     with keyboard() as keys, Live(console=console, auto_refresh=False, transient=True) as live:
-        view = LiveView(keys)
+        view = LiveView(lambda: keys() + (remote or list)())
         drawing = Thread(target=view.draw_on, args=(live,), daemon=True)
         drawing.start()
         try:
@@ -46,48 +43,27 @@ def terminal_operator() -> Iterator[Operator]:
             drawing.join()
 
 
-class LiveView(Operator):
+class LiveView(Attendant):
     """Only the drawing thread writes to the terminal, so one that blocks cannot hold up the robot's loop."""
 
-    present = True
-
     def __init__(self, keys: Keys) -> None:
-        self._messages: SimpleQueue[str] = SimpleQueue()
-        super().__init__(self._messages.put)
+        self._unprinted: SimpleQueue[str] = SimpleQueue()
+        super().__init__(keys, self._unprinted.put)
         self.closed = Event()
-        self._typed: deque[str] = deque()
-        self._keys, self._status, self._call, self._ring = keys, Status(total=0), "", False
-
-    def watch(self, status: Status) -> None:
-        self._status = status
-
-    def key(self) -> str:
-        self._typed += self._keys()
-        return self._typed.popleft() if self._typed else ""
-
-    def wait(self, message: str) -> str:
-        self._keys()  # what was typed earlier answers nothing
-        self._typed.clear()
-        self._call, self._ring = message, True
-        while (key := self.key()) not in _ANSWERS:
-            time.sleep(0.02)
-        self._call = ""
-        return key
 
     def draw_on(self, live: Live) -> None:
-        last = False
+        last, call = False, ""
         while not last:
             last = self.closed.wait(REDRAW_S)
-            while not self._messages.empty():
-                live.console.print(self._messages.get())
-            if self._ring:
+            while not self._unprinted.empty():
+                live.console.print(self._unprinted.get())
+            if self.call not in ("", call):
                 live.console.bell()
-                self._ring = False
-            live.update(render(self._status, self._call), refresh=True)
+            live.update(render(self.status, call := self.call), refresh=True)
 
 
 def render(status: Status, call: str = "") -> RenderableType:
-    if status.senses is None and not call:
+    if status.frame is None and not call:
         return Text("Connecting…")
     left = "" if status.left_s is None else f", about {timedelta(seconds=round(status.left_s))} left"
     facts = Table.grid(padding=(0, 1))
@@ -106,10 +82,10 @@ def render(status: Status, call: str = "") -> RenderableType:
     for label, values in list(status.curves.items())[-CURVES_SHOWN:]:
         facts.add_row(Text(label), Text(_curve(values[:], status.measure)))
     parts: list[RenderableType] = [facts]
-    if senses := status.senses:
-        parts.append(proximity_bars(senses.proximity.astype(int).tolist()))
-    if senses and senses.image.any():
-        parts.append(Text(f"{'camera':>14} ") + camera_line(senses.image.astype(int).tolist()))
+    if frame := status.frame:
+        parts.append(proximity_bars(frame.proximity))
+    if frame and frame.image:
+        parts.append(Text(f"{'camera':>14} ") + camera_line(frame.image))
     if call:
         plea = Text(f"{call} Enter carries on; q quits.", "bold reverse", no_wrap=False, overflow="fold")
         return Group(*parts, plea)

@@ -78,12 +78,17 @@ class Walk:
         return self._random.choice([i for i, allowed in enumerate(self.task.mask(self.state)) if allowed])
 
 
-def attempts(env: TaskEnv, macro: str, seed: int = 1, decisions: int = 300) -> Iterator[Attempt]:
-    """Attempts without end. Raises ValueError if `decisions` do not lead to a state to start from."""
+def attempts(
+    env: TaskEnv, macro: str, seed: int = 1, decisions: int = 300, watcher: Callable[[], OnTick] | None = None
+) -> Iterator[Attempt]:
+    """Attempts without end. Raises ValueError if `decisions` do not lead to a state to start from.
+
+    `watcher` is called as each attempt begins, and gives the function to tell of its ticks.
+    """
     action, walk = env.task.action(macro), Walk(env, seed)
     starts = starting_states(env.task, action)
     while walk.seek(starts.__contains__, decisions):
-        yield _attempt(walk, action)
+        yield _attempt(walk, action, watcher() if watcher else None)
     needs = env.task.macros[action].needs
     hint = f": does {needs} ever hold?" if isinstance(needs, str) else ""
     raise ValueError(f"{decisions} decisions led to no state in which to try {macro}{hint}")
@@ -106,11 +111,13 @@ def _achieved(task: Task, action: int, state: int) -> bool:
     return task.meets(task.macros[action].aim, state)
 
 
-def _attempt(walk: Walk, action: int) -> Attempt:
+def _attempt(walk: Walk, action: int, on_tick: OnTick | None) -> Attempt:
     attempt, env, task = Attempt(walk.state), walk.env, walk.task
     start_s, start_mm, start_deg = env.senses.time_s, env.senses.travel_mm, env.senses.heading_deg
 
     def record(senses: Senses, memory: Any) -> None:
+        if on_tick:
+            on_tick(senses, memory)
         attempt.ticks.append(
             Tick(
                 senses.time_s - start_s,

@@ -7,6 +7,7 @@ The emulator has no I/O and no clock: each call is told the time. `VirtualLink` 
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
 from typing import TYPE_CHECKING
@@ -70,7 +71,9 @@ class Emulator:
         if baud not in BAUDRATES:
             raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
         self.world, self.baud, self.faults = world, baud, faults
-        self.firmware = Firmware(world, gripper, camera)
+        self.firmware, self.camera = Firmware(world, gripper, camera), camera
+        self.before_moving: Callable[[], None] = lambda: None  # for a hand that overrules the motors
+        self._paced: tuple[int, int, float] = 0, 0, 1  # the line's time and the world's then, and the pace
         self.log: deque[Exchange] = deque(maxlen=LOG_LENGTH)
         self.unplugged_until_ns = 0
         self._deaf_until_ns = 0
@@ -118,7 +121,12 @@ class Emulator:
     def advance(self, now_ns: int) -> None:
         """Bring the world up to this time, before looking at it or moving things in it."""
         self._serve(now_ns)
-        self.world.advance(now_ns)
+        self._move_world(now_ns)
+
+    def set_pace(self, pace: float, now_ns: int, skip_ns: int = 0) -> None:
+        """Let the world skip ahead, then run at `pace` times the line's time. At 0 the robot only answers."""
+        self.advance(now_ns)
+        self._paced = now_ns, self._world_ns(now_ns) + skip_ns, pace
 
     def plugged(self, now_ns: int) -> bool:
         self._serve(now_ns)
@@ -130,6 +138,14 @@ class Emulator:
             raise ValueError(f"an outage is one of {', '.join(OUTAGES)}, not {outage!r}")
         self.advance(now_ns)
         self._suffer(outage, now_ns)
+
+    def _world_ns(self, now_ns: int) -> int:
+        then_ns, world_ns, pace = self._paced
+        return world_ns + round((now_ns - then_ns) * pace)
+
+    def _move_world(self, now_ns: int) -> None:
+        self.before_moving()
+        self.world.advance(self._world_ns(now_ns))
 
     def _suffer(self, outage: str, now_ns: int) -> None:
         if outage == "reboot":
@@ -165,7 +181,7 @@ class Emulator:
                 continue
             for line in self._heard.feed(data):
                 if line.strip(_ENDINGS):
-                    self.world.advance(arrival_ns)
+                    self._move_world(arrival_ns)
                     self._answer(line, exchange, arrival_ns)
 
     def _answer(self, line: bytes, exchange: Exchange, now_ns: int) -> None:

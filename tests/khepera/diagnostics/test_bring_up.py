@@ -307,7 +307,9 @@ def test_stop_stops_a_robot_left_running_with_its_first_bytes(khepera_sim):
 def driven(robot, *frames):
     console = Console(width=80, file=io.StringIO())
     keys = iter([*frames, ["q"]])
-    driving.drive(robot, Calibration.nominal(), lambda: next(keys), console.print)
+    driving.drive(
+        robot, Calibration.nominal(), lambda: next(keys), lambda now: console.print(driving.render(now))
+    )
     return console.file.getvalue()
 
 

@@ -66,19 +66,15 @@ def test_the_command_writes_a_moving_picture_of_the_last_trial(records):
 def test_a_long_trial_plays_faster_instead_of_growing(records, monkeypatch):
     monkeypatch.setattr(animation, "MAX_PICTURES", 5)
     frames = trace(records.folder, "handcrafted", 1, 1)
-    with Image.open(
-        io.BytesIO(animation.animate(frames, records.study.make_arena(), records.task, "", 1))
-    ) as gif:
+    with Image.open(io.BytesIO(animation.animate(frames, 1))) as gif:
         assert gif.n_frames == 5
 
 
 @once
 def test_a_long_label_leaves_the_trials_number_in_the_picture(records):
-    frames, label = trace(records.folder, "handcrafted", 1, 1)[:1], "sarsa epsilon=0.1 initial=10 " * 2
-    titles = [f"{label}, trial {trial}" for trial in (1, 2)]
-    one, two = (
-        animation.animate(frames, records.study.make_arena(), records.task, title, 1000) for title in titles
-    )
+    film, label = trace(records.folder, "handcrafted", 1, 1), "sarsa epsilon=0.1 initial=10 " * 2
+    del film[1:]
+    one, two = (animation.animate(film, 1000) for film.title in (f"{label}, trial 1", f"{label}, trial 2"))
     assert one != two
 
 
