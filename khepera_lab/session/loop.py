@@ -225,7 +225,7 @@ class _Session:
     def _step(self, action: int) -> Any:
         """The learner and the disk may take their time: wheels that turn on are left to the watchdog."""
         table, status = self._experiment.table, self._status
-        status.macro = table.macros[action]
+        status.macro = self._filming.macro = table.macros[action]
         self._filming.decision += 1
         result = state, *_, info = self._env.step(action)
         status.state = table.descriptions[state]
@@ -233,7 +233,6 @@ class _Session:
         return result
 
     def _tick(self, senses: Senses, memory: Any) -> None:
-        self._filming.macro = self._status.macro
         self._status.frame = frame = self._filming.shoot(senses, memory)
         if frame.decision and self._keeps_ticks:
             self._frames.append(frame)

@@ -17,9 +17,11 @@ from khepera.odometry import Pose
 from khepera.tick import Senses
 from khepera_lab.records.contents import TaskTable
 from macros import TaskEnv
+from macros.loop import UNWIND
 from sim.body import Body
 from sim.engine import Truth
 
+UNWINDING = "unwinding the tether"  # in place of a macro
 MAX_ITEMS = 16  # a longer array in a task's memory is left out
 
 
@@ -47,7 +49,7 @@ class Filming:
     """Makes the frames of one trial. Tell it of each `decision` and `macro`, and let it `shoot` each tick."""
 
     def __init__(self, env: TaskEnv) -> None:
-        self.decision, self.macro = 0, ""
+        self.decision, self.macro = 0, "getting ready"
         self._env, self._names = env, list(_names(env.task.memory))
         self._read = attrgetter(*self._names)
         self._place = 0j
@@ -63,7 +65,9 @@ class Filming:
         midway = math.radians(heading_deg + self._heading_deg) / 2
         self._place += cmath.rect(senses.travel_mm - self._travel_mm, midway)
         self._travel_mm, self._heading_deg = senses.travel_mm, heading_deg
-        state = env.progress.state
+        state, running, _, wheels = env.progress
+        if running == len(env.task.macros) + UNWIND:
+            self.macro = UNWINDING
         return Frame(
             round(senses.time_s - self._start_s, 3),
             self.decision,
@@ -73,7 +77,7 @@ class Filming:
             tuple(senses.proximity.tolist()),
             _if_read(senses.ambient),
             _if_read(senses.image),
-            env.progress.wheels,
+            wheels,
             schedule.arm,
             round(senses.jaws_mm, 1),
             Pose(round(self._place.real, 1), round(self._place.imag, 1), round(heading_deg, 1)),

@@ -14,6 +14,7 @@ from khepera_lab.experiment import Experiment
 from khepera_lab.replay import animation, trace
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study
+from khepera_lab.view.frames import UNWINDING
 
 
 @pytest.fixture(scope="module", params=["scatter", "carry-on"])
@@ -28,9 +29,11 @@ once = pytest.mark.parametrize("records", ["scatter"], indirect=True)
 def test_a_later_trial_repeats_tick_for_tick(records):
     frames, trial = trace(records.folder, "handcrafted", 2, 3), records.history("handcrafted", 2)[2]
     decisions = [list(group) for _, group in itertools.groupby(frames, lambda frame: frame.decision)]
-    assert [(ticks[0].macro, len(ticks), ticks[-1].state) for ticks in decisions] == [
-        (records.task.macros[step["action"]], step["ticks"], step["next_state"]) for step in trial.steps
-    ]
+    for ticks, step in zip(decisions, trial.steps, strict=True):
+        own, after = ticks[: step["ticks"]], ticks[step["ticks"] :]
+        assert [frame.macro for frame in own] == [records.task.macros[step["action"]]] * step["ticks"]
+        assert len(after) <= 1 or {frame.macro for frame in after} == {UNWINDING}  # one tick looks for room
+        assert ticks[-1].state == step["next_state"]
     assert frames[-1].seconds == pytest.approx(trial.seconds, rel=0.1)
 
 

@@ -173,7 +173,7 @@ def test_quitting_before_a_trial_has_finished_ends_calmly(khepera, khepera_sim, 
         return run_session(experiment, folder, link, operator=operator, clock=khepera_sim.clock)
 
     operator = Scripted(khepera_sim, {tick: "p"}, answers="q")
-    monkeypatch.setattr(live, "terminal_operator", lambda: nullcontext(operator))
+    monkeypatch.setattr(live, "terminal_operator", lambda remote: nullcontext(operator))
     monkeypatch.setattr(sessions, "run_session", in_process)
     said = khepera("run", "--port", "robot", "--out", "out", "--learner", "random", "--trials", 3).err
     assert f"{left} of 3 trials are left. The same command carries on." in said
