@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from khepera.odometry import Pose
 from khepera.units import FIELD_OF_VIEW_DEG
 from sim.arena import Arena
-from sim.body import FINGER_THICKNESS_MM, Body
+from sim.body import ARM_WIDTH_MM, FINGER_THICKNESS_MM, PIVOT_FORWARD_MM, Body
 from sim.engine import Engine, Truth
 
 SIZE_PX = 400  # of the picture's longer side
@@ -90,7 +90,7 @@ def scene(
 def robot(
     body: Body, pose: Pose, arm: float, jaws_mm: float, proximity: Sequence[int] = (), camera: bool = True
 ) -> list[Shape]:
-    """The camera's field of view, a mark for each reading above the noise, the body and the fingers."""
+    """The camera's field of view, a mark for each reading above the noise, the body and the arm."""
     model, shapes = body.infrared, []
     origin, turn = complex(pose.x_mm, pose.y_mm), 1j ** (pose.heading_deg / 90)
 
@@ -112,6 +112,8 @@ def robot(
     if body.turrets:
         tip, side = body.reach_mm(arm), 1j * (jaws_mm + FINGER_THICKNESS_MM) / 2
         root = tip - body.finger_length_mm * math.cos(math.radians(body.arm_angle_deg(arm)))
+        pivot, bar = PIVOT_FORWARD_MM, 1j * ARM_WIDTH_MM / 2
+        add(INK, [pivot + bar, root + bar, root - bar, pivot - bar], 3)
         add(INK, [tip + side, root + side, root - side, tip - side], FINGER_THICKNESS_MM)
     return shapes
 

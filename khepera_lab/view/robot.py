@@ -10,19 +10,14 @@ from khepera.odometry import Pose
 from khepera_lab.terminal.driving import Readings
 from khepera_lab.view.films import pose_in_words
 from khepera_lab.view.frames import body_of
-from khepera_lab.view.server import Panel, Picture
+from khepera_lab.view.server import GRIPPER_KEYS, Panel, Picture
 from sim import drawing
 from sim.arena import Arena, Stick
 from sim.body import Body
 from sim.drawing import BALL, INK, VIEW, Shape
 
 _SPEED_KEYS = [("Slower", "press", "-"), ("Faster", "press", "+")]
-_GRIPPER_KEYS = [
-    ("Lower", "press", "f"),
-    ("Raise", "press", "r"),
-    ("Close", "press", "c"),
-    ("Open", "press", "o"),
-]
+_GRIPPER_KEYS = [(label, "press", key) for key, label in GRIPPER_KEYS.items()]
 
 
 class DrivingPanel(Panel):

@@ -24,6 +24,7 @@ from khepera_lab.view.page import page
 
 LOOPBACK = "127.0.0.1"
 HOLD_S = 0.3  # a held key counts for this long, unless the page says again that it is held
+GRIPPER_KEYS = {"f": "Lower arm", "r": "Raise arm", "c": "Close jaws", "o": "Open jaws"}
 
 _POLICY = (
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'nonce-{}'; connect-src ws://{};"

@@ -9,7 +9,7 @@ from khepera import units
 from khepera.calibration.procedure import Scene
 from khepera.clock import NS_PER_MS
 from khepera_lab.view.films import truth_in_words
-from khepera_lab.view.server import Panel, Picture
+from khepera_lab.view.server import GRIPPER_KEYS, Panel, Picture
 from sim import drawing
 from sim.bench import Bench
 from sim.operator import SimulatedOperator
@@ -60,7 +60,7 @@ class SimulatorPanel(Panel):
                 ("Speed", "pace", self._pace, [(pace, f"{pace}× speed") for pace in PACES]),
                 ("Pull the cable" if plugged else "Plug it in", "plug", not plugged),
                 ("Place", "arrange", "", _PLACINGS),
-                *[(name, "grip", name) for name in ("Lower", "Raise", "Close", "Open") if world.body.turrets],
+                *[(label, "press", key) for key, label in GRIPPER_KEYS.items() if world.body.turrets],
             ],
             "backdrop": self._backdrop,
             "shapes": drawing.scene(world.arena, world.body, truth, proximity, emulator.camera),
@@ -103,12 +103,12 @@ class SimulatorPanel(Panel):
             answer = self._operator.obey(word)
         return f"The robot's back is {answer} mm from the wall." if word == "gap" else ""
 
-    def do_grip(self, move: str) -> None:
+    def do_press(self, key: str) -> None:
         with self._bench.world() as world:
-            if move in ("Open", "Close"):
-                world.set_jaws(move == "Close")
+            if key in ("o", "c"):
+                world.set_jaws(key == "c")
             else:
-                world.set_arm(round(world.body.arm_floor) if move == "Lower" else units.ARM_RAISED)
+                world.set_arm(round(world.body.arm_floor) if key == "f" else units.ARM_RAISED)
 
     def do_place(self, name: str, x_mm: float, y_mm: float, turning: bool) -> None:
         """Where a thing does not fit, it stays where it last did."""

@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 
@@ -101,3 +102,29 @@ def command(monkeypatch, capsys, tmp_path):
         return (1, said + code) if isinstance(code, str) else (code or 0, said)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """One headless browser for all the tests of pages."""
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (program and driver):
+        pytest.skip("chromium and chromedriver are not both on the PATH")
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    for flag in "headless", "no-sandbox", "disable-gpu", "disable-quic", "disable-component-update":
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(chromium):
+    """At a laptop's size. A script's error, or anything that the page's policy refuses, fails the test."""
+    chromium.set_window_size(1280, 1000)
+    yield chromium
+    chromium.get("about:blank")
+    assert chromium.get_log("browser") == []

@@ -1,13 +1,10 @@
-"""The report in a real browser. A script added to a copy of the page uses it, and leaves what it saw."""
+"""The report in a real browser."""
 
-import html
-import json
-import os
 import re
-import shutil
-import subprocess
 
 import pytest
+from selenium.webdriver import Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
 from khepera_lab.experiment import Experiment
 from khepera_lab.replay import trace
@@ -15,66 +12,48 @@ from khepera_lab.report import write_report
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-FLAGS += (
-    "--disable-component-update --disable-sync --window-size=1280,860 --virtual-time-budget=5000 --dump-dom"
-)
+pytestmark = pytest.mark.slow
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")]
-
-VISITOR = """<script>
-const errors = [];
-addEventListener("error", (event) => errors.push(event.message));
-addEventListener("securitypolicyviolation", (event) => errors.push(event.blockedURI));
-addEventListener("load", async () => {
-  const one = (selector) => document.querySelector(selector);
-  const onFirstScreen = (element) => element.getBoundingClientRect().bottom < innerHeight;
-  const opening = [...document.querySelectorAll("#verdict p, .chart:not(:empty)")].map(onFirstScreen);
-  document.querySelectorAll("details").forEach((section) => { section.open = true; });
-  one("#play").click();
-  await new Promise((done) => setTimeout(done, 500));
-  one("#play").click();
-  const played = one("#time").valueAsNumber;
-  one("#time").value = one("#time").max;
-  one("#time").dispatchEvent(new Event("input"));
-  const lines = () => one("#curves-figure .chart").data.filter((trace) => trace.text).length;
-  const before = lines();
-  one("#curves-figure button").click();
-  const pose = one("#robot")?.transform.baseVal.consolidate().matrix;
-  document.body.dataset.seen = JSON.stringify({
-    errors, played,
-    robot: pose && [pose.e, pose.f],
-    macro: one("#running .on").textContent,
-    opening, lines: [before, lines()],
-    text: document.body.innerText,
-    figures: [...document.querySelectorAll(".chart")].map((chart) => !!chart.querySelector(".trace, .hm")),
-    overflows: document.documentElement.scrollWidth > innerWidth,
-  });
-});
-</script>"""
+VISITOR = """
+const one = (selector) => document.querySelector(selector);
+const onFirstScreen = (element) => element.getBoundingClientRect().bottom < innerHeight;
+const opening = [...document.querySelectorAll("#verdict p, .chart:not(:empty)")].map(onFirstScreen);
+document.querySelectorAll("details").forEach((section) => { section.open = true; });
+while (one(".chart:empty")) await new Promise(requestAnimationFrame);
+const lines = () => one("#curves-figure .chart").data.filter((trace) => trace.text).length;
+const before = lines();
+one("#curves-figure button").click();
+one("iframe").scrollIntoView();
+return {
+  opening, lines: [before, lines()],
+  text: document.body.innerText,
+  figures: [...document.querySelectorAll(".chart")].map((chart) => !!chart.querySelector(".trace, .hm")),
+  overflows: document.documentElement.scrollWidth > innerWidth,
+};"""
 
 
-def visit(report, tmp_path):
-    page = tmp_path / "page.html"
-    page.write_text(
-        report.read_text(encoding="utf-8").replace("</head>", VISITOR + "</head>", 1), encoding="utf-8"
-    )
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [CHROMIUM, *FLAGS.split(), *as_root, f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
-    seen = json.loads(html.unescape(re.search(r'data-seen="([^"]*)"', dom)[1]))
-    assert (seen["errors"], seen["overflows"]) == ([], False)
-    assert len(seen["figures"]) >= 3 and all(seen["figures"])
-    assert seen["played"] > 0
-    return seen
+def visit(browser, report):
+    """Opens every section, and plays the trial to its end."""
+    browser.get(report.as_uri())
+    seen, wait = browser.execute_script(VISITOR), WebDriverWait(browser, 30, 0.05).until
+    assert not seen["overflows"] and len(seen["figures"]) >= 3 and all(seen["figures"])
+    browser.switch_to.frame(0)
+    tick = browser.find_element("id", "tick")
+    wait(lambda _: tick.get_property("max"))
+    browser.find_element("id", "play").click()
+    wait(lambda _: tick.get_property("value") != "0")
+    tick.send_keys(Keys.END)
+    browser.execute_script("for (let i = 0; i < 6; i++) await new Promise(requestAnimationFrame)")
+    robot = [each.get_attribute("d") for each in browser.find_elements("css selector", "[data-name=robot]")]
+    macro = browser.find_element("css selector", "#macros .on").text
+    return seen | {"macro": macro, "robot": [float(mm) for d in robot for mm in d[1:-2].split(",")]}
 
 
-def test_twenty_learners_fit_the_page_and_the_trial_ends_where_the_robot_did(tmp_path):
+def test_twenty_learners_fit_the_page_and_the_trial_ends_where_the_robot_did(browser, tmp_path):
     sweep = {"name": "sarsa", "epsilon": [step / 100 for step in range(1, 20)]}
     study = Study(runs=2, trials=3, learners=["handcrafted", sweep])
     folder = run_study(Experiment(study), tmp_path / "study", jobs=1).folder
-    seen = visit(write_report(folder).report, tmp_path)
+    seen = visit(browser, write_report(folder).report)
     trial, run, learner = re.search(r"Trial (\d+) in run (\d+) of (.*), a typical", seen["text"]).groups()
     last = trace(folder, learner, int(run), int(trial))[-1]
     assert seen["robot"] == pytest.approx([last.truth.x_mm, last.truth.y_mm], abs=0.5)
@@ -82,9 +61,9 @@ def test_twenty_learners_fit_the_page_and_the_trial_ends_where_the_robot_did(tmp
     assert seen["lines"] == [20, 2]  # one is picked out, beside the control
 
 
-def test_a_robots_report_plays_its_decisions_and_a_label_stays_text(scripted_study, tmp_path):
+def test_a_robots_report_plays_its_decisions_and_a_label_stays_text(browser, scripted_study):
     label = "x</script><img src=x onerror=errors.push(1)> $\\a$ &amp;"
-    seen = visit(write_report(scripted_study(label=label)).report, tmp_path)
+    seen = visit(browser, write_report(scripted_study(label=label)).report)
     assert f"{label} is worse than handcrafted" in seen["text"]
     assert seen["opening"] == [True] * 4  # three sentences and one picture
-    assert seen["macro"] == "grasp" and "robot" not in seen
+    assert seen["macro"] == "grasp" and not seen["robot"]
