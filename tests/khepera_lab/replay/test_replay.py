@@ -34,7 +34,8 @@ def test_a_later_trial_repeats_tick_for_tick(records):
         assert [frame.macro for frame in own] == [records.task.macros[step["action"]]] * step["ticks"]
         assert len(after) <= 1 or {frame.macro for frame in after} == {UNWINDING}  # one tick looks for room
         assert ticks[-1].state == step["next_state"]
-    assert frames[-1].seconds == pytest.approx(trial.seconds, rel=0.1)
+    steps_s = [b.seconds - a.seconds for a, b in itertools.pairwise(frames) if b.macro != UNWINDING]
+    assert sum(steps_s) == pytest.approx(trial.seconds, rel=0.1)
 
 
 @once
