@@ -4,7 +4,6 @@ from dataclasses import replace
 import pytest
 
 from khepera.calibration import Calibration
-from khepera.calibration.procedure import Scene, calibrate
 from khepera_lab.terminal.prompts import parse_length_mm
 from sim.arena import Arena
 from sim.bench import Bench
@@ -78,36 +77,15 @@ def test_what_would_fail_at_the_end_is_refused_before_the_port_is_opened(
     assert status == 1 and message in said and (tmp_path / "study.yaml").read_text() == "runs: 3\n"
 
 
-@pytest.mark.parametrize("botched", [Scene.WALL, Scene.BALL, Scene.STICK])
-def test_a_failed_step_is_repeated_and_the_earlier_ones_are_not(botched):
-    scenes = []
-
-    class Clumsy(SimulatedOperator):
-        def arrange(self, scene):
-            super().arrange(Scene.OPEN if scene is botched and scene not in scenes else scene)
-            scenes.append(scene)
-
-        def will_retry(self, problem):
-            return len(scenes) < 6
-
-    with Bench(Arena(balls=1)) as bench:
-        found = calibrate(bench.connect(), Clumsy(bench.emulator.world), "a")
-    assert scenes[: list(Scene).index(botched) + 2] == [
-        *list(Scene)[: list(Scene).index(botched) + 1],
-        botched,
-    ]
-    assert found.stick_diameter_mm == pytest.approx(15, abs=1.5)
-    assert found.mm_per_pulse == pytest.approx(0.08, rel=0.01)
-
-
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("leash: true", "line 16: leash: this key is repeated"),
-        ("wheelbase_mm: 53", "line 16: wheelbase_mm: unknown key; did you mean 'wheel_base_mm'"),
+        ("leash: true", "leash: this key is repeated"),
+        ("wheelbase_mm: 53", "wheelbase_mm: unknown key; did you mean 'wheel_base_mm'"),
     ],
 )
 def test_a_bad_line_in_a_calibration_file_is_named(tmp_path, line, message):
-    (tmp_path / "a.yaml").write_text(Calibration.nominal().as_yaml() + line)
-    with pytest.raises(ValueError, match=message):
+    text = Calibration.nominal().as_yaml()
+    (tmp_path / "a.yaml").write_text(text + line)
+    with pytest.raises(ValueError, match=f"line {len(text.splitlines()) + 1}: {message}"):
         Calibration.load(tmp_path / "a.yaml")

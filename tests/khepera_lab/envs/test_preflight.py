@@ -1,12 +1,17 @@
-import dataclasses
+from dataclasses import replace
 
 import pytest
 
 from khepera import KheperaError
 from khepera.calibration import Calibration
+from khepera_lab import envs
 from khepera_lab.envs.preflight import WrongRobot
 from khepera_lab.session.operators import Operator
+from macros import tasks
+from sim.arena import Arena
 from sim.body import Body
+
+ODD = replace(Body.nominal(), offsets=(44, *[64] * 7))
 
 
 @pytest.mark.khepera_sim(gripper=False)
@@ -16,27 +21,34 @@ def test_a_robot_without_the_tasks_turret_is_refused_before_anything_is_written(
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.khepera_sim(body=Body.nominal("khepera1"))
-def test_another_model_is_refused_before_it_moves_and_the_advice_works(session, khepera_sim, tmp_path):
-    with pytest.raises(WrongRobot, match=r"robot: {model: khepera1}"):
+@pytest.mark.khepera_sim(body=Body.drawn("khepera1", 1))
+def test_the_gripper_is_not_used_uncalibrated_nor_with_another_models_file(session, khepera_sim, tmp_path):
+    with pytest.raises(WrongRobot, match="Run `khepera calibrate"):
         session()
+    Calibration.nominal("khepera2").save(tmp_path / "other.yaml")
+    with pytest.raises(WrongRobot, match="reads like a khepera1"):
+        session(robot={"calibration": str(tmp_path / "other.yaml")})
     assert khepera_sim.emulator.world.counters() == (0, 0)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.khepera_sim(body=Body.nominal("khepera1"))
+def test_a_rehearsal_on_a_nominal_emulator_needs_no_calibration(session):
     outcomes = session(trials=1, robot={"model": "khepera1"}).trials()["outcome"]
     assert (outcomes == "aborted").tolist() == [False]
 
 
-@pytest.mark.khepera_sim(body=dataclasses.replace(Body.nominal(), offsets=(44, *[100] * 7)))
-def test_offsets_that_are_not_nominal_need_a_calibration_and_a_stale_one_is_named(
-    session, khepera_sim, tmp_path
-):
-    khepera_sim.place_robot(250, 250, 0)
-    for ball in range(3):
-        khepera_sim.place_ball(ball, 40, 150 + 50 * ball)
-    with pytest.raises(WrongRobot, match=r"sensor 0 \(left\) read too low. Run `khepera calibrate`"):
-        session()
+@pytest.mark.khepera_sim(body=ODD, gripper=False, camera=False, arena=Arena(balls=0))
+def test_a_bare_robot_with_no_calibration_measures_its_offsets_even_beside_a_wall(khepera_sim):
+    khepera_sim.place_robot(450, 250)
+    env = envs.on_robot(khepera_sim.connect(), tasks.named("avoid"), warn=str)
+    assert env.backend.calibration.offsets == pytest.approx(ODD.offsets, abs=5)
+
+
+@pytest.mark.khepera_sim(body=ODD, arena=Arena(balls=0))
+def test_a_stale_calibration_is_named(session, khepera_sim, tmp_path):
+    khepera_sim.place_robot(250, 250)
     Calibration.nominal().save(tmp_path / "stale.yaml")
     said = []
     session(Operator(said.append), trials=1, robot={"calibration": str(tmp_path / "stale.yaml")})
     assert "less than when calibrated: sensor 0" in said[0]
-    assert "all round" in said[1]

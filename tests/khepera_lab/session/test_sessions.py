@@ -219,7 +219,7 @@ def test_recorded_traffic_plays_a_faulty_session_again(session, on_port, khepera
 
 def test_a_jammed_arm_calls_the_operator_and_does_not_strain(session, khepera_sim, monkeypatch):
     monkeypatch.setattr(khepera_sim.emulator.world, "arm", lambda: 230)
-    with pytest.raises(OperatorNeeded, match="does not rise from 230 to 180"):
+    with pytest.raises(OperatorNeeded, match="does not rise from 230 to 160"):
         session()
     targets = [each.request for each in khepera_sim.emulator.log if each.request.startswith(b"T,1,E")]
     assert targets[-1].strip() == b"T,1,E,230"
@@ -258,6 +258,27 @@ def test_an_arm_that_jams_in_a_trial_aborts_it_unlearnt_and_calls_the_operator(
     assert [f"does not {verb}" in call for call in calls] == [True]
 
 
+@pytest.mark.parametrize("shut", [False, True])
+def test_jaws_that_jam_are_named_within_the_trial(session, khepera_sim, shut):
+    world, operator = khepera_sim.emulator.world, Scripted(khepera_sim, answers="q")
+
+    def jam():
+        if operator.status.decisions and (world.truth().jaw_mm < 1) == shut:
+            world.alter(jaws_jammed=True)
+        return ""
+
+    operator.key = jam
+    records = session(operator, learners=["handcrafted"], trials=5, max_decisions=150)
+    assert "jaws are jammed" in operator.calls[0] and aborted(records) == [True]
+
+
+def test_the_operator_is_called_when_the_tethers_count_is_in_doubt(session, khepera_sim, monkeypatch):
+    monkeypatch.setattr("macros.env.MAX_DOUBT_DEG", -1)
+    operator = Scripted(khepera_sim, answers="q")
+    session(operator)
+    assert "twist" in operator.calls[0]
+
+
 def test_ctrl_c_does_not_leave_the_arm_down(session, khepera_sim):
     def interrupt_when_lowered():
         if khepera_sim.truth().arm > 240:
@@ -269,7 +290,7 @@ def test_ctrl_c_does_not_leave_the_arm_down(session, khepera_sim):
     with pytest.raises(KeyboardInterrupt):
         session(operator, learners=["handcrafted"], max_decisions=150)
     khepera_sim.wait(2)
-    assert khepera_sim.truth().arm == pytest.approx(180, abs=1)
+    assert khepera_sim.truth().arm == pytest.approx(160, abs=1)
 
 
 def test_a_stop_garbled_into_a_speed_does_not_last_through_a_pause(session, khepera_sim, monkeypatch):

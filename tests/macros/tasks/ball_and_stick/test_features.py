@@ -18,7 +18,7 @@ class Readings:
         self.schedule, self.senses = begin(Calibration.nominal())
         self.memory = Tracker()
         self.senses.proximity[:], self.senses.image[:], self.senses.jaws_closing = 64, 240, True
-        self.schedule.jaws = 130
+        self.schedule.arm = Calibration.nominal().arm_carrying
 
     def tick(self, count=1, pulses=0):
         for _ in range(count):
@@ -35,7 +35,7 @@ class Readings:
         elif what == "stick_seen":
             self.senses.image[30:34] = 60 if on else 240
         else:
-            self.schedule.presence = 255 * on
+            self.schedule.jaws, self.schedule.presence = 130 * on, 255 * on
 
 
 @pytest.mark.parametrize("what", ["object_near", "stick_seen", "ball_held"])
@@ -43,13 +43,22 @@ class Readings:
 def test_one_wrong_reading_flips_no_feature_and_a_lasting_one_does(what, on):
     readings = Readings()
     readings.show(what, on)
-    assert readings.tick(5) == NOTHING._replace(**{what: on})
+    assert readings.tick(10) == NOTHING._replace(**{what: on})
     readings.show(what, not on)
     assert readings.tick() == NOTHING._replace(**{what: on})
     lasting = copy.deepcopy(readings)
     readings.show(what, on)
     assert readings.tick() == NOTHING._replace(**{what: on})
-    assert lasting.tick(2) == NOTHING._replace(**{what: not on})
+    assert lasting.tick(7) == NOTHING._replace(**{what: not on})
+
+
+def test_daylight_is_not_taken_for_an_object_and_hides_none():
+    readings = Readings()
+    for counts in range(120):  # over half a minute
+        readings.senses.proximity[:] = 64 + counts
+        assert readings.tick(10) == NOTHING
+    readings.senses.proximity[2] += 100
+    assert readings.tick(3).object_near
 
 
 @pytest.mark.parametrize(("pulses", "stuck"), [(25, False), (5, True)])
@@ -79,7 +88,7 @@ def test_dropping_the_ball_is_no_goal():
     readings = Readings()
     readings.senses.image[24:40] = 60
     readings.show("ball_held", True)
-    assert readings.tick(5) == NOTHING._replace(stick_seen=True, stick_near=True, ball_held=True)
+    assert readings.tick(10) == NOTHING._replace(stick_seen=True, stick_near=True, ball_held=True)
     readings.senses.arm_up, readings.senses.arm_down = False, True
     dropped = copy.deepcopy(readings)
     dropped.show("ball_held", False)
