@@ -13,7 +13,19 @@ import numpy as np
 
 from khepera.control.schedule import Schedule, absorb, plan, plan_speed
 from khepera.control.tether import UNWIND_ANYWHERE_DEG
-from khepera.tick import DONE, GRIPPER, HALT, KEEP, OPEN, RAISE, Command, Senses, grip, twist_deg
+from khepera.tick import (
+    DONE,
+    GRIPPER,
+    HALT,
+    KEEP,
+    OPEN,
+    RAISE,
+    Command,
+    Senses,
+    grip,
+    twist_deg,
+    while_driving,
+)
 from macros.parts import elapsed_s, enter, has_turned, turn_to_goal
 from macros.task import Control, Macro, Memory, Task
 
@@ -21,6 +33,7 @@ from macros.task import Control, Macro, Memory, Task
 IDLE, SETTLE, UNWIND, TIDY = range(4)
 NONE = -1
 _LIFT_S = 3.0
+_WEDGED_S = 0.3
 
 Exchange = Callable[[Any, Schedule, Senses, int], None]
 # The state, the ticks and seconds taken, the tether's twist in degrees, and the sum of the task's own
@@ -82,6 +95,12 @@ def _unwind(senses: Senses, memory: Memory) -> Command:
     return DONE if has_turned(memory, senses) else turn_to_goal(memory, senses)
 
 
+def _unwedged(command: Command, schedule: Schedule, senses: Senses) -> Command:
+    """Fingers wedged against a wall cannot rise, so a robot that waits for them backs off a little."""
+    wedged = schedule.lift == 1 and not senses.arm_up and _WEDGED_S < senses.arm_still_s < 3 * _WEDGED_S
+    return while_driving(command, -40.0) if wedged and command.arm == RAISE else command
+
+
 def _nobody(senses: Senses, memory: Memory) -> None:
     pass
 
@@ -110,6 +129,7 @@ def build(
     )
 
     def tick(port: Any, cycle: Cycle, command: Command) -> float:
+        command = _unwedged(command, cycle.schedule, cycle.senses)
         requests = plan(cycle.schedule, cycle.senses, command, cycle.memory.reads)
         exchange(port, cycle.schedule, cycle.senses, requests)
         absorb(cycle.schedule, cycle.senses, requests)

@@ -13,6 +13,7 @@ import numpy as np
 UNWIND_DEG = 1.1 * 360  # a greater twist is unwound at the next decision at which there is room,
 UNWIND_ANYWHERE_DEG = 2 * 360.0  # and this one even if there is none. A decision may add another turn
 MAX_DOUBT_DEG = 360.0  # with more, the true twist might pass four turns, so somebody must look
+URGENT_DOUBT_DEG = 540.0  # and that cannot wait for the end of a trial
 
 _PULL = 0.2  # the share of its disagreement that one sighting corrects
 _AGREED = 0.2  # sightings of round walls, or of a post in mid-arena, agree by 0 on average

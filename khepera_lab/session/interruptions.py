@@ -64,6 +64,10 @@ class Interruptions:
         elif key == QUIT:
             self._status.quitting = True
 
+    def abort(self) -> None:
+        """Give up the trial under way."""
+        raise _Abort
+
     def call(self, message: str) -> str:
         """Wait until the operator presses a key that is not a correction. That can take hours."""
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from khepera import Khepera
 from khepera.clock import NS_PER_S, Clock, RealClock
+from khepera.control.tether import URGENT_DOUBT_DEG, doubt_deg
 from khepera.errors import Stalled
 from khepera.link import Link
 from khepera.tick import Senses
@@ -159,7 +160,7 @@ class _Session:
             if self._failures >= study.call_after:
                 call(f"{self._failures} failures in a row. Check the robot, its cable and the arena.")
                 self._failures = 0
-            elif self._env.turns_in_doubt and study.reset != "operator":
+            elif self._env.turns_in_doubt:
                 call("The robot has lost count of its cable's twist. Untwist the cable by turning the robot.")
                 self._env.turns = 0
             elif study.reset == "operator":
@@ -237,3 +238,5 @@ class _Session:
         if frame.decision and self._keeps_ticks:
             self._frames.append(frame)
         self._interruptions.obey_key()
+        if doubt_deg(senses.tether) > URGENT_DOUBT_DEG:
+            self._interruptions.abort()  # the operator is called before the next trial

@@ -53,9 +53,11 @@ class Tracker(Memory):
     ball_held: Flag = field(default_factory=Flag)
     course: Course = field(default_factory=Course)
     ball_seen: bool = False  # by the light barrier, since the arm came down
+    nudges: int = 0  # turns in a row that have left the way blocked
     aimed: bool = False  # the held ball has been driven as far as the stick
     knocked: bool = False  # and has then left the shut jaws
     farthest_mm: float = 0
+    looked_at_mm: float = math.inf  # where it last looked round for the stick
     strokes: int = 0  # that have failed in this trial
     stick_hit: bool = False
 

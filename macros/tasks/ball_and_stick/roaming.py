@@ -40,6 +40,7 @@ from macros.tasks.ball_and_stick.features import Tracker
 from macros.tasks.ball_and_stick.following import follow
 
 START, LOOK_ROUND, TURN, DRIVE, BACK_OFF = range(5)
+_NUDGES = 6
 _BESIDE_MM = 35.0  # leaving walls at an angle meets more balls than running along them does
 
 
@@ -49,7 +50,9 @@ def search(senses: Senses, memory: Tracker) -> Command:
     if not (holding or senses.jaws_closing):
         return grip(KEEP, CLOSE)  # open fingers would catch on the walls
     if memory.phase == START:
-        if holding and not (memory.stick_seen.on or sighting.is_close(stick)):
+        worth_a_look = sighting.is_known(stick) or abs(senses.travel_mm - memory.looked_at_mm) > 40
+        if holding and worth_a_look and not (memory.stick_seen.on or sighting.is_close(stick)):
+            memory.looked_at_mm = senses.travel_mm
             side = math.copysign(1.0, stick.left_mm) if sighting.is_known(stick) else open_side(senses)
             enter(memory, senses, LOOK_ROUND, side)
         else:
@@ -139,14 +142,19 @@ def _wander(senses: Senses, memory: Tracker) -> Command:
         if not has_turned(memory, senses):
             return turn_to_goal(memory, senses)
         if blocked and memory.object_near.on:
+            memory.nudges += 1
+            if memory.nudges % _NUDGES == 0:  # no way is open, so the turns may be getting nowhere
+                enter(memory, senses, BACK_OFF, -30.0)
+                return HALT
             _turn_away(senses, memory, math.copysign(30, memory.goal))
             return turn_to_goal(memory, senses)
+        memory.nudges = 0
         enter(memory, senses, DRIVE, 0.0)
+    at_stick = sighting.is_in_the_way(memory.stick, senses, 45.0)
     if memory.course.side:
-        if not (memory.object_near.on or memory.strain.stuck or memory.ball_held.on):
+        if not (at_stick or memory.object_near.on or memory.strain.stuck or memory.ball_held.on):
             return HALT if blocked else follow(memory.course, senses, cruising_mm_s(senses))
         memory.course.side = 0
-    at_stick = sighting.is_in_the_way(memory.stick, senses, 45.0)
     if at_stick and not blocked:
         enter(memory, senses, TURN, -math.copysign(between(memory, 45, 100), memory.stick.left_mm))
         return turn_to_goal(memory, senses)

@@ -1,19 +1,20 @@
 """Whether the robot is getting anywhere.
 
-Blocked wheels may stall, or spin as if nothing held them. So the signs are: wheels that turn too
-slowly, driving on into something near, and a view that stands still while the wheels turn.
+Blocked wheels may stall, or spin as if nothing held them. So the signs are: wheels that turn too slowly,
+driving into or along something very near, and a view that stands still while the wheels turn.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from khepera.tick import Senses, filled
+from khepera.tick import LEFT, RIGHT, Senses, filled
 from macros.parts import gap_ahead_mm
 
-_FROZEN_MM = 45.0  # of wheel travel
+_FROZEN_MM, _FROZEN_DEG = 45.0, 55.0  # by the wheels
 _CHANGED = 0.15  # of a gap
-_NEAR_MM = 28.0
+_NEAR_MM = 45.0
+_SCRAPING_MM = 9.0
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Strain:
     gaps_mm: np.ndarray = filled(8, 0.0)  # the view when it last changed
     frozen_mm: float = 0  # wheel travel since then
     frozen_deg: float = 0  # and the heading then
+    frozen: bool = False
 
 
 def feel(
@@ -46,28 +48,32 @@ def feel(
     elif senses.asked_mm > 15 * senses.tick_s and senses.arm_up:
         slowed = strain.turned_mm < stuck_ratio * strain.asked_mm
         pressing = senses.forward_mm_s > 20 and gap_ahead_mm(senses) < pressing_mm
-        change_s = min(senses.tick_s, stuck_s / 3) * (2 if frozen else 1 if slowed or pressing else -2)
+        # With its arm hooked on a post beside it, a robot that drives straight goes round and round the post.
+        beside_mm = min(senses.gaps_mm[LEFT], senses.gaps_mm[RIGHT])
+        scraping = senses.forward_mm_s > 60 and beside_mm < _SCRAPING_MM
+        rate = 2 if frozen or scraping else 1 if slowed or pressing else -2
+        change_s = min(senses.tick_s, stuck_s / 3) * rate
         strain.strain_s = min(max(strain.strain_s + change_s, 0.0), stuck_s)
         strain.stuck = strain.strain_s > 0 if strain.stuck else strain.strain_s >= stuck_s
 
 
 def _is_frozen(strain: Strain, senses: Senses) -> bool:
-    """Driving along a wall leaves the view as it is too, so when driving only what is ahead counts."""
-    changed, near = not senses.arm_up, False
+    """A turn changes the view of anything near. Driving changes only that of what is ahead, not beside."""
+    changed, near, ahead = not senses.arm_up, False, False
     for sensor in range(8):
         gap_mm, then_mm = min(senses.gaps_mm[sensor], senses.sight_mm), strain.gaps_mm[sensor]
         changed = changed or abs(gap_mm - then_mm) > 2 + _CHANGED * min(gap_mm, then_mm)
-        near = near or (
-            gap_mm < min(_NEAR_MM, 0.7 * senses.sight_mm) and (senses.forward_mm_s == 0 or 2 <= sensor <= 3)
-        )
+        if gap_mm < min(_NEAR_MM, senses.sight_mm - 5):
+            near, ahead = True, ahead or 2 <= sensor <= 3
     if changed or not near:
         for sensor in range(8):
             strain.gaps_mm[sensor] = min(senses.gaps_mm[sensor], senses.sight_mm)
-        strain.frozen_mm, strain.frozen_deg = 0.0, senses.heading_deg
+        strain.frozen, strain.frozen_mm, strain.frozen_deg = False, 0.0, senses.heading_deg
         return False
-    strain.frozen_mm += senses.turned_mm
-    if strain.frozen_mm < _FROZEN_MM:
-        return False
-    senses.tether.walls.drift_deg += senses.heading_deg - strain.frozen_deg  # that turn never happened
-    strain.frozen_deg = senses.heading_deg
-    return True
+    strain.frozen_mm += senses.turned_mm * ahead
+    turn_deg = senses.heading_deg - strain.frozen_deg
+    strain.frozen = strain.frozen or strain.frozen_mm > _FROZEN_MM or abs(turn_deg) > _FROZEN_DEG
+    if strain.frozen:
+        senses.tether.walls.drift_deg += turn_deg  # that turn never happened
+        strain.frozen_deg = senses.heading_deg
+    return strain.frozen

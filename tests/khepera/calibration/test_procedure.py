@@ -53,6 +53,7 @@ def test_a_faulty_robot_is_told_the_true_cause(fault, cause):
         measured(replace(Body.nominal(), **fault))
 
 
+@pytest.mark.slow
 def test_practice_names_a_grip_that_no_stroke_can_break():
     with pytest.raises(CalibrationError, match="grip is too firm"):
         measured(replace(Body.nominal(), finger_force_n=30), practise=BALL_AND_STICK.practice)

@@ -272,11 +272,12 @@ def test_jaws_that_jam_are_named_within_the_trial(session, khepera_sim, shut):
     assert "jaws are jammed" in operator.calls[0] and aborted(records) == [True]
 
 
-def test_the_operator_is_called_when_the_tethers_count_is_in_doubt(session, khepera_sim, monkeypatch):
-    monkeypatch.setattr("macros.env.MAX_DOUBT_DEG", -1)
-    operator = Scripted(khepera_sim, answers="q")
-    session(operator)
-    assert "twist" in operator.calls[0]
+@pytest.mark.parametrize(("doubt_deg", "cut"), [(400, False), (600, True)])
+def test_the_operator_is_called_when_the_tethers_count_is_in_doubt(session, khepera_sim, doubt_deg, cut):
+    operator = Scripted(khepera_sim, answers=" ")
+    operator.script[5] = lambda: setattr(operator.status.senses.tether, "lost_deg", doubt_deg)
+    assert aborted(session(operator, trials=2)) == [cut, False]
+    assert ["twist" in call for call in operator.calls] == [True]
 
 
 def test_ctrl_c_does_not_leave_the_arm_down(session, khepera_sim):

@@ -4,7 +4,7 @@ import pytest
 
 from khepera.calibration import Calibration
 from khepera.control.schedule import BASE, absorb, begin
-from khepera.tick import GRIPPER, HALF_IMAGE
+from khepera.tick import GRIPPER, HALF_IMAGE, twist_deg
 from macros import BALL_AND_STICK
 from macros.tasks.ball_and_stick.features import Features, Tracker, perceive
 
@@ -75,6 +75,17 @@ def test_wheels_that_spin_freely_against_a_wall_are_stuck():
     assert readings.tick(60, 25).stuck
 
 
+def test_a_turn_that_leaves_the_view_as_it_was_is_stuck_and_twists_nothing():
+    readings = Readings()
+    readings.senses.proximity[0] = 400
+    readings.schedule.left, readings.schedule.right = -10, 10
+    for _ in range(100):
+        readings.schedule.left_count -= 25
+        readings.schedule.right_count += 25
+        features = readings.tick()
+    assert features.stuck and readings.senses.heading_deg > 400 and abs(twist_deg(readings.senses)) < 30
+
+
 @pytest.mark.parametrize("jump", [90_000, -(2**32)], ids=["a reboot", "wrapping"])
 def test_a_jump_in_the_counters_is_no_travel(jump):
     readings = Readings()
@@ -89,12 +100,13 @@ def test_dropping_the_ball_is_no_goal():
     readings.senses.image[24:40] = 60
     readings.show("ball_held", True)
     assert readings.tick(10) == NOTHING._replace(stick_seen=True, stick_near=True, ball_held=True)
-    readings.senses.arm_up, readings.senses.arm_down = False, True
+    readings.senses.arm_up = False
     dropped = copy.deepcopy(readings)
     dropped.show("ball_held", False)
+    dropped.tick(3)
     for each in readings, dropped:
         each.senses.forward_mm_s = 100
-        each.tick(10, 25)
+        each.tick(20, 25)
         each.show("ball_held", False)
         each.senses.forward_mm_s = -100
     assert readings.tick(15, -25).stick_hit and not dropped.tick(15, -25).stick_hit

@@ -25,6 +25,7 @@ WRONG_GUESSES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [Body.drawn("khepera1", 7), replace(Body.nominal(), **WRONG_GUESSES)],
