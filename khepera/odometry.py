@@ -1,4 +1,4 @@
-"""Where the robot is, reckoned from its wheels. The functions are plain, so that numba can compile them."""
+"""Where the robot is, reckoned from its wheels."""
 
 import math
 from typing import NamedTuple
@@ -17,20 +17,6 @@ def within_reach(left_pulses: int, right_pulses: int, top_speed: float, seconds:
     return max(abs(left_pulses), abs(right_pulses)) <= reach
 
 
-def after_arc(
-    x_mm: float, y_mm: float, heading_deg: float, left_mm: float, right_mm: float, wheel_base_mm: float
-) -> tuple[float, float, float]:
-    """The x, y and heading at the end of the arc that this travel of the wheels makes."""
-    half_turn = (right_mm - left_mm) / wheel_base_mm / 2
-    chord_mm = (left_mm + right_mm) / 2 * (math.sin(half_turn) / half_turn if half_turn != 0 else 1.0)
-    direction = math.radians(heading_deg) + half_turn
-    return (
-        x_mm + chord_mm * math.cos(direction),
-        y_mm + chord_mm * math.sin(direction),
-        heading_deg + math.degrees(2 * half_turn),
-    )
-
-
 class Pose(NamedTuple):
     """x is the way the robot faced at first, and y is to the left of that."""
 
@@ -40,4 +26,11 @@ class Pose(NamedTuple):
 
     def after(self, left_mm: float, right_mm: float, wheel_base_mm: float) -> "Pose":
         """The pose at the end of the arc that this travel of the wheels makes."""
-        return Pose(*after_arc(*self, left_mm, right_mm, wheel_base_mm))
+        half_turn = (right_mm - left_mm) / wheel_base_mm / 2
+        chord_mm = (left_mm + right_mm) / 2 * (math.sin(half_turn) / half_turn if half_turn else 1.0)
+        direction = math.radians(self.heading_deg) + half_turn
+        return Pose(
+            self.x_mm + chord_mm * math.cos(direction),
+            self.y_mm + chord_mm * math.sin(direction),
+            self.heading_deg + math.degrees(2 * half_turn),
+        )

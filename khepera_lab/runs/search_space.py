@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-from learning.exploration import EXPLORATIONS
+from khepera_lab.study.tuned import WAY_OF, decided_by
 
 Space = dict[str, Sequence[Any]]  # by name: numbers, which span a range, or any other values to choose from
 
@@ -19,7 +19,6 @@ _USUAL: Space = {
     "step_size": [0.1, 1.0],
     "step_decay": [0.0, 1.0],
 }
-WAY_OF = {name: way for way, (_, names) in EXPLORATIONS.items() for name in names}
 
 
 class Scale(NamedTuple):
@@ -40,8 +39,7 @@ def usual_space(
         if type(value) is float and value > 0 and name not in WAY_OF
     }
     space |= {name: values for name, values in (_USUAL | scaled).items() if name in settings}
-    exploring = {"exploration", "sensitive", *WAY_OF}
-    kept = {*given, *(exploring if exploring & given.keys() else ())}
+    kept = decided_by(given)
     return {name: values for name, values in space.items() if name not in kept and values[0] != values[-1]}
 
 

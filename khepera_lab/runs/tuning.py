@@ -18,8 +18,9 @@ from khepera_lab.errors import StudyError
 from khepera_lab.experiment import Experiment
 from khepera_lab.records.contents import Trial
 from khepera_lab.runs.local import cores, worker_pool
-from khepera_lab.runs.search_space import WAY_OF, Scale, Space, suggest, threshold_space, usual_space
+from khepera_lab.runs.search_space import Scale, Space, suggest, threshold_space, usual_space
 from khepera_lab.study import Entry, Study
+from khepera_lab.study.tuned import WAY_OF
 from learning.settings import settings_of
 
 try:

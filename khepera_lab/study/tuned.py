@@ -5,10 +5,15 @@ from typing import Any
 
 from learning.exploration import EXPLORATIONS
 
-_EXPLORING = {"exploration", "sensitive", *(name for _, names in EXPLORATIONS.values() for name in names)}
+WAY_OF = {name: way for way, (_, names) in EXPLORATIONS.items() for name in names}
+_EXPLORING = {"exploration", "sensitive", *WAY_OF}
+
+
+def decided_by(settings: Mapping[str, Any]) -> set[str]:
+    """The names that these settings leave no longer open. One setting for exploring decides all of those."""
+    return {*settings, *(_EXPLORING if _EXPLORING & settings.keys() else ())}
 
 
 def with_tuned(tuned: Mapping[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    """Fill in what `settings` leave open. One setting for exploring puts aside every tuned one for that."""
-    theirs = _EXPLORING if _EXPLORING & settings.keys() else set()
-    return {key: value for key, value in tuned.items() if key not in theirs} | settings
+    """Fill in what `settings` leave open."""
+    return {key: value for key, value in tuned.items() if key not in decided_by(settings)} | settings
