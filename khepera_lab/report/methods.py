@@ -3,6 +3,8 @@
 import platform
 from importlib.metadata import version
 
+import pandas as pd
+
 from analysis import Analysis
 from analysis.reading.labels import listing
 from analysis.reading.runs import FAILING_EARLY
@@ -40,6 +42,13 @@ def place(records: Records) -> str:
     return listing(dict.fromkeys(PLACES[session["place"]] for session in records.sessions()))
 
 
+def _swept_levels(runs: pd.DataFrame, setting: str) -> list[str]:
+    """Other algorithms may have the same setting, at one value that is no level of the sweep."""
+    given = runs[runs[setting] != ""]
+    varies = given.groupby("algorithm", observed=True)[setting].transform("nunique") > 1
+    return list(given[setting][varies].unique())
+
+
 def _design(analysis: Analysis) -> list[str]:
     runs, measure, trial = analysis.runs, analysis.measure, analysis.trial
     least, most = analysis.learners["runs"].agg(["min", "max"])
@@ -48,7 +57,7 @@ def _design(analysis: Analysis) -> list[str]:
     factors = [
         f"{name.removeprefix(SETTING)} ({', '.join(levels)})"
         for name in runs
-        if name.startswith(SETTING) and len(levels := runs[name][runs[name] != ""].unique()) > 1
+        if name.startswith(SETTING) and (levels := _swept_levels(runs, name))
     ]
     swept = f", sweeping {listing(factors, most=None)}" if factors else ""
     span = "" if trial == "trial" else f" A trial was the mean over the episodes of one {trial}."

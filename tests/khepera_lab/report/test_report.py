@@ -177,3 +177,12 @@ def test_a_log_of_returns_is_reported_in_returns_throughout(tmp_path, capsys):
     page = (tmp_path / "report.html").read_text(encoding="utf-8").split("</main>")[0].split("<main>")[1]
     for text in page.replace(str(tmp_path), ""), " ".join(capsys.readouterr().out.split()):
         assert "good is better than poor" in text and "ep_return" in text and "decisions" not in text
+
+
+def test_the_methods_list_only_the_levels_that_were_swept(tmp_path):
+    learners = ("adp", "adp", 0.0), ("shy", "sarsa", 0.1), ("bold", "sarsa", 0.3)
+    rows = [f"{label},{algorithm},{epsilon},1,1,4" for label, algorithm, epsilon in learners]
+    (tmp_path / "log.csv").write_text(
+        "\n".join(["learner,algorithm,setting.epsilon,run,trial,decisions", *rows])
+    )
+    assert "sweeping epsilon (0.1, 0.3)" in paragraph(summarise([tmp_path / "log.csv"]))
