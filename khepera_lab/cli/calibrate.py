@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from khepera_lab.cli import shared
 from khepera_lab.cli.robot import Baud, Port, connect, required
-from khepera_lab.cli.sim import EngineOption, ViewOption
 
 if TYPE_CHECKING:
     from khepera import Khepera
@@ -25,8 +25,8 @@ def calibrate(
     ball_mm: Annotated[float | None, Option(help="The balls' diameter.  [default: ask]")] = None,
     rehearse: Annotated[bool, Option("--rehearse", help="Practise on a simulated robot.")] = False,
     seed: Annotated[int, Option(min=0, help="Which robot to rehearse on.")] = 1,
-    engine: EngineOption = None,
-    view: ViewOption = False,
+    engine: shared.EngineOption = None,
+    view: shared.ViewOption = False,
 ) -> None:
     """Measure a robot's sensors, wheels and arm, and your ball and stick. Needs a ruler."""
     from khepera.calibration import RANGES, Calibration, procedure

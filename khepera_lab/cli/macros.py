@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from khepera_lab.cli.sim import EngineOption, ViewOption
-from khepera_lab.cli.studies import TaskOption
+from khepera_lab.cli import shared
 
 if TYPE_CHECKING:
     from khepera_lab.experiment import Experiment
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
     from macros import Task, TaskEnv
 
 StudyFile = Annotated[Path | None, Argument(help="A study file, or a task's .py file.  [default: built in]")]
-Baud = Annotated[int | None, Option(help="The line's speed.  [default: 38400]")]
-Seed = Annotated[int | None, Option(help="For every random draw.  [default: 1]")]
 CalibrationFile = Annotated[Path | None, Option(help="The robot's; in the simulator, its twin is used.")]
 
 _TRACES = 3  # of failed attempts, beside the first attempt's
@@ -34,22 +31,19 @@ _SEARCH_ON_ROBOT, _SEARCH_SIMULATED = 150, 20_000  # decisions, for a state to s
 def try_macro(
     macro: Annotated[str, Argument(help="The name of one of the task's macros.")],
     study: StudyFile = None,
-    task: TaskOption = None,
+    task: shared.TaskOption = None,
     times: Annotated[int, Option(min=1, max=100_000, help="How many attempts.")] = 10,
     port: Annotated[str | None, Option(help="Try it on the robot at this serial port or URL.")] = None,
-    baud: Baud = None,
+    baud: shared.Baud = None,
     calibration: CalibrationFile = None,
-    seed: Seed = None,
-    engine: EngineOption = None,
+    seed: shared.Seed = None,
+    engine: shared.EngineOption = None,
     trace: Annotated[Path | None, Option(help="A new CSV file for every tick of every attempt.")] = None,
-    speed: Annotated[float | None, Option(help="For a port served by `khepera sim --speed N`.")] = None,
-    view: ViewOption = False,
+    speed: shared.Speed = None,
+    view: shared.ViewOption = False,
 ) -> None:
     """Repeat one macro, and show its traces and success rate. Other macros get it to where it can start."""
-    if port == "" or (speed is not None and not port):
-        raise ValueError("--port is empty" if port == "" else "--speed needs --port")
-    if port and engine:
-        raise ValueError("--engine is for the simulator: on a port, give it to `khepera sim`")
+    shared.check_port(port, engine, speed)
     from khepera_lab.view.films import Studio
     from khepera_lab.view.server import serving, until_stopped
 
@@ -57,8 +51,8 @@ def try_macro(
         study, not port, task, seed=seed, engine=engine, baud=baud, calibration=calibration
     )
     experiment.task.action(macro)  # which refuses a name that it lacks
-    if trace and trace.exists():
-        raise FileExistsError(f"{trace} exists already")
+    if trace:
+        shared.require_new(trace)
     studio = Studio(experiment.table, macro)
     with serving(studio) if view else nullcontext():
         _try(experiment, macro, times, port, speed, trace, studio if view else None)
@@ -104,12 +98,12 @@ def _try(
 
 def vet(
     study: StudyFile = None,
-    task: TaskOption = None,
-    macro: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
+    task: shared.TaskOption = None,
+    macro: shared.Only = None,
     situations: Annotated[int, Option(min=1, max=100_000, help="For each macro.")] = 50,
-    seed: Seed = None,
-    engine: EngineOption = None,
-    baud: Baud = None,
+    seed: shared.Seed = None,
+    engine: shared.EngineOption = None,
+    baud: shared.Baud = None,
     calibration: CalibrationFile = None,
 ) -> None:
     """Look for faults in a task's macros, in many simulated situations. Exits with 1 if there are any."""
@@ -149,15 +143,17 @@ def _simulator(experiment: Experiment) -> TaskEnv:
 
 def _on_port(experiment: Experiment, port: str, speed: float | None) -> TaskEnv:
     from khepera_lab.envs import on_port
-    from sim.server import ScaledClock
 
-    robot, clock = experiment.study.robot, None if speed is None else ScaledClock(speed)
     print("The robot moves by itself between attempts. Ctrl-C stops it.", file=sys.stderr)
-    options: dict[str, Any] = {
-        "baud": robot.baud,
-        "max_decisions": experiment.study.max_decisions,
-    }
-    return on_port(port, experiment.task, calibration=experiment.calibration, clock=clock, **options)
+    study, calibration = experiment.study, experiment.calibration
+    return on_port(
+        port,
+        experiment.task,
+        calibration=calibration,
+        baud=study.robot.baud,
+        clock=shared.clock_for(speed),
+        max_decisions=study.max_decisions,
+    )
 
 
 def _summary(number: int, attempt: Attempt, task: Task) -> str:

@@ -8,18 +8,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from khepera_lab.cli.sim import ViewOption
-from khepera_lab.cli.studies import RunNumber
+from khepera_lab.cli import shared
 
 
 def replay(
     folder: Annotated[Path, Argument(help="The folder of a study.")],
     learner: Annotated[str | None, Option(help="As in trials.csv.  [default: default, or the first]")] = None,
-    run: RunNumber = 1,
+    run: shared.RunNumber = 1,
     trial: Annotated[int | None, Option(min=1, help="The trial's number.  [default: the last]")] = None,
     out: Annotated[Path | None, Option(help="A .gif file.  [default: one in the folder]")] = None,
     speed: Annotated[float, Option(help="Times real time. A long trial plays faster.")] = 2,
-    view: ViewOption = False,
+    view: shared.ViewOption = False,
 ) -> None:
     """Make an animation of a trial, or with --view scrub through each trial of its run."""
     from khepera_lab.records import Records

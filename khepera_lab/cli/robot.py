@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from khepera_lab.cli.sim import ViewOption
+from khepera_lab.cli import shared
 
 if TYPE_CHECKING:
     from khepera import Khepera
@@ -82,7 +82,7 @@ def drive(
     port: Port = None,
     baud: Baud = None,
     calibration: Annotated[Path | None, Option(help="For the arm's positions, odometry and leash.")] = None,
-    view: ViewOption = False,
+    view: shared.ViewOption = False,
 ) -> None:
     """Steer the robot from the keyboard, and watch its sensors."""
     from rich.live import Live

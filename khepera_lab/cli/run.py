@@ -10,24 +10,22 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
+from khepera_lab.cli import shared
 from khepera_lab.cli.replay import scrub
-from khepera_lab.cli.sim import EngineOption, ViewOption
-from khepera_lab.cli.studies import TaskOption
 
 if TYPE_CHECKING:
-    from khepera.clock import Clock
     from khepera_lab.experiment import Experiment
 
 MOST_RUNS = 300  # of a learner that is never settled
 
 
 def run(
-    study: Annotated[Path | None, Argument(help="A study file. Without one, the built-in study.")] = None,
+    study: shared.StudyFile = None,
     out: Annotated[Path | None, Option(help="The folder to write or resume.  [default: in results/]")] = None,
-    task: TaskOption = None,
-    learner: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
+    task: shared.TaskOption = None,
+    learner: shared.Only = None,
     runs: Annotated[
         int | None, Option(help="Of each learner.  [default: 20; on ports, 1 a robot; until settled, 300]")
     ] = None,
@@ -35,16 +33,16 @@ def run(
         bool,
         Option("--until-settled", help="Add runs to each learner until its verdict is in, up to --runs."),
     ] = False,
-    trials: Annotated[int | None, Option(help="In each run.  [default: 100]")] = None,
-    seed: Annotated[int | None, Option(help="For every random draw.  [default: 1]")] = None,
-    engine: EngineOption = None,
-    jobs: Annotated[int | None, Option(min=1, max=1024, help="Processes.  [default: one a core]")] = None,
+    trials: shared.Trials = None,
+    seed: shared.Seed = None,
+    engine: shared.EngineOption = None,
+    jobs: shared.Jobs = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     ports: Annotated[
         list[str] | None,
         Option("--port", metavar="PORT", help="Run on the robot at this serial port or URL; repeatable."),
     ] = None,
-    baud: Annotated[int | None, Option(help="The line's speed.  [default: 38400]")] = None,
+    baud: shared.Baud = None,
     calibrations: Annotated[
         list[Path] | None,
         Option("--calibration", metavar="PATH", help="One for each --port; without any, simulate its twin."),
@@ -55,13 +53,13 @@ def run(
     traffic: Annotated[
         bool, Option("--traffic", help="Record the port's raw traffic in the folder.")
     ] = False,
-    speed: Annotated[float | None, Option(help="For a port served by `khepera sim --speed N`.")] = None,
+    speed: shared.Speed = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only check the study, and say how long it is.")
     ] = False,
     report: Annotated[bool, Option(help="Whether to analyse the records at the end.")] = True,
     ticks: Annotated[bool, Option(help="Whether to keep each tick's readings on a port, for replay.")] = True,
-    view: ViewOption = False,
+    view: shared.ViewOption = False,
 ) -> None:
     """Run a study and report on it. The same command resumes a study that was cut short.
 
@@ -77,10 +75,9 @@ def run(
         raise ValueError("--view shows one robot: start a command for each, with the same --out")
     if "" in (*ports, scheduler):
         raise ValueError("--port or --scheduler is empty")
-    if port and engine:
-        raise ValueError("--engine is for the simulator: on a port, give it to `khepera sim`")
-    if not port and (traffic or speed is not None):
-        raise ValueError("--traffic and --speed need --port")
+    shared.check_port(port, engine, speed)
+    if traffic and not port:
+        raise ValueError("--traffic needs --port")
     from khepera_lab.study import Study
 
     settings = Study.load(
@@ -164,18 +161,12 @@ def _is_emulator(ports: list[str], baud: int, speed: float | None) -> bool:
     from khepera import Khepera, KheperaError
 
     try:
-        with Khepera(ports[0], baud, clock=_clock(speed)) as robot:
+        with Khepera(ports[0], baud, clock=shared.clock_for(speed)) as robot:
             return robot.emulated
     except KheperaError:
         if len(ports) == 1:
             raise
         return _is_emulator(ports[1:], baud, speed)
-
-
-def _clock(speed: float | None) -> Clock | None:
-    from sim.server import ScaledClock
-
-    return None if speed is None else ScaledClock(speed)
 
 
 def _traffic_file(folder: Path, suffix: str = "") -> Path:
@@ -255,7 +246,7 @@ def _on_robot(
             folder,
             port,
             operator=operator,
-            clock=_clock(speed),
+            clock=shared.clock_for(speed),
             traffic=_traffic_file(folder) if traffic else None,
             until_settled=until_settled,
             ticks=ticks,
@@ -275,7 +266,11 @@ def _on_robots(
 
     stations = [
         Station(
-            port, calibration, _clock(speed), _traffic_file(folder, f"-{number}") if traffic else None, ticks
+            port,
+            calibration,
+            shared.clock_for(speed),
+            _traffic_file(folder, f"-{number}") if traffic else None,
+            ticks,
         )
         for number, (port, calibration) in enumerate(robots, 1)
     ]

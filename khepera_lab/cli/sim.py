@@ -9,17 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from khepera_lab.cli.studies import TaskOption
+from khepera_lab.cli import shared
 
 if TYPE_CHECKING:
     from khepera_lab.study import Study
     from sim.arena import Arena
     from sim.bench import Bench
-
-EngineOption = Annotated[
-    str | None, Option(metavar="planar|mujoco", help="The simulator's physics.  [default: planar]")
-]
-ViewOption = Annotated[bool, Option("--view", help="Serve a page to watch it on, and print its address.")]
 
 
 def sim(
@@ -28,9 +23,9 @@ def sim(
     tcp: Annotated[
         int | None, Option(min=0, max=65535, help="Serve on this TCP port of 127.0.0.1; 0 picks a free one.")
     ] = None,
-    task: TaskOption = None,
-    engine: EngineOption = None,
-    baud: Annotated[int | None, Option(help="The line's speed.  [default: 38400]")] = None,
+    task: shared.TaskOption = None,
+    engine: shared.EngineOption = None,
+    baud: shared.Baud = None,
     seed: Annotated[int | None, Option(help="For the scene, the noise and the faults.  [default: 1]")] = None,
     model: Annotated[str | None, Option(help="khepera1 or khepera2.  [default: khepera2]")] = None,
     robot_seed: Annotated[int | None, Option(min=0, help="Draw a plausible robot from this seed.")] = None,
@@ -44,7 +39,7 @@ def sim(
     hand: Annotated[
         bool, Option("--hand", help="Set the scenes of `khepera calibrate` by words on standard input.")
     ] = False,
-    view: ViewOption = False,
+    view: shared.ViewOption = False,
 ) -> None:
     """Serve an emulated robot on a port, until Ctrl-C. Prints the port's address."""
     from khepera.calibration import Calibration

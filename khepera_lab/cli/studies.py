@@ -8,12 +8,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from khepera_lab.cli import shared
+
 Folder = Annotated[Path, Argument(help="A study's folder.")]
-TaskOption = Annotated[
-    str | None,
-    Option(metavar="NAME_OR_FILE", help="A built-in task, or a .py file.  [default: ball-and-stick]"),
-]
-RunNumber = Annotated[int, Option(min=1, max=10**9, help="The run's number.")]
 
 
 class Outcome(StrEnum):
@@ -26,7 +23,7 @@ class Outcome(StrEnum):
 
 def init(
     file: Annotated[Path, Argument(help="It must not exist yet.")] = Path("study.yaml"),
-    task: TaskOption = None,
+    task: shared.TaskOption = None,
 ) -> None:
     """Write a commented study file to start from."""
     from khepera_lab.study.starter import starter
@@ -49,7 +46,7 @@ def correct(
     learner: Annotated[str, Option(help="As in trials.csv.")],
     trial: Annotated[int, Option(min=1, max=10**9, help="The trial's number.")],
     outcome: Annotated[Outcome, Option(help="What really happened. A false success is a timeout.")],
-    run: RunNumber = 1,
+    run: shared.RunNumber = 1,
     decisions: Annotated[int | None, Option(help="The decision at which an unsensed success came.")] = None,
     reward: Annotated[
         float | None, Option(help="The true total, if the task has a reward of its own.")
@@ -75,7 +72,7 @@ def policy(
     folder: Folder,
     file: Annotated[Path, Argument(help="The text file to write. It must not exist yet.")],
     learner: Annotated[str, Option(help="As in trials.csv.")] = "default",
-    run: RunNumber = 1,
+    run: shared.RunNumber = 1,
 ) -> None:
     """Save what a run learnt as readable text, to be run frozen."""
     import learning
@@ -83,8 +80,7 @@ def policy(
     from khepera_lab.records import Records
     from khepera_lab.trial_loop import replay_decisions
 
-    if file.exists():
-        raise FileExistsError(f"{file} exists already")
+    shared.require_new(file)
     records = Records.read(folder)
     seed = records.seeds(learner, run).learner
     experiment = Experiment.of(records, simulating=False)
@@ -99,9 +95,9 @@ def prior(
     study: Annotated[Path | None, Argument(help="For its task, arena, robot and cost.")] = None,
     calibration: Annotated[Path | None, Option(help="Train on twins of this robot.")] = None,
     records: Annotated[Path | None, Option(help="Learn from this study folder's decisions instead.")] = None,
-    task: TaskOption = None,
+    task: shared.TaskOption = None,
     robots: Annotated[int | None, Option(min=1, max=1000, help="To train on.  [default: 40]")] = None,
-    seed: Annotated[int | None, Option(help="For every random draw.  [default: 1]")] = None,
+    seed: shared.Seed = None,
 ) -> None:
     """Train in the simulator, or on earlier records, for a session to start from."""
     import learning
@@ -111,10 +107,7 @@ def prior(
 
     if records and (study or task or calibration or robots or seed is not None):
         raise ValueError("--records takes no study file, --task, --calibration, --robots or --seed")
-    if file.exists():
-        raise FileExistsError(f"{file} exists already")
-    if not file.absolute().parent.is_dir():
-        raise FileNotFoundError(f"there is no folder {file.parent}")
+    shared.require_new(file)
     if records:
         learnt = priors.from_records(Records.read(records))
     else:

@@ -6,24 +6,24 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from khepera_lab.cli.studies import TaskOption
+from khepera_lab.cli import shared
 
 if TYPE_CHECKING:
     from khepera_lab.runs.tuning import Finding
 
 
 def tune(
-    study: Annotated[Path | None, Argument(help="A study file. Without one, the built-in study.")] = None,
+    study: shared.StudyFile = None,
     out: Annotated[Path | None, Option(help="The new study file.  [default: STUDY-tuned.yaml]")] = None,
-    task: TaskOption = None,
-    learner: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")] = None,
+    task: shared.TaskOption = None,
+    learner: shared.Only = None,
     candidates: Annotated[int, Option(min=1, max=2000, help="To try in each search.")] = 60,
     runs: Annotated[int, Option(min=1, max=1000, help="Of each candidate.")] = 6,
-    trials: Annotated[int | None, Option(help="In each run.  [default: 100]")] = None,
-    seed: Annotated[int | None, Option(help="For every random draw.  [default: 1]")] = None,
-    jobs: Annotated[int | None, Option(min=1, max=1024, help="Processes.  [default: one a core]")] = None,
+    trials: shared.Trials = None,
+    seed: shared.Seed = None,
+    jobs: shared.Jobs = None,
 ) -> None:
     """Search learners' settings or a task's thresholds in the simulator, and write a study with the best.
 
@@ -36,10 +36,7 @@ def tune(
 
     out = out or (study or Path()).parent / f"{Path(study or task or 'study').stem}-tuned.yaml"
     settings = Study.load(study, ranges=True, task=task, learners=learner or None, trials=trials, seed=seed)
-    if out.exists():
-        raise FileExistsError(f"{out} exists already; choose another --out")
-    if not out.absolute().parent.is_dir():
-        raise FileNotFoundError(f"there is no folder {out.parent}")
+    shared.require_new(out)
     tuned, findings = tuning.tune(settings, candidates=candidates, runs=runs, jobs=jobs, progress=_progress)
     said = [_in_words(finding) for finding in findings]
     print("\n".join(said))

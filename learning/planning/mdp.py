@@ -210,7 +210,7 @@ def _matrix(name: str, values: Any) -> Any:
     if _is_sparse(values):
         return values.astype(float, copy=False)
     listed = isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)
-    if listed and np.iterable(values) and any(map(_is_sparse, values)):
+    if listed and getattr(values, "ndim", 1) and any(map(_is_sparse, values)):
         states = np.shape(values[0])[:1]
         if any(not _is_sparse(each) or each.shape != states * 2 for each in values):
             raise ValueError(f"{name}, as a list of sparse matrices, needs one of S×S for each action")
