@@ -9,6 +9,7 @@ from learning.learner import Learner
 from learning.problem import Mask, Problem, Transition, as_tuple
 from learning.spaces import actions_of, mask_reader, numbering
 
+MAX_PAIRS = 10**8  # 800 MB for each of a learner's tables
 _COLUMNS = "trial", "state", "action", "cost", "next_state", "ended"
 
 
@@ -31,14 +32,20 @@ def problem_of(env: Any, discount: float, **details: Any) -> Problem:
         details: Further fields of `Problem`.
 
     Raises:
-        ValueError: If a space is of another kind.
+        ValueError: If a space is of another kind, or there are over `MAX_PAIRS` states × actions.
     """
     bare = env.unwrapped
     unchanged = (env.observation_space, env.action_space) == (bare.observation_space, bare.action_space)
     own = dict(getattr(bare, "problem_details", {})) if unchanged else {}
     if details.keys() & {"features", "feature_names"}:
         own = {key: value for key, value in own.items() if not key.startswith("feature_")}
-    return Problem(numbering(env.observation_space).count, actions_of(env), discount, **own | details)
+    states, actions = numbering(env.observation_space).count, actions_of(env)
+    if states * actions > MAX_PAIRS:
+        raise ValueError(
+            f"{env.observation_space} has too many observations for a table: the limit is {MAX_PAIRS:,} "
+            "pairs of a state and an action"
+        )
+    return Problem(states, actions, discount, **own | details)
 
 
 def learn_on_env(

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 
 from khepera.control.tether import MAX_DOUBT_DEG, UNWIND_DEG, doubt_deg, set_twist
+from khepera.errors import Stalled
 from khepera.tick import Senses, twist_deg
 from macros import loop
 from macros.backend import Backend, OnTick
@@ -125,8 +126,17 @@ class TaskEnv(gymnasium.Env[int, int]):
         """Begin a trial. A seed begins a simulated world afresh.
 
         Under "carry-on", an endless task's next period follows the last with no stop and no loss of memory.
+
+        Raises:
+            Stalled: if a real robot is to carry on by itself while `turns_in_doubt` holds.
         """
         super().reset(seed=seed)
+        if self._reset == "carry-on" and not self.world and self.turns_in_doubt:
+            self.halt()
+            raise Stalled(
+                "The robot has lost count of its cable's twist. Untwist the cable by turning the robot, and "
+                "set the environment's `turns` to 0."
+            )
         follows_on = self._between_periods and (seed is None or not self.world)
         self._in_trial = self._between_periods = False
         if not follows_on:

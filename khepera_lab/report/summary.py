@@ -61,6 +61,10 @@ def summarise(
     measure = _measure(trials.attrs["measure"], higher_is_better, list(studies.values()))
     trials.attrs["notes"] += [*_emulated(list(studies.values())), *_disagreements(trials)]
     trials.attrs["notes"] += _judged_periods(trials)
+    if studies and not logs and set(trials["outcome"]) <= {"timeout", "aborted"}:
+        trials.attrs["notes"] += [
+            "No trial reached the goal. A task with none needs `success=None` and a reward."
+        ]
     families = {**_undeclared(trials, list(studies.values())), **(families or {})}
     if "family" not in trials or trials["family"].isna().any():
         families = {**_built_in_families(trials), **families}

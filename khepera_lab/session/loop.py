@@ -160,11 +160,11 @@ class _Session:
             if self._failures >= study.call_after:
                 call(f"{self._failures} failures in a row. Check the robot, its cable and the arena.")
                 self._failures = 0
-            elif self._env.turns_in_doubt:
-                call("The robot has lost count of its cable's twist. Untwist the cable by turning the robot.")
-                self._env.turns = 0
             elif study.reset == "operator":
                 call(f"Set the arena for {status.trial}.")
+            if self._env.turns_in_doubt and not status.quitting:
+                call("The robot has lost count of its cable's twist. Untwist the cable by turning the robot.")
+                self._env.turns = 0
             if status.quitting:
                 break
             status.macro, status.decisions, status.action_values = "getting ready", 0, None

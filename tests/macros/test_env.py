@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pytest
 
 import learning
+from khepera.errors import Stalled
 from khepera.tick import AMBIENT, DONE, drive
 from khepera_lab import envs
 from khepera_lab.records.contents import Trial
@@ -145,6 +146,20 @@ def test_the_robot_stops_under_a_slow_learner_and_drives_on_at_its_next_action(k
         env.step(0)
         env.step(0)
         assert khepera_sim.truth().x_mm > stopped.x_mm + 3
+
+
+@pytest.mark.khepera_sim(gripper=False, camera=False)
+def test_a_robot_that_has_lost_count_of_its_cables_twist_waits_to_be_untwisted(khepera_sim):
+    env = envs.on_robot(khepera_sim.connect(), ENDLESS)
+    env.reset()
+    env.step(0)
+    env.senses.tether.lost_deg = 400
+    with pytest.raises(Stalled, match="Untwist the cable"):
+        env.reset()
+    khepera_sim.wait(0.2)
+    assert abs(khepera_sim.truth().left_mm_s) < 1
+    env.turns = 0
+    env.reset()
 
 
 def brightest(senses):

@@ -115,6 +115,10 @@ def test_an_environment_with_no_time_limit_is_given_one():
 def test_an_environment_that_does_not_fit_is_refused(problem):
     with pytest.raises(ValueError, match="discrete observations, not Box"):
         learning.problem_of(gymnasium.make("CartPole-v1"), 0.9)
+    screen = gymnasium.make("FrozenLake-v1").unwrapped
+    screen.observation_space = spaces.Box(0, 255, (84, 84), np.uint8)
+    with pytest.raises(ValueError, match="too many observations for a table"):
+        learning.problem_of(screen, 0.9)
     with pytest.raises(ValueError, match="has 16 states and 4 actions, not 64 and 4"):
         learning.learn_on_env(learning.make("sarsa", problem()), gymnasium.make("FrozenLake8x8-v1"), 1)
 

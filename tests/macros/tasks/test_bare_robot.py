@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+import learning
 from khepera.tick import Senses
 from khepera_lab import envs
+from khepera_lab.experiment import Experiment
+from khepera_lab.study import Study
 from macros import tasks
 from macros.tasks import avoid
 
@@ -54,6 +57,18 @@ def test_fitness_is_floreano_and_mondadas(left, right, highest, expected):
 def test_every_task_is_registered_with_gymnasium():
     ours = [spec for spec in gymnasium.registry.values() if spec.entry_point == "khepera_lab.envs:make"]
     assert tuple(spec.kwargs["task"] for spec in ours) == tasks.NAMES
+
+
+@pytest.mark.parametrize("name", ["avoid", "t-maze"])
+def test_a_policy_made_for_the_environment_fits_a_study_of_its_task(name, tmp_path):
+    task = tasks.named(name)
+    problem = learning.problem_of(envs.simulated(task), task.discount)
+    choices = [task.handcrafted_action(state) for state in range(task.states)]
+    learning.save_policy(learning.FixedPolicy(problem, choices), file := tmp_path / "policy.json")
+    experiment = Experiment(Study(task=name, learners=[{"name": "frozen", "policy": str(file)}]))
+    (values,) = experiment.policies.values()
+    assert values.argmin(axis=1).tolist() == choices
+    assert (problem.endless, problem.failures) == (experiment.problem.endless, experiment.problem.failures)
 
 
 def test_a_misspelt_name_is_refused_with_the_right_one():
