@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 import enki
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from khepera_lab import envs
 from khepera_lab.experiment import Experiment
@@ -163,11 +163,12 @@ def editing(name: str, runs: int) -> str:
 
 def draw(names: list[str]) -> None:
     """Each task's arena, with the path of one handcrafted trial."""
-    panels = [_panel(name) for name in names]
-    picture = Image.new("RGB", (3 * 330, 2 * 290), "white")
-    for index, panel in enumerate(panels):
-        panel.thumbnail((320, 280), Image.Resampling.LANCZOS)
-        picture.paste(panel, (index % 3 * 330, index // 3 * 290))
+    picture = Image.new("RGB", (3 * 330, 2 * 300), "white")
+    for index, name in enumerate(names):
+        left, top, panel = index % 3 * 330, index // 3 * 300, _panel(name)
+        panel.thumbnail((320, 270), Image.Resampling.LANCZOS)
+        picture.paste(panel, (left, top + 26))
+        ImageDraw.Draw(picture).text((left, top + 2), name, "black", font_size=18)
     picture.quantize(64).save(PICTURE, optimize=True)
 
 

@@ -28,13 +28,16 @@ def preflight(
     """The calibration to run the task with. The robot may turn on the spot, to measure what is lacking.
 
     Raises:
-        WrongRobot: if the calibration is another robot's, or there is none and the task cannot do without.
+        WrongRobot: if the calibration is another robot's, or there is none and the task cannot do without;
+            or if an arm that the task does not use is down.
     """
     checkup = examine(robot, measure_baudrate=robot.has_camera)  # only an image is long enough to be sure
     for problem in checkup.problems:
         warn(problem)
     if not 0.5 < checkup.baudrate / robot.baudrate < 2:
         warn(other_rate_advice(checkup.baudrate, robot.baudrate))
+    if robot.has_gripper and not task.needs_gripper:
+        _require_arm_up(robot, given or Calibration.nominal(model or checkup.model))
     uses_turrets = task.needs_gripper or task.needs_camera
     if given is None:
         return _makeshift(robot, model or checkup.model, uses_turrets, warn)
@@ -46,6 +49,14 @@ def preflight(
         )
         return procedure.complete(robot, given)
     return given
+
+
+def _require_arm_up(robot: Khepera, calibration: Calibration) -> None:
+    if robot.gripper.arm() > (calibration.arm_carrying + 3 * calibration.arm_lowered) / 4:
+        raise WrongRobot(
+            "the gripper's arm is down, where it hides the way ahead, and this task never raises it. Take "
+            "the gripper off, or raise the arm with `khepera drive`."
+        )
 
 
 def _makeshift(

@@ -21,6 +21,15 @@ def test_a_robot_without_the_tasks_turret_is_refused_before_anything_is_written(
     assert not (tmp_path / "out").exists()
 
 
+def test_a_task_without_the_gripper_is_refused_while_the_arm_is_down(khepera_sim):
+    robot = khepera_sim.connect()
+    envs.on_robot(robot, tasks.named("avoid"))
+    robot.gripper.set_arm(Calibration.nominal("khepera2").arm_lowered)
+    khepera_sim.wait(2)
+    with pytest.raises(WrongRobot, match="arm is down"):
+        envs.on_robot(robot, tasks.named("avoid"))
+
+
 @pytest.mark.khepera_sim(body=Body.drawn("khepera1", 1))
 def test_the_gripper_is_not_used_uncalibrated_nor_with_another_models_file(session, khepera_sim, tmp_path):
     with pytest.raises(WrongRobot, match="Run `khepera calibrate"):

@@ -34,6 +34,16 @@ def test_periods_call_no_operator_and_the_view_follows_the_tasks_measure(session
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=bare(name)) for name in ("follow-wall", "t-maze", "reach-light")]
+)
+def test_a_bare_robot_does_its_task_again_and_again_with_nobody_there(session, name):
+    trials = session(Watcher(), task=name, call_after=1, learners=["handcrafted"], max_decisions=100).trials()
+    assert len(trials) == 3 and set(trials.outcome) <= {"success", "period"}
+    assert trials.reward.min() > {"follow-wall": 800, "t-maze": 0, "reach-light": -12}[name]
+
+
+@pytest.mark.slow
 @bare("t-maze")
 def test_an_unattended_robot_fails_in_the_wrong_arm_and_goes_back_for_another_try(session, write):
     source = (
