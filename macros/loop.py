@@ -61,11 +61,13 @@ class Progress(NamedTuple):
     running: int  # the macro or routine under way, or NONE once it has finished
     overran: bool  # whether the last one was ended by its time limit
     wheels: tuple[int, int]  # the left and right speeds as commanded, in the protocol's units
+    arm: int  # its last reading
 
 
 def progress(cycle: Cycle) -> Progress:
     """A snapshot of the loop."""
-    return Progress(cycle.state, cycle.running, cycle.overran, (cycle.schedule.left, cycle.schedule.right))
+    schedule = cycle.schedule
+    return Progress(cycle.state, cycle.running, cycle.overran, (schedule.left, schedule.right), schedule.arm)
 
 
 def _idle(senses: Senses, memory: Memory) -> Command:

@@ -133,7 +133,7 @@ def _attempt(walk: Walk, action: int, on_tick: OnTick | None) -> Attempt:
         )
 
     walk.finish(action, record)
-    _, running, overran, _ = env.progress
+    _, running, overran, *_ = env.progress
     attempt.ending = "time limit" if overran else "features changed" if running == action else "done"
     attempt.succeeded = _achieved(task, action, walk.state) if task.macros[action].aim else not overran
     return attempt

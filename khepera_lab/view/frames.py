@@ -57,7 +57,7 @@ class Filming:
 
     def shoot(self, senses: Senses, memory: Any) -> Frame:
         """The frame of the tick that has just ended."""
-        env, schedule = self._env, self._env.backend.cycle.schedule
+        env = self._env
         if self._start_s is None:
             self._start_s, self._start_deg = senses.time_s - senses.tick_s, senses.heading_deg
             self._travel_mm, self._heading_deg = senses.travel_mm, 0.0
@@ -65,7 +65,7 @@ class Filming:
         midway = math.radians(heading_deg + self._heading_deg) / 2
         self._place += cmath.rect(senses.travel_mm - self._travel_mm, midway)
         self._travel_mm, self._heading_deg = senses.travel_mm, heading_deg
-        state, running, _, wheels = env.progress
+        state, running, _, wheels, arm = env.progress
         if running == len(env.task.macros) + UNWIND:
             self.macro = UNWINDING
         return Frame(
@@ -78,7 +78,7 @@ class Filming:
             _if_read(senses.ambient),
             _if_read(senses.image),
             wheels,
-            schedule.arm,
+            arm,
             round(senses.jaws_mm, 1),
             Pose(round(self._place.real, 1), round(self._place.imag, 1), round(heading_deg, 1)),
             dict(zip(self._names, map(_plain, self._read(memory)), strict=True)),
