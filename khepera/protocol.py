@@ -9,7 +9,7 @@ import math
 import operator
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -46,7 +46,7 @@ class Operation:
     @cached_property
     def reply_shape(self) -> re.Pattern[bytes]:
         if self is VERSION:  # K-Team's FAQ has b,5.02,5.01, KiKS b,2.2.0,2.2.0 and Webots b,0,0
-            version = rb",(?=[^,]) ?[A-Za-z]?(\d{0,2})(?:\.(\d{1,2}))?[\w .-]{0,16}"
+            version = rb",(?=[^,]) ?[A-Za-z]?(\d{1,2})?(?:\.(\d{1,2}))?[\w .-]{0,16}"
             return re.compile(rb"b%b(?:%b)?(?:,[\w .-]{1,16})*\r\n" % (version, version))
         if self is EMULATOR:  # a refusal is an answer too
             return re.compile(rb"(?:emulator,|%b).*\r\n" % b"|".join(REFUSALS))
@@ -119,8 +119,12 @@ def encode_request(operation: Operation, *arguments: int) -> bytes:
     """The request's bytes, ended by LF alone. Arguments are checked here, as the robot may not."""
     if len(arguments) != len(operation.arguments):
         raise OutOfRange(f"{operation.code} takes {len(operation.arguments)} arguments, not {len(arguments)}")
-    fields = [str(_checked(operation, *each)) for each in zip(arguments, operation.arguments, strict=True)]
-    return ",".join([operation.code, *fields]).encode() + b"\n"
+    if not arguments:
+        return operation.code.encode() + b"\n"
+    request = operation.code
+    for argument, allowed in zip(arguments, operation.arguments, strict=True):
+        request += f",{_checked(operation, argument, allowed)}"
+    return f"{request}\n".encode()
 
 
 def rounded(amount: Any) -> Any:
@@ -146,12 +150,13 @@ def decode_reply(operation: Operation, line: bytes) -> tuple[int, ...]:
     match = operation.reply_shape.fullmatch(line)
     if not match:
         raise ProtocolError(f"{line!r} is no reply to {operation.code}")
-    values = tuple(int(field or 0) for field in match.groups())
+    values = tuple(map(int, match.groups(b"0")))
     if not all(map(operator.contains, operation.values, values)):
         raise ProtocolError(f"{line!r} has a value out of range")
     return values
 
 
+@lru_cache(maxsize=1024)
 def decode_request(line: bytes) -> tuple[Operation, tuple[int, ...]]:
     """What a line asks for, or ProtocolError. Ranges are left to the robot: its way is unknown."""
     match = _REQUEST.fullmatch(line.rstrip(b"\r\n"))
@@ -186,7 +191,7 @@ class LineBuffer:
     def feed(self, data: bytes) -> list[bytes]:
         """The lines that these bytes complete."""
         stream, lines, start = self.unfinished + data, [], 0
-        while match := self._line.match(stream, start):
+        while start < len(stream) and (match := self._line.match(stream, start)):
             lines.append(match[0])
             start = match.end()
         self.unfinished = stream[start:]

@@ -5,6 +5,7 @@ import functools
 import math
 from collections.abc import Callable
 from numbers import Real
+from operator import attrgetter
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -31,7 +32,7 @@ def interpreted(
 
     def is_state(state: Any) -> bool:
         try:
-            return isinstance(state, tuple) and len(state) == len(task.features) and encode(state) >= 0
+            return isinstance(state, tuple) and len(state) == len(task.space.features) and encode(state) >= 0
         except (TypeError, ValueError):
             return False
 
@@ -86,20 +87,30 @@ def _reached(function: Any, names: set[str]) -> list[Any]:
 class _Asked:
     """Stands in for the senses, and refuses a reading that has never been read, as it would be 0."""
 
+    __slots__ = "_reads", "_senses"
+
     def __init__(self, reads: int) -> None:
-        vars(self).update(_reads=reads, _senses=None)
+        self._reads = reads
 
     def _of(self, senses: Senses) -> Any:
-        vars(self).update(_reads=self._reads | senses.fresh, _senses=senses)
+        self._reads, self._senses = self._reads | senses.fresh, senses
         return self
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _NEEDS and not self._reads & _NEEDS[name][0]:
-            raise ValueError(f"senses.{name} is never read: give the task `reads={_NEEDS[name][1]}`")
-        return getattr(self._senses, name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._senses, name, value)
+def _passed_on(name: str) -> property:
+    """A property is several times quicker than `__getattr__`, and a tick reads hundreds."""
+    read = attrgetter(f"_senses.{name}")
+
+    def guarded(asked: _Asked) -> Any:
+        if not asked._reads & _NEEDS[name][0]:
+            raise ValueError(f"senses.{name} is never read: give the task `reads={_NEEDS[name][1]}`")
+        return read(asked)
+
+    return property(guarded if name in _NEEDS else read, lambda asked, new: setattr(asked._senses, name, new))
+
+
+for _field in dataclasses.fields(Senses):
+    setattr(_Asked, _field.name, _passed_on(_field.name))
 
 
 def _is_number(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from random import Random
 from typing import Any, Self
 
@@ -66,8 +67,14 @@ class Faults:
         values = defaults | dict(_parsed(setting, kinds) for setting in settings)
         return cls.spoiling(values.pop("spoiling", 0), **values)
 
+    @cached_property
+    def _may_strike(self) -> bool:
+        return any(getattr(self, name) for name in SPOILERS + OUTAGES)
+
     def strike(self, names: Iterable[str], random: Random) -> list[str]:
         """Which of these faults strike now."""
+        if not self._may_strike:
+            return []
         return [name for name in names if (chance := getattr(self, name)) and random.random() < chance]
 
     def spoil(self, message: bytes, direction: str, random: Random) -> tuple[Pieces, list[str]]:

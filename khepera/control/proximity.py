@@ -48,7 +48,7 @@ def unlit_excess(proximity: np.ndarray, offsets: tuple[float, ...]) -> float:
     """What the sensors that see nothing read above their offsets. Even in a corner, two face the open."""
     lowest = second = math.inf
     for sensor in range(units.SENSORS):
-        excess = proximity[sensor] - offsets[sensor]
+        excess = float(proximity[sensor]) - offsets[sensor]  # in Python, NumPy's integers are slow
         lowest, second = min(lowest, excess), min(second, max(lowest, excess))
     return second + 3  # the second lowest of eight noisy readings is about this far below their mean
 

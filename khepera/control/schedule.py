@@ -172,7 +172,7 @@ def _absorb_proximity(schedule: Schedule, senses: Senses) -> None:
     schedule.excess = proximity.smoothed(schedule.excess, latest, senses.tick_s)
     senses.daylight = proximity.followed(senses.daylight, schedule.excess, senses.tick_s)
     for sensor in range(units.SENSORS):
-        reading = senses.proximity[sensor]
+        reading = float(senses.proximity[sensor])
         index = proximity.table_index(reading - (senses.daylight if reading < proximity.SATURATED else 0.0))
         senses.gaps_mm[sensor] = schedule.gaps_mm[sensor, index]
 

@@ -149,7 +149,7 @@ class Line:
             raise _Fault
         self._owed = operation  # first, so that even Ctrl-C leaves the line marked as out of step
         self._send(protocol.encode_request(operation, *arguments))
-        lines = self._listen(operation.longest_bytes, until=lambda line: True)
+        lines = self._listen(operation.longest_bytes, until=bool)
         try:
             values = protocol.decode_reply(operation, lines[0] if lines else b"")
         except ProtocolError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from khepera import protocol, units
@@ -47,7 +47,7 @@ class Firmware:
         values = self._handlers[operation](*map(_clamped, arguments, operation.arguments))
         if not operation.values:
             return protocol.encode_reply(operation)
-        return protocol.encode_reply(operation, *(values if isinstance(values, Iterable) else [values]))
+        return protocol.encode_reply(operation, *(values if len(operation.values) > 1 else [values]))
 
     def reboot(self) -> None:
         self.world.reboot()

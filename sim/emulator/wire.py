@@ -31,6 +31,7 @@ MAX_BACKLOG = 1024  # replies waiting for the wire; past it requests are lost, a
 LOG_LENGTH = 10_000
 _ENDINGS = b"\r\n"
 _TO_CAMERA = b"T,2,"
+_UNPLUGGED = "the emulated robot's adapter is unplugged"
 
 
 @dataclass(slots=True)
@@ -112,7 +113,10 @@ class Emulator:
 
     def next_event_ns(self) -> int | None:
         """When the next request arrives or the next reply is complete; None on an idle line."""
-        return min((queue[0][0] for queue in (self._requests, self._replies) if queue), default=None)
+        requests, replies = self._requests, self._replies
+        if requests and replies:
+            return min(requests[0][0], replies[0][0])
+        return requests[0][0] if requests else replies[0][0] if replies else None
 
     def writable_ns(self) -> int:
         """When all that the host has written will have left it."""
@@ -165,11 +169,12 @@ class Emulator:
     def _send_request(self, line: bytes, on_wire: int, now_ns: int) -> None:
         exchange, pieces = Exchange(now_ns, line), [(0, line)]
         if line.strip(_ENDINGS):
-            pieces, exchange.faults = self.faults.spoil(line, "requests", self._random)
+            pieces, exchange.faults = self._faults.spoil(line, "requests", self._random)
             self.log.append(exchange)
-        pause_ns = sum(pause for pause, _ in pieces)
-        arrival_ns = self._up.carry(now_ns, pause_ns, len(line) - on_wire)
-        self._requests.append((arrival_ns, b"".join(data for _, data in pieces), exchange))
+        pause_ns, heard = 0, b""
+        for pause, data in pieces:
+            pause_ns, heard = pause_ns + pause, heard + data
+        self._requests.append((self._up.carry(now_ns, pause_ns, len(line) - on_wire), heard, exchange))
 
     def _serve(self, now_ns: int) -> None:
         while self._requests and self._requests[0][0] <= now_ns:
@@ -188,14 +193,15 @@ class Emulator:
         if line.rstrip(_ENDINGS) == protocol.RESTART:
             self._suffer("reboot", now_ns)
             return
-        outages = self.faults.strike(OUTAGES, self._random)
+        outages = self._faults.strike(OUTAGES, self._random)
         if not outages or outages == ["reboot"]:
             reply = self.firmware.answer(line)
-            pieces, struck = self.faults.spoil(reply, "replies", self._random)
+            pieces, struck = self._faults.spoil(reply, "replies", self._random)
             if outages:
                 pieces, struck = [(0, reply[: self._random.randrange(len(reply))])], []
             exchange.reply += reply
-            exchange.received += b"".join(data for _, data in pieces)
+            for _, data in pieces:
+                exchange.received += data
             exchange.faults += struck
             delay_ms = self.world.body.camera_delay_ms * line.startswith(_TO_CAMERA)
             self._send_reply(pieces, now_ns + TURNAROUND_NS + round(delay_ms * NS_PER_MS))
@@ -204,7 +210,7 @@ class Emulator:
             self._suffer(outage, now_ns)
 
     def _send_reply(self, pieces: Pieces, ready_ns: int) -> None:
-        latency_ns = round(self.faults.latency_ms * NS_PER_MS)
+        latency_ns = round(self._faults.latency_ms * NS_PER_MS)
         for pause_ns, data in pieces:
             end_ns = self._down.carry(ready_ns, pause_ns, len(data))
             if data:
@@ -221,21 +227,21 @@ class VirtualLink:
         self.emulator, self.clock = emulator, clock
 
     def write(self, data: bytes) -> None:
-        self.emulator.write(data, self._now_ns())
+        if not self.emulator.plugged(now_ns := self.clock.now_ns()):
+            raise OSError(_UNPLUGGED)
+        self.emulator.write(data, now_ns)
 
     def read(self, timeout_ns: int) -> bytes:
-        now_ns = self._now_ns()
+        emulator, now_ns = self.emulator, self.clock.now_ns()
         deadline_ns = now_ns + timeout_ns
-        while not (data := self.emulator.read(now_ns)) and now_ns < deadline_ns:
-            self.clock.sleep_ns(min(self.emulator.next_event_ns() or deadline_ns, deadline_ns) - now_ns)
-            now_ns = self._now_ns()
-        return data
+        while True:
+            data = emulator.read(now_ns)
+            if now_ns < emulator.unplugged_until_ns:
+                raise OSError(_UNPLUGGED)
+            if data or now_ns >= deadline_ns:
+                return data
+            self.clock.sleep_ns(min(emulator.next_event_ns() or deadline_ns, deadline_ns) - now_ns)
+            now_ns = self.clock.now_ns()
 
     def close(self) -> None:
         """The robot carries on with what it has been sent, as a real one does."""
-
-    def _now_ns(self) -> int:
-        now_ns = self.clock.now_ns()
-        if not self.emulator.plugged(now_ns):
-            raise OSError("the emulated robot's adapter is unplugged")
-        return now_ns

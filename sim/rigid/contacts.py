@@ -39,6 +39,7 @@ class Contacts:
         self._scene, self._places, self._turns = scene, data.geom_xpos, data.geom_xmat
         self._data, self._finger = data, scene.kinds.index(_FINGERS[0])
         self._sticks = [geom for geom, kind in enumerate(scene.kinds) if kind == "stick"]
+        self._contacts = data.contact
         self._sizes = scene.model.geom_size.tolist()
         self._touching = functools.lru_cache(maxsize=4096)(self._sort)
         self._last_ns: dict[tuple[str, str], int] = {}
@@ -55,12 +56,14 @@ class Contacts:
 
     def notice(self) -> None:
         """A hard blow is over in less than a step of the controller."""
-        self._noticed.append(self._data.contact.geom.tobytes())
+        self._noticed.append(self._contacts.geom.tobytes())
 
     def watch(self, time_ns: int, shut: bool) -> None:
         """`shut` is whether the jaws were last told to shut."""
         touching = self._touching(self._noticed[-1], self.held)
-        kinds = {kind for geoms in set(self._noticed) for kind in self._touching(geoms, self.held).kinds}
+        kinds = touching.kinds
+        for geoms in self._noticed[:-1]:
+            kinds |= self._touching(geoms, self.held).kinds
         self._noticed.clear()
         self.quiet = touching.quiet
         for kind in sorted(kinds):

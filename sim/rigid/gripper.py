@@ -5,10 +5,9 @@ from collections import deque
 
 import numpy as np
 
-from khepera import units
 from sim.body import Body
 from sim.geometry import clip
-from sim.rigid.model import ARM, LEFT_FINGER, MM, RIGHT_FINGER, lowest_angle_deg
+from sim.rigid.model import ARM, LEFT_FINGER, MM, RIGHT_FINGER
 
 _GAIN_PER_S = 50.0  # of both servos, near their goals
 _SQUEEZE_M_S = 1.0
@@ -19,8 +18,8 @@ class Gripper:
 
     def __init__(self, body: Body, qpos: np.ndarray) -> None:
         self.body, self._qpos = body, qpos
-        self._lowest = math.radians(lowest_angle_deg(body))
-        qpos[ARM] = math.radians(min(body.arm_angle_deg(units.ARM_RAISED), body.arm_strike_deg - 3))
+        self._lowest = math.radians(body.lowest_arm_deg)
+        qpos[ARM] = math.radians(body.first_arm_deg)
         qpos[[LEFT_FINGER, RIGHT_FINGER]] = body.jaws_open_mm / 2 * MM
         self._closing, self._grip_mm, self._last_opening_mm = False, 0.0, 0.0
         self.stay(holding=False)

@@ -19,6 +19,7 @@ from sim.body import (
     ARM_WIDTH_MM,
     CROSSBAR_MM,
     FINGER_THICKNESS_MM,
+    GRAVITY_M_S2,
     PIVOT_FORWARD_MM,
     PIVOT_HEIGHT_MM,
     SIDE_BAR_MM,
@@ -27,7 +28,6 @@ from sim.body import (
 
 MM = 1e-3
 WHEEL_RADIUS_MM = 7.5  # Webots
-GRAVITY_M_S2 = 9.81
 FLOOR_BRIGHTNESS = 0.8
 
 # The joints, in the order of both `qpos` and `qvel`. Those of the balls follow.
@@ -71,18 +71,6 @@ def build(arena: Arena, body: Body) -> Scene:
     kinds = [model.geom(index).name.partition("#")[0] for index in range(model.ngeom)]
     balls = [index for index, kind in enumerate(kinds) if kind == "ball"]
     return Scene(model, kinds, model.geom_rgba[:, 0].astype(float), balls)
-
-
-def lowest_angle_deg(body: Body) -> float:
-    """The arm's elevation at its lower stop, or with its fingertips on the floor."""
-    reach, below = body.arm_length_mm + body.finger_length_mm, ARM_THICKNESS_MM / 2
-    on_floor = math.atan2(below, reach) - math.asin(PIVOT_HEIGHT_MM / math.hypot(reach, below))
-    return max(math.degrees(on_floor), body.arm_angle_deg(body.arm_floor + body.arm_overtravel))
-
-
-def tyre_force_n(body: Body) -> float:
-    """What one tyre holds before it skids."""
-    return body.tyre_friction * body.moving_mass_g * 1e-3 * GRAVITY_M_S2 / 2
 
 
 def _metres(*lengths_mm: float) -> list[float]:
@@ -166,7 +154,7 @@ class _Builder:
 
     def _add_wheels(self) -> None:
         """The first three tendons measure how the tyres skid: the left, the right, and both sideways."""
-        radius, grip_n = WHEEL_RADIUS_MM * MM, tyre_force_n(self.body)
+        radius, grip_n = WHEEL_RADIUS_MM * MM, self.body.tyre_force_n
         for name, side in ("left wheel", 1), ("right wheel", -1):
             self._add_rotor(name, _GEARS_G * 1e-3 * radius**2)
             self._add_friction(
@@ -187,7 +175,7 @@ class _Builder:
     def _add_arm(self, chassis: Any) -> Any:
         body, length, half = self.body, self.body.arm_length_mm, ARM_THICKNESS_MM / 2
         arm = chassis.add_body(pos=_metres(PIVOT_FORWARD_MM, 0, PIVOT_HEIGHT_MM))
-        limits = math.radians(lowest_angle_deg(body)), math.pi
+        limits = math.radians(body.lowest_arm_deg), math.pi
         self._limit(arm.add_joint(name="arm", axis=(0, -1, 0), armature=2e-5), limits)
         for side in 1, -1:
             place = length / 2, side * (ARM_WIDTH_MM - SIDE_BAR_MM) / 2, 0

@@ -10,18 +10,13 @@ from khepera import units
 from khepera.models import RANGE_MM
 from sim.arena import Arena
 from sim.body import Body
+from sim.optics import BLACK, BRIGHT, DARK, FOCUS_MM, LAMP_FALLOFF_MM, WHITE
 from sim.rigid.model import FLOOR, GRIPPER, HEADING, MM, SCENE, Scene
-
-BLACK, WHITE = 50.0, 245.0  # the camera's grey levels (KiKS)
-FOCUS_MM = (50.0, 500.0)  # K213 manual
-DARK, BRIGHT = 475.0, 50.0  # ambient readings: K-Team's manual has 450 for darkness, others 500
-LAMP_REACH_MM = 150.0  # along the floor, to where a lamp gives half its light
 
 _CHASSIS = 1  # the body's index
 # A beam's rays: their bearings, as wide as the fitted fan, and their shares of the vertical spread.
 _BEARINGS_DEG = np.linspace(-44, 44, 12)
 _RISES = np.array([0, 1, -1, 0, 1, -1, -1, 1, 0, -1, 1, 0]) * 2 / 3
-_PIVOT_MM = 20.0  # where echoes of every falloff agree
 _NOISES = 8191  # an image's noise follows from its time, so that an onlooker's reading changes nothing
 _SAMPLES = 2  # rays a pixel
 _DEFOCUS_PIXELS = np.array([0.0, 0.3, 0.6, 1.0, 1.5, 2.0, 3.0])
@@ -57,10 +52,10 @@ class _Fans:
     def cast(self, data: Any, range_m: float) -> None:
         np.dot(self._local, data.xmat[_CHASSIS].reshape(3, 3).T, out=self._turned)
         self.origins += data.xpos[_CHASSIS]
-        model, groups = self._model, self._groups
+        model, groups, rays = self._model, self._groups, len(self.geoms) // len(self._fans)
         for origin, directions, geoms, metres, normals in self._fans:
             mujoco.mj_multiRay(
-                model, data, origin, directions, groups, True, -1, geoms, metres, normals, len(geoms), range_m
+                model, data, origin, directions, groups, True, -1, geoms, metres, normals, rays, range_m
             )
 
 
@@ -76,22 +71,18 @@ class Infrared:
         black = body.black_reflectance
         self._reflectance = np.append(black + (1 - black) * scene.brightness, 0.0)  # the last is for a miss
         self._gains = np.array(body.gains) * body.ir_strength * infrared.strength / len(_BEARINGS_DEG)
-        self._offsets = np.array(body.offsets)
+        self._draws: list[Any] = []
         self._distances_m = np.linspace(0, RANGE_MM, 401) * MM
-        self._echoes = self._echo(self._distances_m / MM, body.ir_falloff)
-        self._echoes *= self._echo(_PIVOT_MM, 2) / self._echo(_PIVOT_MM, body.ir_falloff)
+        self._echoes = body.echo(self._distances_m / MM)
 
     def proximity(self, data: Any, daylight: float) -> list[int]:
-        rays, infrared = self._rays, self._body.infrared
+        rays, threshold = self._rays, self._body.infrared.threshold
         rays.cast(data, RANGE_MM * MM)
         light = np.abs(np.vecdot(rays.normals, rays.directions)) * self._reflectance[rays.geoms]
         light *= np.interp(rays.metres, self._distances_m, self._echoes)
-        relative, absolute = self._random.standard_normal((2, units.SENSORS))
-        signal = (
-            light.reshape(units.SENSORS, -1).sum(1) * self._gains * (1 + infrared.relative_noise * relative)
-        )
-        floor = self._offsets + infrared.noise * absolute
-        return self._digitised(floor + np.maximum(signal - infrared.threshold, 0), daylight)
+        gains, floors = self._noisy()
+        signals = np.vecdot(light.reshape(units.SENSORS, -1), gains)
+        return self._digitised(np.maximum(signals - threshold, 0.0) + floors, daylight)
 
     def ambient(self, data: Any) -> list[int]:
         turn, light = data.xmat[_CHASSIS].reshape(3, 3), np.zeros(units.SENSORS)
@@ -105,18 +96,23 @@ class Infrared:
                 not _blocked(self._scene.model, data, *ray)
                 for ray in zip(places * MM, towards * MM, strict=True)
             ]
-            light += lamp.power * facing * lit / (1 + (distance / LAMP_REACH_MM) ** 2)
+            light += lamp.power * facing * lit / (1 + (distance / LAMP_FALLOFF_MM) ** 2)
         noise = self._body.infrared.noise * self._random.standard_normal(units.SENSORS)
         return self._digitised(BRIGHT + (DARK - BRIGHT) * np.exp(-3 * light) + noise)
 
-    def _echo(self, distance_mm: Any, falloff: float) -> Any:
-        softening = self._body.infrared.softening_mm**2
-        return (distance_mm**2 + softening) ** (-falloff / 2) - (RANGE_MM**2 + softening) ** (-falloff / 2)
+    def _noisy(self) -> tuple[np.ndarray, np.ndarray]:
+        """The gain of each ray and the offset of each sensor, for one reading. Many are drawn at once."""
+        if not self._draws:
+            model, normal = self._body.infrared, self._random.standard_normal((100, 2, units.SENSORS))[::-1]
+            gains = self._gains * (1 + model.relative_noise * normal[:, 0])
+            floors = self._body.offsets + model.noise * normal[:, 1]
+            self._draws = list(zip(gains[..., None].repeat(len(_BEARINGS_DEG), 2), floors, strict=True))
+        return self._draws.pop()
 
     def _digitised(self, readings: np.ndarray, added: float = 0.0) -> list[int]:
         step = self._body.reading_step
-        top = units.MAX_READING // step
-        return [step * min(max(round((reading + added) / step), 0), top) for reading in readings.tolist()]
+        top, steps = units.MAX_READING // step, (round((each + added) / step) for each in readings.tolist())
+        return [step * (0 if each < 0 else top if each > top else each) for each in steps]
 
 
 class Camera:

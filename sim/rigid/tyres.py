@@ -11,7 +11,7 @@ import numpy as np
 
 from sim.body import Body
 from sim.motors import STEP_S
-from sim.rigid.model import HEADING, tyre_force_n
+from sim.rigid.model import HEADING
 
 _SIDEWAYS = 2  # the tendon's index, after those of the left and the right tyre
 _CREEP_M_S = 0.005  # a skid much slower than this leaves a tyre all of its sideways grip
@@ -22,11 +22,8 @@ class Tyres:
 
     def __init__(self, model: Any, data: Any, body: Body) -> None:
         self._qpos, self._qvel, self._skids = data.qpos, data.qvel, data.ten_velocity[:3]
-        self._weights, self._forces, self._force_n = (
-            model.wrap_prm,
-            model.tendon_frictionloss,
-            tyre_force_n(body),
-        )
+        self._weights, self._forces = model.wrap_prm, model.tendon_frictionloss
+        self._force_n = body.tyre_force_n
         self._of_x_and_y = np.add.outer(model.tendon_adr[:3], (0, 1)).ravel()
 
     def steer(self) -> None:

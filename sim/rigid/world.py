@@ -12,6 +12,7 @@ from sim import motors
 from sim.engine import Engine, Truth
 from sim.geometry import clip
 from sim.motors import STEP_NS, STEP_S, Wheel
+from sim.optics import REFRESH_NS, light_level
 from sim.rigid.contacts import NO_BALL, Contacts
 from sim.rigid.gripper import Gripper
 from sim.rigid.model import (
@@ -31,8 +32,6 @@ from sim.rigid.placing import Placing, ball_joint
 from sim.rigid.sensors import Camera, Infrared, barrier_broken
 from sim.rigid.tyres import Tyres
 
-REFRESH_NS = 20_000_000  # of the proximity sensors (KiKS, citing the manual)
-_WHITE_LEVEL, _BLACK_LEVEL = 100, 2600  # of the camera's light meter (KiKS)
 _FINE_STEPS = 5  # MuJoCo's steps in one of the controller's, while anything is touched
 _STRIDE_MM = 1.0  # the farthest that the robot goes in one of MuJoCo's steps
 _BLOW_STRIDE_MM = 0.25  # and in a blow with a held ball, whose outcome hangs on it
@@ -117,7 +116,7 @@ class RigidWorld(Engine):
         return self._exposed().image.copy()
 
     def light_level(self) -> int:
-        return round(_BLACK_LEVEL + (_WHITE_LEVEL - _BLACK_LEVEL) * self._exposed().light)
+        return light_level(self._exposed().light)
 
     def set_scan_period(self, period_ms: int) -> None:
         self._scan_period_ns = period_ms * 1_000_000
