@@ -58,6 +58,11 @@ class Analysis:
         """Every table, by the name of its field."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.type is pd.DataFrame}
 
+    def _repr_html_(self) -> str:
+        from analysis.notebook import as_html  # which imports Matplotlib
+
+        return as_html(self)
+
 
 def analyze(
     trials: pd.DataFrame,
