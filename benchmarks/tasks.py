@@ -31,6 +31,7 @@ from sim.drawing import backdrop, paint, scene
 
 SEED = 7301
 LATE = slice(40, 60)
+SCRATCH = TemporaryDirectory()
 PICTURE = Path(__file__).parents[1] / "docs/tasks.png"
 
 
@@ -130,17 +131,20 @@ def speed(name: str, runs: int) -> str:
     experiment = Experiment(Study(task=name, runs=runs))
     experiment.warm_up()
     with TemporaryDirectory() as scratch:
-        program = Path(scratch, "enki")
-        subprocess.run(
-            ["g++", "-O2", Path(__file__).with_name("enki.cpp"), "-lenki", "-o", program], check=True
-        )
         start_s = time.process_time()
         records = run_study(experiment, Path(scratch, "study"), jobs=1)
         cpu_s = time.process_time() - start_s
         ((ticks, robot_s),) = records.query("SELECT sum(ticks), sum(seconds) FROM trials")
-        tick_ms = round(1000 * robot_s / ticks)
-        theirs = enki.TICKS / median(enki.drive_enki(program, Arena(), tick_ms).cpu_s for _ in range(3))
+    theirs = _enki_ticks_per_s(round(1000 * robot_s / ticks))
     return f"{ticks / cpu_s:,.0f} ticks a CPU second: {ticks / cpu_s / theirs:.2f} times Enki (target 2)"
+
+
+def _enki_ticks_per_s(tick_ms: int) -> float:
+    program = Path(SCRATCH.name, "enki")
+    if not program.exists():
+        source = Path(__file__).with_name("enki.cpp")
+        subprocess.run(["g++", "-O2", source, "-lenki", "-o", program], check=True)
+    return enki.TICKS / median(enki.drive_enki(program, Arena(), tick_ms).cpu_s for _ in range(3))
 
 
 def editing(name: str, runs: int) -> str:

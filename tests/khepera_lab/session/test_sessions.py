@@ -9,6 +9,7 @@ from rich.console import Console
 
 from khepera.calibration import Calibration
 from khepera.transport.traffic import Playback
+from khepera_lab import envs
 from khepera_lab import session as sessions
 from khepera_lab.records import Records, RecordsError
 from khepera_lab.records.writer import Recorder
@@ -273,9 +274,17 @@ def test_jaws_that_jam_are_named_within_the_trial(session, khepera_sim, shut):
 
 
 @pytest.mark.parametrize(("doubt_deg", "cut"), [(400, False), (600, True)])
-def test_the_operator_is_called_when_the_tethers_count_is_in_doubt(session, khepera_sim, doubt_deg, cut):
-    operator = Scripted(khepera_sim, answers=" ")
-    operator.script[5] = lambda: setattr(operator.status.senses.tether, "lost_deg", doubt_deg)
+def test_the_operator_is_called_when_the_tethers_count_is_in_doubt(
+    session, khepera_sim, monkeypatch, doubt_deg, cut
+):
+    operator, on_robot = Scripted(khepera_sim, answers=" "), envs.on_robot
+
+    def doubting(*arguments, **options):
+        env = on_robot(*arguments, **options)
+        operator.script[5] = lambda: setattr(env.senses.tether, "lost_deg", doubt_deg)
+        return env
+
+    monkeypatch.setattr(envs, "on_robot", doubting)
     assert aborted(session(operator, trials=2)) == [cut, False]
     assert ["twist" in call for call in operator.calls] == [True]
 
