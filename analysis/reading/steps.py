@@ -8,9 +8,12 @@ step, as their own field plots them.
 import numpy as np
 import pandas as pd
 
+from analysis.reading.measure import usual_direction
+
 STEPS = "steps taken"  # the column of each run's steps so far
 ROW = "row of the log"
 MAX_SPANS = 100
+TELLING_GAPS = 3  # with fewer, one lost row would pass for a longer interval
 NEARLY_FULL = 0.9  # a run this close to the typical length lacks only its last, unlogged episode
 
 
@@ -25,7 +28,7 @@ def lined_up(trials: pd.DataFrame, measure: str, by_steps: bool | None, notes: l
     if by_steps and STEPS not in trials and "ended" not in trials:
         raise ValueError("--by-steps needs monitor files, or a --steps-column")
     if "trial" in trials:
-        return _by_number(trials, measure, notes)
+        return trials if by_steps is False else _by_number(trials, measure, notes)
     if "ended" in trials:  # the monitors of parallel environments interleave
         trials = trials.sort_values(["unit", "ended"], kind="stable")
         trials[STEPS] = trials.groupby("unit")["length"].cumsum()
@@ -45,13 +48,17 @@ def lined_up(trials: pd.DataFrame, measure: str, by_steps: bool | None, notes: l
 def _by_number(trials: pd.DataFrame, measure: str, notes: list[str]) -> pd.DataFrame:
     """A run that logs every tenth episode has learnt ten times as long, row for row, as one that logs all."""
     ordered = trials[["unit", "trial"]].sort_values(["unit", "trial"])
-    gaps = ordered["trial"].diff()[ordered["unit"].duplicated()]
-    strides = gaps[gaps > 0].groupby(ordered["unit"]).quantile(0.5, interpolation="lower")
-    if strides.nunique() > 1:
+    numbers = ordered.groupby("unit")["trial"]
+    gaps = numbers.diff().replace(0, np.nan).groupby(ordered["unit"])
+    strides = gaps.median()[gaps.count() >= TELLING_GAPS]
+    are_counts = (numbers.first() <= numbers.last() / 2)[
+        strides.index
+    ].all()  # and no dates or serial numbers
+    if are_counts and strides.min() < NEARLY_FULL * strides.max():
         return _in_spans(
             trials.loc[ordered.index].rename(columns={"trial": STEPS}), measure, "episode", notes
         )
-    if (strides != 1).any():
+    if are_counts and strides.min() > 1:
         trials.attrs["trial"] = ROW
     return trials
 
@@ -67,6 +74,8 @@ def _in_spans(trials: pd.DataFrame, measure: str, step: str, notes: list[str]) -
 
     A span has the mean of the rows that end in it, or else the value of the one that was under way.
     """
+    if usual_direction(measure) is False and "outcome" in trials and (trials["outcome"] == "failure").any():
+        raise ValueError(f"in spans of {step}s, failing early would pass for being quick; say --by-episodes")
     runs = trials.groupby("unit")
     totals = runs[STEPS].max()
     full = totals >= NEARLY_FULL * totals.median()

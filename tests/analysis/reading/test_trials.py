@@ -215,8 +215,22 @@ def test_runs_that_log_at_different_intervals_are_lined_up_by_their_numbers(save
     assert trials.attrs["trial"] == "span of 10 episodes"
 
 
+@pytest.mark.parametrize("numbers", [[1, 3], [1, 2, 4, 5], [0.1, 0.2, 0.3, 0.4], [901, 903, 908, 920]])
+def test_a_lost_row_or_a_serial_number_is_no_other_interval(save, numbers):
+    others = [0.7, 0.8, 0.9, 1.0] if numbers[0] < 1 else [1, 2, 3, 4]
+    text = "".join(f"q,{run},{e},5\n" for run, own in enumerate([numbers, others]) for e in own)
+    trials = read_trials(save("a.csv", "agent,seed,episode,return\n" + text))
+    assert trials["trial"].tolist() == numbers + others
+
+
+def test_failures_are_not_lost_in_spans_of_a_cost(save):
+    text = "learner,run,step,cost,outcome\na,1,10,1,failure\na,1,20,1,failure\nb,1,20,9,success\n"
+    with pytest.raises(ValueError, match="--by-episodes"):
+        read_trials(save("a.csv", text), columns=Columns(measure="cost"))
+
+
 def test_every_tenth_episode_adds_up_to_no_regret(save):
-    text = "".join(f"{name},{r},{e},{e + r}\n" for name in "ab" for r in (1, 2) for e in (10, 20, 30))
+    text = "".join(f"{name},{r},{e},{e + r}\n" for name in "ab" for r in (1, 2) for e in (10, 20, 30, 40))
     result = analyze(read_trials(save("a.csv", "agent,seed,episode,return\n" + text)), control="a")
     assert result.regret.empty and "wasted_return" not in result.learners
 
