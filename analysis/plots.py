@@ -41,6 +41,7 @@ class PaperFigure(Figure):
     """A figure that is saved without Type 3 fonts, whatever Matplotlib's settings are by then."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
+        """As Matplotlib's, with TrueType fonts."""
         with matplotlib.rc_context(STYLE):
             super().savefig(*arguments, **options)
 

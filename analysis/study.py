@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, fields
 
 import pandas as pd
 
+from analysis.reading.labels import listing
 from analysis.reading.measure import DECISIONS, VALUE, Measure, usual_measure
-from analysis.reading.runs import Runs, listing
+from analysis.reading.runs import Runs
 from analysis.statistics import permutation
 from analysis.statistics.comparisons import Comparisons
 from analysis.statistics.describe import curve_table, learner_table, regret_table, with_regret
@@ -23,11 +24,23 @@ MANY_TIME_OUTS = 0.2  # as a share of a learner's trials
 
 @dataclass
 class Analysis:
-    """The results, as DataFrames. That of a test that could not be made is empty; `notes` say why."""
+    """The results, as DataFrames. That of a test that could not be made is empty; `notes` say why.
+
+    Attributes:
+        runs: A row for each run, with its mean and its `final` level.
+        learners: Each learner's mean, interval, interquartile mean and regret, in the measure's units.
+        curves: Each learner's mean as the trials go by. `regret` is its running total beyond the control.
+        equivalence: Each learner's final level, as a share beyond its control's, and the verdict on that.
+        against_control: Differences over all trials, as are `pairs` and the planned contrast, `families`.
+        final_pairs: Differences between final levels.
+        marginal_means: The mean at each level of a swept factor, whose ANOVA is `factorial`.
+        one_way: The ANOVA of the runs' means. `blocked`, `welch`, `mixed` and `whole_curves` are its kin, and
+            `assumptions` checks them.
+    """
 
     trials: int  # of each run
-    last: int
-    margin: float
+    last: int  # the trials that give the final level
+    margin: float  # of equivalence, as a share
     control: str | None
     blocks: list[str]
     notes: list[str]

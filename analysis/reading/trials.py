@@ -11,8 +11,6 @@ from analysis.reading.labels import listing, spellings
 from analysis.reading.log import SETTING, Columns, Log, setting
 from analysis.reading.steps import lined_up
 
-__all__ = ["SETTING", "Columns", "combined", "read_trials"]
-
 MAX_NOTES = 50
 
 

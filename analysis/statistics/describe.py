@@ -31,6 +31,7 @@ def learner_table(runs: Runs, controls: Mapping[str, str], margin: float) -> pd.
     learners["final"] = by_learner["final"].mean()
     finals = {name: values.dropna().to_numpy() for name, values in by_learner["final"]}
     learners[["iqm", "iqm_low", "iqm_high"]] = [interquartile_mean(values) for values in finals.values()]
+    learners[["iqm_low", "iqm_high"]] = possible(learners[["iqm_low", "iqm_high"]], runs)
     measures = ["seconds", "success", "true_success"]
     learners[measures] = by_learner[measures].mean()
     learners["timeouts"] = by_learner["timeouts"].sum().where(learners["success"].notna())

@@ -28,11 +28,14 @@ def f_ratio(effect: float, error: float) -> float:
 
 
 def f_tail(f: float, df: float, df_error: float) -> float:
+    """The p-value of F."""
     return float(special.fdtrc(df, df_error, f))
 
 
 @dataclass(frozen=True)
 class Effect:
+    """What one term explains, and its p-value if each group has a variance of its own."""
+
     sum_sq: float
     df: int
     p_robust: float
@@ -82,6 +85,7 @@ class LinearModel:
         self.group_df = np.bincount(self.group, self.counts * (1 - self.leverage)).round(9)
 
     def denoised(self, values: np.ndarray) -> np.ndarray:
+        """The values, with zero for those that are only rounding error."""
         return np.where(np.abs(values) > self._noise, values, 0.0)
 
     def effect(self, term: Term, ss_type: int) -> Effect:

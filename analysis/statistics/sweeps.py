@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from analysis.reading.labels import listing
 from analysis.reading.measure import VALUE
-from analysis.reading.runs import Runs, listing
+from analysis.reading.runs import Runs
 from analysis.reading.trials import SETTING
 from analysis.statistics.comparisons import Comparisons
 from analysis.statistics.describe import possible

@@ -26,11 +26,22 @@ def anova(
     ss_type: int = 2,
     blocks: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """One-way or factorial ANOVA, a row for each term. `blocks` enter without interactions.
+    """One-way or factorial ANOVA, with a row for each term.
 
-    `p` is the textbook's. `p_robust` lets each cell have a variance of its own. `ss_type` is 2 or 3, the type
-    of the sums of squares. Empty cells are named in the list `attrs["notes"]`. Raises DesignError if the
-    design can test nothing.
+    Args:
+        table: A row for each observation.
+        response: The column of numbers to explain.
+        factors: The columns of labels, which are crossed.
+        ss_type: 2 or 3, the type of the sums of squares.
+        blocks: Columns of labels that enter without interactions.
+
+    Returns:
+        `sum_sq`, `df`, `df_error`, `F`, the textbook's `p`, `partial_eta_sq` and `partial_omega_sq`.
+        `p_robust` lets each cell have a variance of its own. The list `attrs["notes"]` names empty cells.
+
+    Raises:
+        ValueError: If a column or a value is missing.
+        DesignError: If the design can test nothing, or has more than 1,000 cells.
     """
     model = _fit(table, response, _listed(factors), blocks)
     return _with_notes(_table(model, {":".join(term): term for term in model.terms}, ss_type), model)
@@ -48,9 +59,9 @@ def mixed_anova(
 ) -> pd.DataFrame:
     """ANOVA with each subject measured once at every combination of the `within` factors' levels.
 
-    Without `between` factors it is a repeated-measures ANOVA. `p` has the Greenhouse–Geisser correction: both
-    degrees of freedom are multiplied by `epsilon`. Subjects that lack a measurement are left out, and named
-    in the list `attrs["notes"]`. The rest is as in `anova`.
+    The column `subject` says who was measured. With `between=[]` it is a repeated-measures ANOVA. `p` has the
+    Greenhouse–Geisser correction: both degrees of freedom are multiplied by `epsilon`. Subjects that lack a
+    measurement are left out, and named in `attrs["notes"]`. Other arguments and errors are those of `anova`.
     """
     between, within = _listed(between) if between else [], _listed(within)
     values = _centred(table, response, [*between, *blocks, *within, subject])
@@ -71,7 +82,7 @@ def mixed_anova(
 def welch_anova(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame:
     """Welch's one-way ANOVA, which does not assume equal variances. No spread is taken as a tiny one.
 
-    Raises DesignError if a level has only one value.
+    Gives `F`, `df`, `df_error` and `p`. Raises DesignError if a level has only one value.
     """
     from statsmodels.stats.oneway import anova_generic
 
@@ -87,7 +98,8 @@ def welch_anova(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame
 def tukey(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame:
     """Tukey's test of all pairs of levels, with simultaneous 95% intervals. It assumes equal variances.
 
-    Raises DesignError for more than 30 levels.
+    Gives each pair's `difference`, `low` and `high` in the response's units, and `p`. Raises DesignError for
+    more than 30 levels.
     """
     from statsmodels.stats.multicomp import pairwise_tukeyhsd
 
@@ -175,8 +187,9 @@ def _by_subject(table: pd.DataFrame, response: str, keys: list[str], within: lis
             raise DesignError(f"{name} has only one level, {own[0]!r}")
     if (cells := prod(map(len, levels))) > MAX_WITHIN_LEVELS:
         raise DesignError(f"{cells} levels within subjects are more than the limit of {MAX_WITHIN_LEVELS}")
+    advice = "average them, or name the factor that tells them apart"
     for _, row in table[table.duplicated([*keys, *within])].head(1).iterrows():
-        raise DesignError(f"{_named(row[keys])} has more than one value at {_named(row[within])}")
+        raise DesignError(f"{_named(row[keys])} has more than one value at {_named(row[within])}; {advice}")
     codes = [pd.factorize(table[name])[0] for name in within]
     cell = pd.Series(np.ravel_multi_index(codes, [*map(len, levels)]), table.index)
     wide = table[response].groupby([*(table[key] for key in keys), cell], observed=True).first().unstack()

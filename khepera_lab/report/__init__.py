@@ -10,5 +10,9 @@ __all__ = ["Summary", "show", "summarise", "write_files", "write_page", "write_r
 
 
 def write_report(folder: str | Path) -> Summary:
-    """Analyse a study and write `report.html` into its folder."""
+    """Analyse a study and write `report.html` into its folder.
+
+    Returns the `Summary`, with the `analysis` and the `report`'s path. Raises ValueError if the folder holds
+    no finished trial.
+    """
     return write_page(summarise([Path(folder)]), Path(folder))
