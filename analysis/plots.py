@@ -21,6 +21,7 @@ from analysis.charts import COLOURS, Chart, Curves, HeatMap, Line, Rows, charts
 from analysis.study import Analysis
 
 DASHES = {"solid": "-", "dash": (0, (5, 1.5)), "dashdot": (0, (5, 1.5, 1, 1.5)), "dot": ":"}
+MAX_PANELS = 40
 MAX_NUMBERED_CELLS = 150
 WIDTH_INCHES = 7.16  # both columns of an IEEE paper
 FONT = "DejaVu Sans"  # which comes with Matplotlib
@@ -67,6 +68,19 @@ def draw(chart: Chart) -> Figure:
                 return _heat_map(chart)
 
 
+def caption(chart: Chart) -> str:
+    """The chart's caption, with what `draw` adds or leaves out."""
+    if not isinstance(chart, Curves):
+        return chart.caption
+    sentences = [chart.caption]
+    if (count := len(_subjects(chart))) > MAX_PANELS:
+        sentences.append(f"Only the first {MAX_PANELS} of the {count} curves are drawn.")
+    if chart.has_intervals:
+        meaning = f"{'Bars' if chart.levels else 'Bands'} are 95% intervals, for each point on its own."
+        sentences.append(meaning if chart.has_room_for_intervals else "The intervals are too wide to draw.")
+    return " ".join(sentences)
+
+
 def render(figure: Figure, suffix: str) -> bytes:
     """The figure as an `svg` or `pdf` file, the same bytes every time."""
     file = io.BytesIO()
@@ -105,10 +119,14 @@ def _figure(height_inches: float) -> Figure:
     return PaperFigure((WIDTH_INCHES, height_inches), layout="constrained")
 
 
+def _subjects(chart: Curves) -> list[Line]:
+    controls = {line.control for line in chart.lines}
+    return [line for line in chart.lines if line.name not in controls and not line.is_aside]
+
+
 def _curves(chart: Curves) -> Figure:
     """All in one plot while the colours last; else a small plot for each line, beside the control."""
-    controls = {line.control for line in chart.lines}
-    others = [line for line in chart.lines if line.name not in controls and not line.is_aside]
+    others = _subjects(chart)[:MAX_PANELS]
     panels = [others] if len(others) <= len(COLOURS) else [[line] for line in others]
     columns = min(len(panels), 4)
     rows = -(-len(panels) // columns)

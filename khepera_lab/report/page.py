@@ -84,7 +84,7 @@ def write_files(summary: Summary, folder: Path) -> None:
     for name, chart in charts(analysis).items():
         figure = plots.draw(chart)
         contents |= {f"figures/{name}.{suffix}": plots.render(figure, suffix) for suffix in ("svg", "pdf")}
-        contents[f"figures/{name}.txt"] = f"{chart.caption}{_intervals(chart)}\n".encode()
+        contents[f"figures/{name}.txt"] = f"{plots.caption(chart)}\n".encode()
     earlier = (folder / WRITTEN).read_text(encoding="utf-8").split() if (folder / WRITTEN).exists() else []
     for path in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
         if path.relative_to(folder).as_posix() in earlier:
@@ -92,14 +92,6 @@ def write_files(summary: Summary, folder: Path) -> None:
     for name, content in (contents | {WRITTEN: "\n".join(contents).encode()}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-
-
-def _intervals(chart: Chart) -> str:
-    if not isinstance(chart, Curves) or not chart.has_intervals:
-        return ""
-    if not chart.has_room_for_intervals:
-        return " The intervals are too wide to draw."
-    return f" {'Bars' if chart.levels else 'Bands'} are 95% intervals, for each point on its own."
 
 
 def _first_chart(drawn: dict[str, Chart]) -> str:

@@ -86,6 +86,11 @@ def test_each_panel_of_a_sweep_has_the_control_of_its_own_condition(make_trials)
     ]
 
 
+def test_a_caption_counts_the_curves_that_found_no_panel(make_trials):
+    result = analysis.analyze(make_trials({f"l{i}": 20 + i for i in range(42)}, runs=1))
+    assert "first 40 of the 42 curves" in analysis.plots.caption(charts(result)["curves"])
+
+
 def test_a_figure_saved_by_its_user_has_no_type_3_font(make_trials, tmp_path):
     result = analysis.analyze(make_trials({"ε-жадный": 20, "_$b$": 22}))
     figure = analysis.plots.figures(result)["curves"]
