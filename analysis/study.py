@@ -11,7 +11,7 @@ from analysis.reading.runs import Runs
 from analysis.statistics import permutation
 from analysis.statistics.comparisons import Comparisons
 from analysis.statistics.describe import curve_table, learner_table, regret_table, with_regret
-from analysis.statistics.levels import ROUND, final_levels
+from analysis.statistics.levels import ROUND, after_departures, final_levels
 from analysis.statistics.linear import DesignError, LinearModel
 from analysis.statistics.sweeps import factorial_table, marginal_means, sweeps
 from analysis.statistics.variance import anova, assumptions, mixed_anova, welch_anova
@@ -100,9 +100,9 @@ def analyze(
     Without `textbook`, no ANOVA or curve is made.
 
     Runs with the same `round` met the same worlds or the same robot, and are compared in pairs. For those,
-    `departures` may have a row for each `trial` that a `player` made in a `run`, as followed by the `learner`
-    as it `stood` before a trial of its own. `expected` is the value foreseen at its first departure from the
-    `control`, or NaN if there was none.
+    `departures` may have a row for each `trial` that a `player` made in a `run`. That is the `learner` or its
+    `control`, and the other followed, as it `stood` before a trial of its own. `expected` is the value
+    foreseen where they first differed, or NaN if they never did.
 
     Raises ValueError for a missing column or value, an unknown name, or an option out of range.
     """
@@ -208,16 +208,24 @@ def _compare(
 ) -> Comparisons:
     present, late = set(table["learner"]), runs.late
     controls = {name: control for name, control in result.controls.items() if {name, control} <= present}
-    if departures is not None:  # they are from one control, and tell nothing of another
-        departures = departures[departures["control"] == departures["learner"].map(controls)]
-    result.departures = result.paired and departures is not None and not departures.empty
+    references, gaps = controls, pd.DataFrame(columns=["gap", "noise"], dtype=float)
+    if departures is not None and result.paired:
+        references = controls or dict(zip(departures["learner"], departures["control"], strict=True))
+        # Departures from one control tell nothing of another.
+        gaps = after_departures(
+            runs, departures[departures["control"] == departures["learner"].map(references)]
+        )
+    result.departures = not gaps.empty
     unfinished = late["outcome"].isin(["timeout", "failure"]) & runs.is_cut_off
     table = table.assign(
-        level=final_levels(runs, table, controls, result.paired, departures),
+        level=final_levels(runs, table, references, result.paired, gaps["gap"]),
+        noise=gaps["noise"].reindex(table.index, fill_value=0),
         hours=table["seconds"] * (runs.horizon - runs.last + late.groupby("unit").size()) / 3600,
         censored=unfinished.groupby(late["unit"]).mean(),
     )
     runs.table["level"] = table["level"]
+    if result.departures:
+        runs.table["noise"] = table["noise"]
     comparisons = Comparisons(table, runs.measure, result.blocks, _steps(runs) if result.paired else None)
     result.families, result.pairs = comparisons.families(), comparisons.pairs(comparisons.overall)
     result.final_pairs = comparisons.pairs(comparisons.final)

@@ -11,7 +11,8 @@ from analysis.study import Analysis
 from analysis.verdicts import format_p, verdict
 
 SHARES = {"success", "true_success", "unseen", "improvement", "improvement_low", "improvement_high"}
-COUNTS = {"runs", "trials", "timeouts", "more_runs", "trials_to_level", "wasted_decisions", "count"}
+COUNTS = {"runs", "trials", "timeouts", "trials_to_level", "wasted_decisions", "count"}
+COUNTS |= {"runs_needed", "more_runs"}
 TENTHS = {"wasted_minutes", "more_robot_hours"}
 HEADING_WIDTH, LONG_TEXT = 8, 24  # letters, beyond which LaTeX wraps them
 HEADINGS = {

@@ -25,11 +25,13 @@ def headline(analysis: Analysis) -> list[str]:
     if analysis.pairs.empty:
         return _description(analysis)
     best, table = _rivals(analysis)["first"].iloc[0], analysis.equivalence
+    factors = _factors(analysis)
+    # Among conditions, the best mean only shows which is the easiest.
+    first = factors.pop(0) if factors and "condition" in analysis.runs else _lead(analysis)
     if table.empty:
-        return [_lead(analysis), *_factors(analysis)][:3]
+        return [first, *(factors or [_final_lead(analysis)])][:3]
     name = best if best in table.index else table.index[0]
-    rest = _factors(analysis)[:1] or _regret(analysis, name)
-    return [_lead(analysis), _claim(analysis, table.loc[[name]]), *rest]
+    return [first, _claim(analysis, table.loc[[name]]), *(factors[:1] or _regret(analysis, name))]
 
 
 def methods(analysis: Analysis) -> list[str]:
@@ -50,7 +52,7 @@ def methods(analysis: Analysis) -> list[str]:
         )
     if analysis.departures:
         sentences.append(
-            "That comparison took only what followed a learner's first departure from the control policy, in "
+            "Final levels were compared only after a learner's first departure from the control policy, in "
             "its own trials and in control trials in which it would have departed."
         )
     return [*sentences, "The ANOVA tables treat the number of runs as fixed."]
@@ -97,7 +99,7 @@ def _any_difference(analysis: Analysis) -> str:
     pairs, measure = analysis.pairs, analysis.measure
     what = f"{measure.name} ({measure.direction})"
     if not (clear := (pairs["verdict"] != "undecided").sum()):
-        return f"The learners show no clear difference in {what}, which does not make them equal."
+        return f"So far the runs show no clear difference in {what}, which does not make the learners equal."
     how_many = f": {clear} of the {len(pairs)} pairs are told apart" if len(pairs) > 1 else ""
     return f"The learners differ in {what}{how_many}."
 
@@ -124,7 +126,8 @@ def _lead(analysis: Analysis) -> str:
     if rivals["difference"].iloc[0] == 0:
         return f"{best} and {rivals['second'].iloc[0]} tie for {title}, {level}."
     close = rivals["second"][rivals["verdict"] != "better"]
-    whom = listing(close) if len(close) <= FEW else f"{len(close)} of the others"
+    many = "each of the others" if len(close) == len(rivals) else f"{len(close)} of the others"
+    whom = listing(close) if len(close) <= FEW else many
     lead = f"its lead over {whom} may be chance" if len(close) else "its lead is more than chance"
     return f"Over all trials, {best} had {title}, {level}; {lead}."
 
@@ -192,10 +195,19 @@ def _factor(analysis: Analysis, factor: str, table: pd.DataFrame, p_anova: float
 
 def _levels(analysis: Analysis) -> list[str]:
     if (table := analysis.equivalence).empty:
-        return []
+        return [_final_lead(analysis)]
     table = table.sort_values("excess", ascending=analysis.measure.cost_sign > 0)
     groups = (table[table["verdict"] == word] for word in (*GOOD_NEWS, "undecided", "worse"))
     return [_claim(analysis, rows) + _soonest_settled(rows) for rows in groups if len(rows)]
+
+
+def _final_lead(analysis: Analysis) -> str:
+    """Where there is no control to match, the best final level stands beside the next."""
+    (best, second), row = next(analysis.final_pairs.iterrows())
+    size = f"{_more(row.difference, analysis.measure.name)} a trial ({_amounts(row.low, row.high)})"
+    if row.verdict == "undecided":
+        return f"{_when(analysis)}, {best} against {second} is undecided: {size}.{_to_settle(row)}"
+    return f"{_when(analysis)}, {best} is better than {second}, with {size}."
 
 
 def _claim(analysis: Analysis, rows: pd.DataFrame) -> str:
@@ -219,7 +231,7 @@ def _claim(analysis: Analysis, rows: pd.DataFrame) -> str:
         )
     if word not in GOOD_NEWS:
         return f"{_when(analysis)}, {who} {'are' if len(rows) > 1 else 'is'} {claim}{size}."
-    bound = f"up to {math.ceil(100 * unseen)}% of runs could be worse than any seen"
+    bound = f"a fault that strikes up to {math.ceil(100 * unseen)}% of runs could have gone unseen"
     return f"{_when(analysis)}, a typical run of {who} is {claim}{size}; {bound}."
 
 

@@ -49,6 +49,7 @@ class Scenario:
     robots: int = 1
     noise: float = 0.2  # of a trial, as a share
     paired: bool = False  # the runs of a round share their trials' luck
+    fading: float = 1.0  # how much more the first trial costs than the last, as a share
     alone: bool = False  # only the last learner meets the control, so no correction for many lends it slack
 
 
@@ -65,6 +66,7 @@ SCENARIOS = {
     "alone": Scenario("skewed", 4, TIGHT, +MARGIN, noise=0.01, alone=True),
     "rounds": Scenario("skewed", 5, EQUAL, paired=True),
     "rounds-margin": Scenario("skewed", 4, TIGHT, +MARGIN, noise=0.03, paired=True, alone=True),
+    "drift": Scenario("normal", 5, (0.0,) * 5, +MARGIN, fading=0.25, alone=True),
 }
 
 
@@ -75,7 +77,7 @@ def draw(scenario: Scenario, rng: np.random.Generator) -> pd.DataFrame:
     for i, ((name, family, temperature), spread) in enumerate(zip(LEARNERS, scenario.spreads, strict=True)):
         level = 1 + spread * LAWS[scenario.law](rng, runs)[:, None]
         slowness = 1 + spread * LAWS[scenario.law](rng, runs)[:, None]
-        curve = (1 + slowness * FADING) / (1 + FADING.mean())
+        curve = (1 + scenario.fading * slowness * FADING) / (1 + scenario.fading * FADING.mean())
         luck = lucks[0 if scenario.paired else i]
         decisions = LEVEL * (1 + scenario.excess * (i > 0)) * level * curve * luck
         robot = (np.arange(runs) + i) % scenario.robots
@@ -154,10 +156,16 @@ def errors(scenario: Scenario, seed: int) -> dict[str, float]:
     """What one study got wrong: in the textbook's tables at its first size, and in its verdicts at any."""
     sizes = [round(scenario.runs * look) for look in LOOKS]
     trials = draw(replace(scenario, runs=sizes[-1]), np.random.default_rng(seed))
+
+    def look(size: int) -> dict[str, bool]:
+        """A control that nearly holds steady must be judged afresh. Otherwise one analysis serves all."""
+        result = analyze(trials[trials["run"] < size], textbook=False) if scenario.fading < 1 else whole
+        runs = result.runs.rename(columns={"decisions": "value"}).assign(hours=np.nan, censored=0, noise=0)
+        return errors_at_a_look(scenario, runs[runs["run"].astype(int) < size], result.blocks)
+
     whole = analyze(trials, margin=MARGIN, textbook=False)
-    runs = whole.runs.rename(columns={"decisions": "value"}).assign(hours=np.nan, censored=0)
-    looks = [errors_at_a_look(scenario, runs[runs["run"].astype(int) < size], whole.blocks) for size in sizes]
-    wrong = {test: any(look[test] for look in looks) for test in looks[0]}
+    looks = [look(size) for size in sizes]
+    wrong = {test: any(each[test] for each in looks) for test in looks[0]}
     if scenario.excess:
         return wrong
     first = analyze(trials[trials["run"] < scenario.runs], margin=MARGIN)

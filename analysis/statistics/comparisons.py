@@ -10,6 +10,7 @@ import pandas as pd
 
 from analysis.reading.measure import VALUE, Measure
 from analysis.statistics.estimates import Design, Estimate, Excess, Means, Paired
+from analysis.statistics.levels import ROUND
 from analysis.statistics.variance import ALPHA
 
 FAMILIES = ("model-based", "model-free")
@@ -35,17 +36,16 @@ class Comparisons:
     """Contrasts between learners that have at least two runs each.
 
     The intervals of one table hold all at once (Bonferroni) and at every look, and its verdicts and p-values
-    are read off them. `runs` needs the columns of `Runs.table`, and `level` from `final_levels`. They are
-    paired by round if `steps` gives, by column, how far a single trial moves a run's value.
+    are read off them. `runs` needs the columns of `Runs.table`, and `level` and `noise` from `levels`. They
+    are paired by round if `steps` gives, by column, how far a single trial moves a run's value.
     """
 
     def __init__(
         self, runs: pd.DataFrame, measure: Measure, blocks: Sequence[str], steps: Mapping[str, float] | None
     ) -> None:
         self._runs, self._sign, self._blocks, self._steps = runs, measure.cost_sign, blocks, steps
-        self._learners = runs.groupby("learner", sort=False).agg(
-            family=("family", "first"), hours=("hours", "mean"), censored=("censored", "mean")
-        )
+        by_learner = runs.groupby("learner", sort=False)
+        self._learners = by_learner[["hours", "censored", "noise"]].mean().join(by_learner["family"].first())
         self._hours_a_run = self._learners["hours"].to_dict()
         self.names: list[str] = list(self._learners.index)
         self.overall, self.final = self._design(VALUE), self._design("level")
@@ -79,7 +79,7 @@ class Comparisons:
             rows.append(
                 {"difference": estimate.value, "low": low, "high": high}
                 | {"p": min(estimate.p_nonzero() * len(contrasts), 1), "verdict": verdict}
-                | self._to_settle(estimate if verdict == "undecided" else None, contrast, alpha)
+                | self._to_settle(verdict, estimate, contrast, alpha)
             )
         return pd.DataFrame(rows, pd.Index(list(contrasts)))
 
@@ -103,7 +103,9 @@ class Comparisons:
     def _design(self, response: str) -> Design:
         if self._steps is None:
             return Means(self._runs, response, self._blocks, self._sign)
-        return Paired(self._runs, response, self._steps.get(response, 0), self._sign)
+        noise = self._learners["noise"].to_dict() if response == "level" else None
+        rounds = self._runs.pivot(index=ROUND, columns="learner", values=response)
+        return Paired(rounds, self._steps.get(response, 0), self._sign, noise)
 
     def _as_costs(self, low: float, high: float) -> tuple[float, float]:
         """Or back again."""
@@ -131,10 +133,16 @@ class Comparisons:
             "p_equivalent": max(p_no_worse, p(better_edge, cost > -margin and not open_below)),
             "p_different": p(gap, not (open_above if cost < 0 else open_below)),
             "verdict": verdict,
-            **self._to_settle(deciding if verdict == "undecided" else None, {name: 1, control: -1}, alpha),
+            **self._to_settle(verdict, deciding, {name: 1, control: -1}, alpha),
         }
 
-    def _to_settle(self, estimate: Estimate | None, learners: Contrast, alpha: float) -> dict[str, float]:
-        """The runs to add to each of the learners, and the robot hours that all of them would take."""
-        more = estimate.more_runs(alpha) if estimate else math.nan
-        return {"more_runs": more, "more_robot_hours": more * sum(map(self._hours_a_run.get, learners))}
+    def _to_settle(
+        self, verdict: str, estimate: Estimate | None, learners: Contrast, alpha: float
+    ) -> dict[str, float]:
+        """The runs that a verdict takes. If it is open, also those to add, and their robot hours."""
+        needed = more = math.nan
+        if estimate:
+            needed = estimate.runs_needed(alpha)
+            more = np.maximum(needed - estimate.runs, 1) if verdict == "undecided" else math.nan
+        hours = more * sum(map(self._hours_a_run.get, learners))
+        return {"runs_needed": needed, "more_runs": more, "more_robot_hours": hours}

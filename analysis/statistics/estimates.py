@@ -25,7 +25,7 @@ ASSUMED_SKEWNESS = 1.5
 MAX_WIDENING = 3.0  # far out in the tail, the expansion grows without bound and the truth does not
 POWER = 0.8
 MAX_SHARE = 100  # an excess of this many times the estimate counts as endless
-MORE_RUNS = np.unique(np.geomspace(1, 10_000, 200).round()).tolist()  # the answers on offer
+SIZES = np.unique(np.geomspace(3, 10_000, 300).round()).tolist()  # the numbers of runs on offer
 
 
 @dataclass(frozen=True)
@@ -71,21 +71,21 @@ class Estimate:
         t = _unwidened(abs(self.value) / self.error, self.skew_up if self.value < 0 else self.skew_down)
         return math.exp(-max(log_evidence(t, self.df), 0))
 
-    def more_runs(self, alpha: float) -> float:
-        """The runs to add for an 80% chance that the interval leaves out zero.
+    def runs_needed(self, alpha: float) -> float:
+        """The runs in all that give an 80% chance that the interval leaves out zero.
 
         It supposes that the truth is as estimated, and is NaN if that is out of reach.
         """
         if self.error == math.inf:
             return math.nan
 
-        def suffice(more: float) -> bool:
-            shrink = math.sqrt(self.runs / (self.runs + more))
-            error, df = self.error * shrink, self.df * (self.runs + more - 1) / (self.runs - 1)
+        def suffice(runs: float) -> bool:
+            shrink = math.sqrt(self.runs / runs)
+            error, df = self.error * shrink, self.df * (runs - 1) / (self.runs - 1)
             skew = (self.skew_up if self.value < 0 else self.skew_down) * shrink
             return _reach(error, df, skew, alpha) + special.stdtrit(df, POWER) * error < abs(self.value)
 
-        return [*MORE_RUNS, math.nan][bisect_left(MORE_RUNS, True, key=suffice)]
+        return [*SIZES, math.nan][bisect_left(SIZES, True, key=suffice)]
 
 
 def widened(t: np.ndarray | float, skew: np.ndarray | float) -> np.ndarray:
@@ -148,30 +148,38 @@ class Means:
 class Paired:
     """Runs in rounds, whose runs met the same worlds or the same robot. Rounds are independent.
 
-    A contrast takes the rounds that hold all its learners. Most trials of a pair may agree exactly, so `step`
-    says how far one trial that did not would move a run's value.
+    `rounds` has a column for each learner, and a contrast takes the rounds in which none of its own is NaN.
+    Most trials of a pair may agree exactly, so `step` says how far one that did not would move a run's value.
+    `noise` gives, by learner, a part of its variance within rounds that is known to have no long tail.
     """
 
-    def __init__(self, runs: pd.DataFrame, response: str, step: float = 0.0, bad_side: int = 1) -> None:
-        table = runs.pivot(index=["source", "round"], columns="learner", values=response)
-        self._values = {learner: values.to_numpy() for learner, values in table.items()}
-        self._spreads, self._bad_side = table.std().to_dict(), bad_side
-        self._step, self._noise = step, ROUNDING * runs[response].abs().max()
+    def __init__(
+        self,
+        rounds: pd.DataFrame | Mapping[str, np.ndarray],
+        step: float = 0.0,
+        bad_side: int = 1,
+        noise: Mapping[str, float] | None = None,
+    ) -> None:
+        self._values = {learner: np.asarray(values) for learner, values in rounds.items()}
+        self._spreads = {learner: np.nanstd(values, ddof=1) for learner, values in self._values.items()}
+        self._rounding = ROUNDING * np.nanmax(np.abs([*self._values.values()]))
+        self._step, self._bad_side, self._noise = step, bad_side, noise or {}
 
     def contrast(self, coefficients: Mapping[str, float]) -> Estimate:
         """The estimate of a weighted sum of the learners' means.
 
         Each learner's bad runs may skew it one way, unless that learner varies far less than the sum does.
+        They can skew only the share of the variance that is not noise.
         """
         values = np.sum([c * self._values[learner] for learner, c in coefficients.items()], axis=0)
         values = values[~np.isnan(values)]
-        values = np.where(np.abs(values) > self._noise, values, 0)
-        spread = max(values.std() if len(values) else 0, self._noise, 1e-50)
-        cubes = (
-            np.array([self._bad_side * c * self._spreads[name] / spread for name, c in coefficients.items()])
-            ** 3
-        )
-        tails = {side: min((side * cubes).clip(0).sum(), 1) for side in (-1, 1)}
+        values = np.where(np.abs(values) > self._rounding, values, 0)
+        spread = max(values.std() if len(values) else 0, self._rounding, 1e-50)
+        spreads = np.array([c * self._spreads[name] for name, c in coefficients.items()])
+        cubes = (self._bad_side * spreads / spread) ** 3
+        noise = max(c**2 * self._noise.get(name, 0) for name, c in coefficients.items())
+        share = max(1 - noise * (1 - 1 / max(len(values), 1)) / spread**2, 0)
+        tails = {side: share * min((side * cubes).clip(0).sum(), 1) for side in (-1, 1)}
         return Estimate.of_mean(values, tails, self._step)
 
 

@@ -8,7 +8,8 @@ from scipy import special
 from analysis.reading.measure import VALUE
 from analysis.reading.runs import Runs
 
-DRIFT_ALPHA = 0.01
+DRIFT_ALPHA = 0.15  # at 0.05, a drift that is just missed makes 8% of verdicts at the margin false
+FEW_DEPARTURES = 4  # the sum of so many is taken to be as skewed as runs are, and that of more by 1/√n
 ROUND = ["source", "round"]
 
 
@@ -17,12 +18,12 @@ def final_levels(
     table: pd.DataFrame,
     controls: Mapping[str, str],
     paired: bool,
-    departures: pd.DataFrame | None,
+    gaps: pd.Series,
 ) -> pd.Series:
     """A value for each run of `table`, whose mean is its learner's mean over the last trials.
 
     A steady control gives the mean of all its trials. In rounds, a learner gives its control's value plus its
-    own difference from that control: after first departures if those are known, or else over the last trials.
+    own difference from that control: that among `gaps` if it has one, or else over the last trials.
     """
     steady = table["learner"].isin([name for name in set(controls.values()) if _is_steady(runs, table, name)])
     levels = table["final"].mask(steady, table[VALUE])
@@ -36,9 +37,7 @@ def final_levels(
 
     same_worlds = table["robot"].isin(["", "simulator"])  # on a robot, its last trials are no closer a match
     differences = table["final"] - of_control(table["final"].where(same_worlds, levels))
-    if departures is not None and len(departures):
-        differences = _after_departures(runs, departures).reindex(table.index).fillna(differences)
-    return (of_control(levels) + differences).fillna(levels)
+    return (of_control(levels) + gaps.reindex(table.index).fillna(differences)).fillna(levels)
 
 
 def _is_steady(runs: Runs, table: pd.DataFrame, control: str) -> bool:
@@ -56,11 +55,13 @@ def _is_steady(runs: Runs, table: pd.DataFrame, control: str) -> bool:
     return bool(abs(parts["mean"].diff().iloc[1]) <= special.stdtrit(df, 1 - DRIFT_ALPHA / 2) * error)
 
 
-def _after_departures(runs: Runs, departures: pd.DataFrame) -> pd.Series:
-    """By run: how much more followed the first departure in its own trials than in the control's.
+def after_departures(runs: Runs, departures: pd.DataFrame) -> pd.DataFrame:
+    """By run, the `gap`: how much more followed the first departure in its own trials than in the control's.
 
     Up to there the two are the same experiment, so whatever is reckoned from that part alone, as `expected`
     is, has the same mean in both and may be subtracted. A trial with no departure is all such a part.
+
+    `noise` is the part of the gap's variance that is the luck of many trials, and so has no long tail.
     """
     keys = ["source", "learner", "run"]
     units = runs.table[keys].assign(unit=runs.table.index)
@@ -75,7 +76,10 @@ def _after_departures(runs: Runs, departures: pd.DataFrame) -> pd.Series:
     first = runs.horizon - runs.last + 1
     covered = rows.groupby("unit")["stood"].transform("min") <= first
     rows = rows[covered & rows["stood"].between(first, runs.horizon)]
-    surprises = (rows[VALUE] - rows["expected"]).fillna(0)
-    means = surprises.groupby([rows["unit"], rows["stood"], rows["unit"] == rows["played"]]).mean().unstack()
+    surprises, is_own = (rows[VALUE] - rows["expected"]).fillna(0), rows["unit"] == rows["played"]
+    means = surprises.groupby([rows["unit"], rows["stood"], is_own]).mean().unstack()
     means = means.reindex(columns=[False, True])
-    return (means[True] - means[False]).groupby(level="unit").mean()
+    variances = (surprises.groupby([rows["unit"], is_own]).sem() ** 2).groupby(level="unit").sum()
+    skewed = (FEW_DEPARTURES / rows.groupby("unit")["expected"].count()).clip(upper=1) ** 0.5
+    gaps = (means[True] - means[False]).groupby(level="unit").mean()
+    return pd.DataFrame({"gap": gaps, "noise": variances * (1 - skewed)}).dropna()

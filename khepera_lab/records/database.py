@@ -47,8 +47,8 @@ _ADDED_COLUMNS = {
     "trials": {"reward": ("REAL", "-{cost}"), "release": ("TEXT", "'0.1.0'")},
 }
 _ADDED_TABLES = [
-    """departures (learner TEXT, run INTEGER, trial INTEGER, control_trial INTEGER NOT NULL, decision INTEGER,
-    PRIMARY KEY (learner, run, trial, control_trial))""",
+    """departures (run INTEGER, learner TEXT, control TEXT, player TEXT, trial INTEGER, decision INTEGER,
+    PRIMARY KEY (run, learner, player, trial))""",
     "ticks (part INTEGER PRIMARY KEY, learner TEXT, run INTEGER, trial INTEGER, frames BLOB NOT NULL)",
 ]
 

@@ -242,10 +242,10 @@ class Recorder:
         sql = "INSERT INTO ticks VALUES (NULL, ?, ?, ?, ?)"
         self._database.execute(sql, (run.learner, run.number, trial.number, frames))
 
-    def put_departures(self, learner: str, run: int, rows: Iterable[tuple[int, int, int | None]]) -> None:
-        """Each row: the learner's trial, the control's, and how many decisions they share (None: all)."""
-        sql = "REPLACE INTO departures VALUES (?, ?, ?, ?, ?)"
-        self._database.executemany(sql, [(learner, run, *row) for row in rows])
+    def put_departures(self, run: int, rows: Iterable[tuple[str, str, str, int, int | None]]) -> None:
+        """Each row: a learner, its control, which of them played, the trial, and the decisions they share."""
+        sql = "REPLACE INTO departures VALUES (?, ?, ?, ?, ?, ?)"
+        self._database.executemany(sql, [(run, *row) for row in rows])
 
     def correct(
         self,

@@ -33,8 +33,8 @@ SECTIONS = {
     "equivalence": Section(
         "Final {measure} beside the control's",
         "Excess is the share beyond the control's level; a control that does not learn is measured over all "
-        f"its trials. {AT_ONCE} Unseen is the share of runs that could be worse than any seen. More runs is "
-        "how many to add for an 80% chance of a verdict, if the truth is as estimated.",
+        f"its trials. {AT_ONCE} A fault in a share of runs up to Unseen could have been missed. Runs needed "
+        "is how many in all give an 80% chance of a verdict, if the truth is as estimated.",
     ),
     "marginal_means": Section(
         "Marginal means of {measure}",

@@ -48,12 +48,13 @@ class Agenda:
         return len(self._experiment.learners) * study.runs * study.trials
 
     def _is_over(self, begun: set[Turn]) -> bool:
-        labels = set(self._experiment.learners)
+        labels, trials = set(self._experiment.learners), self._experiment.study.trials
         if self._until_settled and begun:  # those that were settled by then took no part
             labels = {label for label, _ in begun}
             labels |= {self.plan.controls.get(label, label) for label in labels}
+        has_repeats = any(number > trials for _, number in begun)  # a round of a fixed design gets none later
         return len(labels) > self._until_settled and all(
-            (label, self._experiment.study.trials) in begun for label in labels
+            (label, self.plan.length(label) if has_repeats else trials) in begun for label in labels
         )
 
     def _needed(self, say: Callable[[str], None]) -> list[str]:
@@ -62,4 +63,4 @@ class Agenda:
         now = standings(self._logbook.records)
         for line in now.lines:
             say(line)
-        return now.needed
+        return [*now.needed, *(self.plan.controls.get(label, label) for label in now.needed)]

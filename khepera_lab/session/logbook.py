@@ -1,6 +1,5 @@
 """What one session reads from its study's records, and writes to them. Each write is durable at once."""
 
-import functools
 from collections.abc import Container, Iterable
 
 from khepera.calibration import Calibration
@@ -78,10 +77,9 @@ class Logbook:
         self._last = run.learner, run.number, trial.number
 
     def close_round(self, plan: Plan, number: int, labels: Iterable[str]) -> None:
-        """Note where each learner would have departed from the control."""
-        history = functools.cache(lambda label: self.records.history(label, number))
-        for label, rows in {label: plan.departures(label, number, history) for label in labels}.items():
-            self._recorder.put_departures(label, number, rows)
+        """Note where each learner and its control would have departed from each other."""
+        histories = {label: self.records.history(label, number, repeats=True) for label in labels}
+        self._recorder.put_departures(number, plan.departures(number, histories))
         self._recorder.commit()
 
     def correct_last(self, outcome: Outcome) -> str:

@@ -1,6 +1,5 @@
 """Runs a study on a robot. Each decision is on disk before the next begins."""
 
-import copy
 from collections.abc import Container
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from khepera_lab.session.interruptions import Interruptions
 from khepera_lab.session.logbook import Logbook
 from khepera_lab.session.operators import Operator, Status
 from khepera_lab.session.pauses import PausableClock
-from khepera_lab.settling.rounds import Plan, stood_before
+from khepera_lab.settling.rounds import Plan, copy_of, stood_before
 from khepera_lab.trial_loop import play
 from khepera_lab.view.frames import Filming, Frame, body_of, packed
 from learning import Learner
@@ -129,12 +128,13 @@ class _Session:
         """Gives False if the operator quits instead."""
         run, learner = self._learner(label, run_number)
         self._status.trial = f"{label}, run {run_number}, trial {number}"
-        if (stood := stood_before(number, self._experiment.study.trials)) != number:
+        if number > (trials := self._experiment.study.trials):
+            stood = stood_before(number, trials)
             if label not in self._copies:
                 self._copies[label] = plan.copies(
                     label, run_number, self._logbook.records.history(label, run_number)
                 )
-            learner = copy.deepcopy(self._copies[label][stood])
+            learner = copy_of(self._copies[label][stood])
             self._status.trial += f" (repeating {stood})"
         if (state := self._ready(run.seeds.world + number)) is not None:
             self._play(run, learner, Trial(number), state)

@@ -1,6 +1,5 @@
 """A robot's rounds, played in the simulator: the learners share one arena, and no world is met twice."""
 
-import copy
 from collections.abc import Sequence
 
 import pandas as pd
@@ -9,7 +8,7 @@ from analysis import Analysis, Measure, analyze
 from khepera_lab.experiment import Experiment
 from khepera_lab.records.contents import Trial
 from khepera_lab.settling.departures import departure_table
-from khepera_lab.settling.rounds import Plan, Round, controls_of, stood_before
+from khepera_lab.settling.rounds import Plan, Round, copy_of, stood_before
 from khepera_lab.trial_loop import play
 from macros import TaskEnv
 
@@ -24,12 +23,11 @@ def rehearse(experiment: Experiment, env: TaskEnv, number: int, labels: Sequence
         for label, n in plan.turns(number, labels):
             if n == trials + 1:
                 copies[label] = plan.copies(label, number, played.trials[label])
-            learner = copy.deepcopy(copies[label][stood_before(n, trials)]) if n > trials else learners[label]
+            learner = copy_of(copies[label][stood_before(n, trials)]) if n > trials else learners[label]
             played.trials[label].append(trial := Trial(n))
             play(trial, env.reset(seed=seed)[0], env.step, learner, experiment.masks)
             seed = None
-        departures = {label: plan.departures(label, number, played.trials.__getitem__) for label in labels}
-    played.departures = {label: rows for label, rows in departures.items() if rows}
+        played.departures = plan.departures(number, played.trials)
     return played
 
 
@@ -46,11 +44,7 @@ def tables(experiment: Experiment, rounds: Sequence[Round]) -> tuple[pd.DataFram
         for label, entrant in experiment.learners.items()
         for trial in each.trials.get(label, [])
     )
-    return (
-        trials,
-        departure_table(rounds, controls_of(experiment.learners), task, length, measure.name),
-        measure,
-    )
+    return trials, departure_table(rounds, task, length, measure.name), measure
 
 
 def analysis_of(experiment: Experiment, rounds: Sequence[Round]) -> Analysis:

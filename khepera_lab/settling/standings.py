@@ -22,7 +22,7 @@ class Standings:
 
 
 def standings(records: Records, labels: Container[str] | None = None) -> Standings:
-    """A learner is settled by its verdict against the control; or, with no control, against every other.
+    """A learner is settled by its verdict against the control; or, with none, against every other.
 
     If `labels` are given, only their verdicts against the control are waited for.
     """
@@ -32,7 +32,7 @@ def standings(records: Records, labels: Container[str] | None = None) -> Standin
     if analysis.trials < records.study.trials:
         return Standings(list(records.learners), [])
     if not (controls := controls_of(records.learners)):
-        return _among_themselves(list(records.learners), analysis.pairs)
+        return _among_themselves(list(records.learners), analysis.final_pairs)
     controls = {label: its for label, its in controls.items() if labels is None or label in labels}
     verdicts = analysis.equivalence.get("verdict", {})
     unsettled = [label for label in controls if verdicts.get(label, "undecided") == "undecided"]
@@ -42,11 +42,11 @@ def standings(records: Records, labels: Container[str] | None = None) -> Standin
 
 
 def _among_themselves(labels: list[str], pairs: pd.DataFrame) -> Standings:
-    if len(pairs) < math.comb(len(labels), 2):
+    if len(pairs) < max(math.comb(len(labels), 2), 1):
         return Standings(labels, [])
-    unsettled = pairs[pairs["verdict"] == "undecided"] if len(pairs) else pairs
+    unsettled = pairs[pairs["verdict"] == "undecided"]
     needed = {label for pair in unsettled.index for label in pair}
-    lines = [f"{a} against {b}: undecided{_nearness(row)}" for (a, b), row in unsettled.iterrows()]
+    lines = [f"{a} against {b}: {row.verdict}{_nearness(row)}" for (a, b), row in pairs.iterrows()]
     return Standings([label for label in labels if label in needed], lines)
 
 

@@ -28,7 +28,7 @@ def forecast(experiment: Experiment, until_settled: bool = False) -> str:
         f"Runs: {at_most}{count:,} ({study.runs:,} a learner), of {study.trials:,} trials each.",
         f"Robot hours: {at_most or 'about '}{most_hours:,.1f}, going by a sample in the simulator.",
     ]
-    if until_settled and controls_of(experiment.learners) and len(labels) <= SAMPLE_LEARNERS:
+    if until_settled and len(labels) <= SAMPLE_LEARNERS:
         runs = _runs_to_settle(experiment, stand_in)
         hours = sum(run_hours[label] * n for label, n in runs.items())
         each = ", ".join(f"{n} of {label}" for label, n in runs.items())
@@ -45,7 +45,7 @@ def _stand_in(experiment: Experiment) -> Experiment:
 
 
 def _runs_to_settle(experiment: Experiment, stand_in: Experiment) -> dict[str, int]:
-    """If the truth is as the sample has it. A control runs for as long as any of its learners."""
+    """If the truth is as the sample has it. A learner runs for as long as any of its comparisons."""
     labels, most = list(stand_in.learners), experiment.study.runs
     numbers = range(1, 1 + int(np.clip(SAMPLE_RUNS // len(labels), *SAMPLE_ROUNDS)))
     if experiment.simulated:
@@ -53,11 +53,13 @@ def _runs_to_settle(experiment: Experiment, stand_in: Experiment) -> dict[str, i
     else:
         env = stand_in.simulator(stand_in.seeds(labels[0], 1))
         rounds = [rehearse(stand_in, env, n, labels) for n in numbers]
-    table, runs = analysis_of(stand_in, rounds).equivalence, {}
-    for label, control in controls_of(stand_in.learners).items():
-        more = np.nan
-        if label in table.index:
-            more = table["more_runs"][label] if table["verdict"][label] == "undecided" else 0
-        runs[label] = int(np.fmin(len(rounds) + more, most))
-        runs[control] = max(runs.get(control, 0), runs[label])
+    analysis, runs = analysis_of(stand_in, rounds), dict.fromkeys(labels, 0)
+    if controls := controls_of(stand_in.learners):
+        needed = {
+            pair: analysis.equivalence.get("runs_needed", {}).get(pair[0], most) for pair in controls.items()
+        }
+    else:
+        needed = analysis.final_pairs["runs_needed"].to_dict()
+    for pair, count in needed.items():
+        runs |= {label: max(runs[label], int(np.fmin(count, most))) for label in pair}
     return runs

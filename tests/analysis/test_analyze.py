@@ -60,7 +60,7 @@ def test_good_news_is_of_the_typical_run_with_a_bound_on_bad_ones(make_trials):
     unseen = stats.binomtest(0, 10).proportion_ci().high
     assert result.equivalence.loc["adp", ["verdict", "unseen"]].tolist() == ["no worse", approx(unseen)]
     assert "a typical run of adp is no worse than handcrafted, to within 10%" in verdict(result)[-1]
-    assert "up to 31% of runs could be worse than any seen" in verdict(result)[-1]
+    assert "a fault that strikes up to 31% of runs could have gone unseen" in verdict(result)[-1]
 
 
 def test_learners_that_only_time_out_do_not_pass_for_equals(make_trials):

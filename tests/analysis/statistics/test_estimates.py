@@ -23,10 +23,6 @@ def runs_of(**groups):
     return pd.DataFrame(rows, columns=["learner", "block", "y"])
 
 
-def rounds_of(**groups):
-    return runs_of(**groups).rename(columns={"block": "round"}).assign(source="")
-
-
 @pytest.mark.parametrize(("t", "df"), [(2.0, 4), (4.06, 9), (3.0, 99)])
 def test_the_evidence_is_the_bayes_factor_of_t_under_a_cauchy_prior(t, df):
     def density(effect):
@@ -57,14 +53,27 @@ def test_a_difference_is_welchs_t_widened_only_towards_the_long_tail():
 
 def test_rounds_give_the_paired_t_of_those_that_both_learners_are_in():
     a, b = [10, 52, 31, 44], [13, 54, 36, 45]
-    for design in Means(runs_of(a=a, b=b), "y", ["block"]), Paired(rounds_of(a=a, b=[*b, 99]), "y"):
+    for design in Means(runs_of(a=a, b=b), "y", ["block"]), Paired({"a": [*a, np.nan], "b": [*b, 99]}):
         estimate = design.contrast({"a": 1, "b": -1})
         assert (estimate.value / estimate.error, estimate.df) == approx((stats.ttest_rel(a, b).statistic, 3))
 
 
 def test_pairs_that_only_happen_to_agree_leave_room_for_one_that_does_not():
-    runs = rounds_of(a=[10, 52, 31], b=[10, 52, 31])
-    assert Paired(runs, "y", step=1).contrast({"a": 1, "b": -1}).interval()[1] > 1
+    assert (
+        Paired({"a": [10, 52, 31], "b": [10, 52, 31]}, step=1).contrast({"a": 1, "b": -1}).interval()[1] > 1
+    )
+
+
+@pytest.mark.parametrize("runs_differ_by", [0.5, 2, 6])
+def test_skewed_runs_are_still_allowed_for_where_part_of_the_spread_is_known_to_be_noise(runs_differ_by):
+    rng = np.random.default_rng(0)
+    studies = runs_differ_by * (rng.exponential(size=(200, 24)) - 1) + rng.normal(size=(200, 24))
+
+    def high(values, noise):
+        return Paired({"a": values}, noise={"a": noise}).contrast({"a": 1}).interval()[1]
+
+    assert np.mean([min(high(runs[:n], 1) for n in (6, 12, 24)) < 0 for runs in studies]) <= 0.05
+    assert np.mean([high(runs, 1) for runs in studies]) < np.mean([high(runs, 0) for runs in studies])
 
 
 @given(st.integers(3, 50), st.floats(0, 2), st.floats(0, 2), st.floats(0.001, 0.2))
@@ -86,9 +95,9 @@ def test_a_control_that_may_be_at_zero_leaves_the_excess_without_a_bound():
 
 
 def test_the_runs_asked_for_give_a_power_of_about_80_percent():
-    runs = 10 + int(Estimate(0.5, np.sqrt(1 / 10), 9, 10).more_runs(0.05))
+    runs = int(Estimate(0.5, np.sqrt(1 / 10), 9, 10).runs_needed(0.05))
     assert stats.nct.sf(boundary(runs - 1, 0.05), runs - 1, 0.5 * runs**0.5) == approx(0.8, abs=0.03)
-    assert np.isnan(Estimate(0, 1, 9, 10).more_runs(0.05))
+    assert np.isnan(Estimate(0, 1, 9, 10).runs_needed(0.05))
 
 
 def test_interquartile_mean_and_probability_of_improvement():

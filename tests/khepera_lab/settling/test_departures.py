@@ -73,7 +73,7 @@ def test_it_is_unbiased_and_far_less_noisy_though_the_state_is_not_markov_and_st
 ):
     env, labels = Corridor(messy), list(corridor.learners)
     rounds = [rehearse(corridor, env, number, labels) for number in range(30)]
-    plain = [dataclasses.replace(each, departures={}) for each in rounds]
+    plain = [dataclasses.replace(each, departures=[]) for each in rounds]
     gaps = [
         analysis_of(corridor, each)
         .runs.pivot(index="run", columns="learner")["level"]
@@ -89,10 +89,10 @@ def test_it_is_unbiased_and_far_less_noisy_though_the_state_is_not_markov_and_st
 def test_copies_of_a_learner_that_explores_do_again_what_it_did():
     experiment = Experiment(Study(trials=40, learners=["handcrafted", "q-learning"]))
     history = {label: experiment.run(label).trials for label in experiment.learners}
-    assert len(Plan(experiment).departures("q-learning", 1, history.__getitem__)) == 8
+    assert len(Plan(experiment).departures(1, history)) == 2 * 8
 
 
 def test_a_learner_whose_copies_act_otherwise_gets_no_departures(corridor, monkeypatch):
     coin = random.Random(0)
     monkeypatch.setattr(Wary, "act", lambda *_: coin.randrange(2))
-    assert rehearse(corridor, Corridor(False), 1, list(corridor.learners)).departures == {}
+    assert rehearse(corridor, Corridor(False), 1, list(corridor.learners)).departures == []

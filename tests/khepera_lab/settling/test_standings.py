@@ -51,4 +51,4 @@ def test_on_a_port_repeats_and_departures_are_recorded_and_teach_the_learner_not
     assert np.array_equal(rebuilt.action_values(), records.action_values("q-learning", 2))
     analysis = summarise([tmp_path], textbook=False).analysis
     assert analysis.departures and analysis.trials == 3
-    assert records.query("SELECT count(*) FROM departures") == [(6,)]
+    assert records.query("SELECT count(*) FROM departures") == [(12,)]
