@@ -59,15 +59,20 @@ class Wary(learning.Learner):
 
 
 @pytest.fixture
-def corridor(on_port):
-    experiment = on_port(trials=25, learners=["handcrafted", "q-learning"])
+def corridor(on_port, control):
+    experiment = on_port(trials=25, learners=[control, "q-learning"])
     experiment.table = dataclasses.replace(experiment.table, handcrafted=[WAIT] * len(experiment.masks))
     experiment.masks = [(True,) * len(mask) for mask in experiment.masks]
     experiment._makers["q-learning"] = lambda problem, seed, **_: Wary(problem, seed)
+    experiment._makers["sarsa"] = lambda problem, seed, **_: learning.FixedPolicy(
+        problem, [WAIT] * problem.states
+    )
     return experiment
 
 
-@pytest.mark.parametrize("messy", [False, True])
+@pytest.mark.parametrize(
+    ("control", "messy"), [("handcrafted", False), ("handcrafted", True), ("sarsa", True)]
+)
 def test_it_is_unbiased_and_far_less_noisy_though_the_state_is_not_markov_and_starts_carry_over(
     corridor, messy
 ):
@@ -76,7 +81,7 @@ def test_it_is_unbiased_and_far_less_noisy_though_the_state_is_not_markov_and_st
     plain = [dataclasses.replace(each, departures=[]) for each in rounds]
     gaps = [
         analysis_of(corridor, each)
-        .runs.pivot(index="run", columns="learner")["level"]
+        .runs.pivot(index="run", columns="learner")["level"][labels]
         .diff(axis=1)
         .iloc[:, 1]
         for each in (rounds, plain)
@@ -92,6 +97,7 @@ def test_copies_of_a_learner_that_explores_do_again_what_it_did():
     assert len(Plan(experiment).departures(1, history)) == 2 * 8
 
 
+@pytest.mark.parametrize("control", ["handcrafted"])
 def test_a_learner_whose_copies_act_otherwise_gets_no_departures(corridor, monkeypatch):
     coin = random.Random(0)
     monkeypatch.setattr(Wary, "act", lambda *_: coin.randrange(2))

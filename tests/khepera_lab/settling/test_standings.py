@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -32,6 +34,14 @@ def test_each_learner_stops_when_its_verdict_is_in_and_a_settled_study_stays_as_
     before = (tmp_path / "out" / "trials.csv").read_bytes()
     khepera(*command, *learners)
     assert (tmp_path / "out" / "trials.csv").read_bytes() == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("other", ["handcrafted", "sarsa"])
+def test_a_dry_run_promises_few_runs_where_the_difference_is_plain(khepera, other):
+    learners = "--learner", other, "--learner", "random"
+    said = khepera("run", *learners, "--trials", 30, "--until-settled", "--port", "unopened", "--dry-run").out
+    assert 3 < int(re.search(r"(\d+) of random", said)[1]) < 20
 
 
 @pytest.mark.slow
