@@ -6,7 +6,6 @@ method meets the same true difference, and has the robot as a block.
 """
 
 import argparse
-import dataclasses
 import itertools
 from collections.abc import Callable
 from pathlib import Path
@@ -38,10 +37,10 @@ def play_pool(learners: list[str], rounds: int, seed: int) -> pd.DataFrame:
     """A row for each run, with its level as the analysis takes it, and as a run without repeats shows it."""
     experiment = Experiment(Study(seed=seed, reset="carry-on", robot={"vary": True}, learners=learners))
     played = []
-    for robot in range(rounds // ROUNDS_A_ROBOT):
-        env = experiment.simulator(experiment.seeds(learners[0], robot))
-        for number in range(robot * ROUNDS_A_ROBOT, (robot + 1) * ROUNDS_A_ROBOT):
-            played.append(dataclasses.replace(rehearse(experiment, env, number, learners), robot=str(robot)))
+    for number in range(rounds):
+        if number % ROUNDS_A_ROBOT == 0:
+            env = experiment.simulator(experiment.seeds(learners[0], number))
+        played.append(rehearse(experiment, env, number, learners))
     trials, departures, _ = tables(experiment, played)
     runs = analyze(trials, departures=departures, textbook=False).runs.astype({"run": int})
     keys, own = [trials["learner"], trials["run"]], trials["trial"] <= TRIALS

@@ -24,9 +24,7 @@ def _rounds(records: Records) -> list[Round]:
     rounds: dict[int, Round] = {}
     for number, *row in records.query(f"SELECT run, {', '.join(Departure._fields)} FROM departures"):
         rounds.setdefault(number, Round(number)).departures.append(Departure(*row))
-    robots = dict(records.query("SELECT DISTINCT run, robot FROM trials JOIN sessions USING (session)"))
     for each in rounds.values():
-        each.robot = robots[each.number]
         each.trials = {label: records.history(label, each.number, repeats=True) for label in records.learners}
     return list(rounds.values())
 
@@ -35,8 +33,8 @@ def departure_table(rounds: Sequence[Round], task: TaskTable, trials: int, measu
     """A row for each `Departure` of the rounds.
 
     The value `expected` at a departure is that of the trial so far, and what the control usually adds from
-    that state on. That is learnt from the other rounds, and so favours neither side. Those of other robots
-    together count as one. The table is empty for a `measure` that is no sum over decisions.
+    that state on. That is learnt from the other rounds, and so favours neither side. The table is empty for a
+    `measure` that is no sum over decisions.
     """
     rounds = [each for each in rounds if each.departures]
     if not rounds or measure not in ("decisions", "ticks", "seconds", "reward", task.measure):
@@ -46,11 +44,9 @@ def departure_table(rounds: Sequence[Round], task: TaskTable, trials: int, measu
     totals = [
         ledger.totals([r.trials[name] for name in its]) for r, its in zip(rounds, controls, strict=True)
     ]
-    robots = np.array([each.robot for each in rounds])
-    for index, each in enumerate(rounds):
-        weights = np.where(robots == each.robot, 1, 1 / max((robots != each.robot).sum(), 1))
-        weights[index] = 0
-        sums, visits = np.tensordot(weights, totals, 1)
+    whole = np.sum(totals, axis=0)
+    for each, own in zip(rounds, totals, strict=True):
+        sums, visits = whole - own
         to_come = (sums + PSEUDO_COUNT * sums.sum() / max(visits.sum(), 1)) / (visits + PSEUDO_COUNT)
         played = {(label, trial.number): trial for label, run in each.trials.items() for trial in run}
         for label, control, player, n, shared in each.departures:

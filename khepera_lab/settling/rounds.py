@@ -32,7 +32,6 @@ class Round:
     number: int
     trials: dict[str, list[Trial]] = field(default_factory=dict)
     departures: list[Departure] = field(default_factory=list)
-    robot: str = ""
 
 
 def controls_of(learners: Mapping[str, Entrant]) -> dict[str, str]:
