@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from khepera import Khepera
 from khepera.calibration import Calibration
+from khepera.calibration.ball import SqueezedOut
 from khepera.calibration.procedure import CalibrationError, Scene, Step, calibrate
 from khepera.clock import VirtualClock
 from sim.arena import Arena, Stick
@@ -75,7 +76,8 @@ class SimulatedOperator:
         return math.floor(gap_mm + self._random.random())
 
     def will_retry(self, problem: Exception) -> bool:
-        return False
+        """Only to put back a ball that the robot has lost through no fault."""
+        return isinstance(problem, SqueezedOut)
 
 
 def calibrated(

@@ -15,13 +15,22 @@ _STEP_MM = 1.5
 _OFF_FLOOR = 8  # counts: a pose below the camera's line, in which a ball does not drag
 
 
+class SqueezedOut(CalibrationError):
+    """The ball shot away in a trial of a low grip. `found` keeps the next try above that."""
+
+    def __init__(self, found: Calibration) -> None:
+        super().__init__("a low grip squeezed the ball out. Put it back, and the robot will grip it higher.")
+        self.found = found
+
+
 def measure_with_ball(robot: Khepera, found: Calibration) -> Calibration:
     """The ball begins against the robot's front, and ends on the floor a little way ahead, the arm raised."""
     gap = Gap(robot, 0.0)
     found = _measure_look(robot, found, gap)
     gap.set(found.reach_mm + 4)
     move_arm(robot, found.arm_lowered)
-    equator = _equator(robot, found) if _creep(robot, found, gap) else found.arm_lowered
+    saw_ball = _creep(robot, found, gap)
+    equator = _equator(robot, found) if saw_ball else found.arm_lowered
     gap.set(grip_gap_mm(replace(found, barrier_gap_mm=gap.mm)))
     lowered, jaws = _lowest_grip(robot, found, equator)
     if not 0.15 * abs(counts := jaws - found.jaws_shut) < found.ball_diameter_mm < 0.5 * abs(counts):
@@ -31,6 +40,8 @@ def measure_with_ball(robot: Khepera, found: Calibration) -> Calibration:
         )
     gap.set(found.reach_mm)
     if not _creep(robot, found, gap):
+        if saw_ball and lowered < found.arm_lowered:
+            raise SqueezedOut(replace(found, arm_lowered=lowered))
         raise CalibrationError(
             "the jaws closed on the ball, but their light barrier does not see it. Clean the barrier, or "
             "use a ball that is not see-through."

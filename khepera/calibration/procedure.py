@@ -78,15 +78,24 @@ def calibrate(
         while True:
             assistant.arrange(scene)
             try:
-                found = steps[scene](robot, found)
+                found = _within_ranges(steps[scene], robot, found)
                 break
-            except (KheperaError, ValueError) as problem:
+            except KheperaError as problem:
                 if robot.has_gripper and scene is not Scene.OPEN:
                     robot.gripper.open()
-                    robot.gripper.set_arm(found.arm_carrying)
+                    move_arm(robot, found.arm_carrying)
+                if isinstance(problem, ball.SqueezedOut):
+                    found = problem.found
                 if not assistant.will_retry(problem):
                     raise
     return found
+
+
+def _within_ranges(step: Step, robot: Khepera, found: Calibration) -> Calibration:
+    try:
+        return step(robot, found)
+    except ValueError as error:
+        raise CalibrationError(f"a measurement is implausible: {error}. Check the placing.") from error
 
 
 def complete(robot: Khepera, old: Calibration) -> Calibration:

@@ -173,14 +173,14 @@ def _gain(name: ModelName, offset: float, sensor: int, mean: float) -> float:
     return float(np.interp(mean, means, gains))
 
 
+def _ahead(robot: Khepera, found: Calibration) -> float:
+    return float((steady(robot, robot.proximity, 7) - found.offsets)[_FRONT].sum())
+
+
 def _reach_mm(robot: Khepera, found: Calibration) -> float:
     """Nudge the lowered fingers against the wall. The wheels may slip, so the sensors find the way back."""
-
-    def ahead() -> float:
-        return float((steady(robot, robot.proximity, 7) - found.offsets)[_FRONT].sum())
-
     gap = Gap(robot, 0.0)
-    while (mark := ahead()) > 2 * _UNSATURATED and gap.mm < 25:
+    while (mark := _ahead(robot, found)) > 2 * _UNSATURATED and gap.mm < 25:
         gap.set(gap.mm + 3)
     mark_mm = gap.mm
     gap.set(55)
@@ -196,11 +196,11 @@ def _reach_mm(robot: Khepera, found: Calibration) -> float:
     gap.set(10)
     move_arm(robot, found.arm_carrying)
     move_jaws(robot, closed=True)
-    gaps_mm, seen = [gap.mm], [ahead()]
+    gaps_mm, seen = [gap.mm], [_ahead(robot, found)]
     while seen[-1] < mark and gap.mm > -55:
         gap.set(gap.mm - (2 if seen[-1] > mark / 4 else 4))
         gaps_mm.append(gap.mm)
-        seen.append(ahead())
+        seen.append(_ahead(robot, found))
     beyond_mm = mark_mm - float(np.interp(mark, seen[-2:], gaps_mm[-2:]))
     if not 4 < beyond_mm < 52:
         raise CalibrationError(
@@ -215,19 +215,29 @@ def _mismatch(robot: Khepera, found: Calibration) -> float:
     """Circle about each wheel in turn, passing the wall each time. The larger wheel needs fewer pulses."""
     circle_mm, bases_mm = 2 * math.pi * robot.wheel_base_mm, []
     near = robot.wheel_base_mm * np.linspace(0.94, 1.06, 1201)
-    for turn_deg, left, right in (
-        (90, 0, 9),
-        (-180, 9, 0),
-    ):  # the wheel that rests is the farther from the wall
+    for turn_deg, left, right in (90, 0, 9), (-90, 9, 0):  # the wheel that rests is the farther from the wall
         robot.turn(turn_deg)
+        for _ in range(4):  # a weak sensor needs it nearer
+            if (steady(robot, robot.proximity) - found.offsets).max() > 4 * _SEEN:
+                break
+            robot.turn(-turn_deg)
+            robot.move(3)
+            robot.turn(turn_deg)
         start = robot.counters()
         track = _track(robot, found, left, right, (_CIRCLES + 1.25) * circle_mm)
-        bases_mm.append(_base_mm(track, 2 * math.pi * _CIRCLES, np.linspace(0.8, 1.2, 200) * circle_mm, near))
+        passing_mm = np.linspace(0.8, 1.2, 200) * circle_mm
+        if _at(track, passing_mm + _CIRCLES * circle_mm).max() < _SEEN:
+            raise CalibrationError(
+                "the robot slid away from the wall as it circled. Clean the tyres and the floor, and check "
+                "that the cable hangs free."
+            )
+        bases_mm.append(_base_mm(track, 2 * math.pi * _CIRCLES, passing_mm, near))
         over = _travel_mm(robot, start) / (2 * math.pi * bases_mm[-1]) - _CIRCLES - 1
         back = round(over * 2 * math.pi * bases_mm[-1] / robot.mm_per_pulse)
         now = robot.counters()
         robot.move_to(now[0] - back * bool(left), now[1] - back * bool(right), wait=True)
-    robot.turn(-90)
+        robot.turn(-turn_deg)
+    robot.turn(-180)
     mismatch = (bases_mm[1] - bases_mm[0]) / sum(bases_mm)
     if abs(mismatch) > 0.04:
         raise CalibrationError(

@@ -73,6 +73,8 @@ _BEARINGS_DEG = (65.0, 40.0, 12.0, -12.0, -40.0, -65.0)  # of a thing just in fr
 def grasp(senses: Senses, memory: Tracker) -> Command:
     """Line up, lower the fingers, bring them round the ball, close and lift. Leave what is no ball."""
     if memory.phase == START:
+        if memory.course.unseen_mm > 25:  # with no wall beside it, this is no corner
+            memory.course.side = memory.course.unseen_mm = 0.0
         memory.reads, memory.committed = GRIPPER, memory.course.side != 0
         enter(memory, senses, CLOSE_IN if memory.course.side else LINE_UP, 0.0)
     if memory.phase <= FACE:

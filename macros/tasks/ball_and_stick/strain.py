@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from khepera.tick import LEFT, RIGHT, Senses, filled
+from khepera.control.proximity import SATURATED
+from khepera.tick import FRONT_LEFT, FRONT_RIGHT, LEFT, RIGHT, Senses, filled
 from macros.parts import gap_ahead_mm
 
 _FROZEN_MM, _FROZEN_DEG = 45.0, 55.0  # by the wheels
-_CHANGED = 0.15  # of a gap
-_NEAR_MM = 45.0
+_NOISE, _CHANGED = 20.0, 0.35  # a reading has changed by more than so many counts and that share of itself
 _SCRAPING_MM = 9.0
 
 
@@ -23,7 +23,7 @@ class Strain:
     strain_s: float = 0
     asked_mm: float = 0  # lately
     turned_mm: float = 0
-    gaps_mm: np.ndarray = filled(8, 0.0)  # the view when it last changed
+    signals: np.ndarray = filled(8, 0.0)  # the view when it last changed
     frozen_mm: float = 0  # wheel travel since then
     frozen_deg: float = 0  # and the heading then
     frozen: bool = False
@@ -49,25 +49,34 @@ def feel(
         slowed = strain.turned_mm < stuck_ratio * strain.asked_mm
         pressing = senses.forward_mm_s > 20 and gap_ahead_mm(senses) < pressing_mm
         # With its arm hooked on a post beside it, a robot that drives straight goes round and round the post.
-        beside_mm = min(senses.gaps_mm[LEFT], senses.gaps_mm[RIGHT])
-        scraping = senses.forward_mm_s > 60 and beside_mm < _SCRAPING_MM
+        scraping = senses.forward_mm_s > 60 and (_touches(senses, LEFT) or _touches(senses, RIGHT))
         rate = 2 if frozen or scraping else 1 if slowed or pressing else -2
         change_s = min(senses.tick_s, stuck_s / 3) * rate
         strain.strain_s = min(max(strain.strain_s + change_s, 0.0), stuck_s)
         strain.stuck = strain.strain_s > 0 if strain.stuck else strain.strain_s >= stuck_s
 
 
+def _signal(senses: Senses, sensor: int) -> float:
+    return max(senses.proximity[sensor] - senses.calibration.offsets[sensor] - senses.daylight, 0.0)
+
+
+def _touches(senses: Senses, sensor: int) -> bool:
+    return senses.gaps_mm[sensor] < _SCRAPING_MM or senses.proximity[sensor] >= SATURATED
+
+
 def _is_frozen(strain: Strain, senses: Senses) -> bool:
     """A turn changes the view of anything near. Driving changes only that of what is ahead, not beside."""
     changed, near, ahead = not senses.arm_up, False, False
     for sensor in range(8):
-        gap_mm, then_mm = min(senses.gaps_mm[sensor], senses.sight_mm), strain.gaps_mm[sensor]
-        changed = changed or abs(gap_mm - then_mm) > 2 + _CHANGED * min(gap_mm, then_mm)
-        if gap_mm < min(_NEAR_MM, senses.sight_mm - 5):
-            near, ahead = True, ahead or 2 <= sensor <= 3
+        now, then = _signal(senses, sensor), strain.signals[sensor]
+        changed = changed or abs(now - then) > _NOISE + _CHANGED * min(now, then)
+        if now > 2 * _NOISE:
+            no_wall = _signal(senses, LEFT if sensor <= FRONT_LEFT else RIGHT) < _NOISE
+            near = True
+            ahead = ahead or FRONT_LEFT <= sensor <= FRONT_RIGHT or (LEFT < sensor < RIGHT and no_wall)
     if changed or not near:
         for sensor in range(8):
-            strain.gaps_mm[sensor] = min(senses.gaps_mm[sensor], senses.sight_mm)
+            strain.signals[sensor] = _signal(senses, sensor)
         strain.frozen, strain.frozen_mm, strain.frozen_deg = False, 0.0, senses.heading_deg
         return False
     strain.frozen_mm += senses.turned_mm * ahead
