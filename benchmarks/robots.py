@@ -14,12 +14,12 @@ import numpy as np
 
 from khepera import KheperaError
 from khepera.calibration.procedure import calibrate
+from khepera.control.tether import URGENT_DOUBT_DEG, doubt_deg
 from khepera_lab import envs
 from khepera_lab.envs.backends import EmulatedBackend
 from macros import BALL_AND_STICK as TASK
 from macros import TaskEnv
 from macros.tasks.ball_and_stick.practice import practise
-from sim.arena import Arena
 from sim.bench import Bench
 from sim.body import Body
 from sim.operator import SimulatedOperator
@@ -57,7 +57,9 @@ def drawn(number):
 
 def calibration_of(body, baud=38400):
     """With the minutes that it took. Daylight comes only afterwards."""
-    with Bench(Arena(balls=1), replace(body, daylight=0), baud=baud, engine="mujoco") as bench:
+    with Bench(
+        envs.arena_of(TASK, {"balls": 1}), replace(body, daylight=0), baud=baud, engine="mujoco"
+    ) as bench:
         found = calibrate(
             bench.connect(), SimulatedOperator(bench.emulator.world), "benchmark", practise=practise
         )
@@ -65,7 +67,7 @@ def calibration_of(body, baud=38400):
 
 
 def rigid(body, calibration, reset, baud=38400):
-    emulator = Bench(Arena(), body, baud=baud, engine="mujoco").emulator
+    emulator = Bench(envs.arena_of(TASK), body, baud=baud, engine="mujoco").emulator
     return TaskEnv(EmulatedBackend(TASK, calibration, emulator), reset)
 
 
@@ -81,7 +83,7 @@ def trials(env, count, seed):
             state, _, ended, timed_out, info = env.step(TASK.handcrafted_action(state))
             row[:SENSED] += 1, info["seconds"]
             row[TWIST] = max(row[TWIST], abs(env.world.truth().heading_deg - origin_deg) / 360)
-            over = ended or timed_out
+            over = ended or timed_out or doubt_deg(env.senses.tether) > URGENT_DOUBT_DEG  # as in a session
         row[SENSED], row[TRUE], row[CALLED] = ended, ended and info["true_success"], env.turns_in_doubt
         if row[CALLED]:
             env.turns, origin_deg = 0, env.world.truth().heading_deg

@@ -98,9 +98,11 @@ def _unwind(senses: Senses, memory: Memory) -> Command:
 
 
 def _unwedged(command: Command, schedule: Schedule, senses: Senses) -> Command:
-    """Fingers wedged against a wall cannot rise, so a robot that waits for them backs off a little."""
-    wedged = schedule.lift == 1 and not senses.arm_up and _WEDGED_S < senses.arm_still_s < 3 * _WEDGED_S
-    return while_driving(command, -40.0) if wedged and command.arm == RAISE else command
+    """Fingers that are caught cannot rise, so a robot that waits for them backs off, and then lets go."""
+    still_s = senses.arm_still_s
+    if command.arm != RAISE or schedule.lift < 1 or senses.arm_up or not _WEDGED_S < still_s < 5 * _WEDGED_S:
+        return command
+    return while_driving(grip(RAISE, OPEN) if still_s > 2 * _WEDGED_S else command, -40.0)
 
 
 def _nobody(senses: Senses, memory: Memory) -> None:
