@@ -40,8 +40,8 @@ def measure_with_ball(robot: Khepera, found: Calibration) -> Calibration:
         )
     gap.set(found.reach_mm)
     if not _creep(robot, found, gap):
-        if saw_ball and lowered < found.arm_lowered:
-            raise SqueezedOut(replace(found, arm_lowered=lowered))
+        if saw_ball and equator < found.arm_lowered:
+            raise SqueezedOut(replace(found, arm_lowered=equator))
         raise CalibrationError(
             "the jaws closed on the ball, but their light barrier does not see it. Clean the barrier, or "
             "use a ball that is not see-through."
