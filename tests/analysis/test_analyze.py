@@ -289,7 +289,7 @@ def test_a_learners_name_stays_text_in_csv_and_latex():
         {"difference": [-1.5]}, pd.CategoricalIndex([r"=A1 \input{x}_50% λ"], name="learner")
     )
     assert as_csv(table) == "learner,difference\n'=A1 \\input{x}_50% λ,-1.5\n"
-    assert r"=A1 \textbackslash{}input\{x\}\_50\% $\lambda$ & -1.50 \\" in as_latex(table)
+    assert r"=A1 \textbackslash{}input\{x\}\_50\% $\lambda$ & $-$1.50 \\" in as_latex(table)
 
 
 def test_a_label_with_a_control_character_is_refused_and_makes_no_new_learner(khepera, tmp_path):
