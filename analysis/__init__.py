@@ -1,4 +1,4 @@
-"""Statistics and plots over tables of trials, with the run as the unit. Every result is a DataFrame."""
+"""Statistics and plots over tables of trials, with the run as the unit. Start with `analyze`."""
 
 from importlib import import_module
 from types import ModuleType

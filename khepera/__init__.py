@@ -1,4 +1,4 @@
-"""A driver for the Khepera I and II, their gripper and their K213 camera."""
+"""A driver for the Khepera I and II, their gripper and their K213 camera. Start with `Khepera`."""
 
 from khepera.errors import Halted, KheperaError, NoReply, OutOfRange, PortError, Stalled, Unsupported
 from khepera.odometry import Pose

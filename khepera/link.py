@@ -10,9 +10,11 @@ class Link(Protocol):
     later write.
     """
 
-    def write(self, data: bytes) -> None: ...
+    def write(self, data: bytes) -> None:
+        """Send all of these bytes."""
 
     def read(self, timeout_ns: int) -> bytes:
         """What has arrived, waiting up to the time-out for at least one byte; b"" if none came."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the line."""

@@ -26,7 +26,11 @@ REFUSALS = (MALFORMED[:2], NOT_FOUND.rstrip())  # how they start: only that much
 
 @dataclass(frozen=True, eq=False)
 class Operation:
-    """One kind of request: the range of each argument, and of each value in the reply."""
+    """One kind of request, for `Khepera.request`.
+
+    `code` is what is sent before the arguments, such as "T,1,E". `arguments` and `values` hold a range for
+    each number of the request and of the reply. Anything outside them is refused.
+    """
 
     code: str
     arguments: tuple[range, ...] = ()

@@ -12,10 +12,10 @@ from khepera.models import RANGE_MM
 from khepera.units import PIXELS, SENSORS
 
 # What a controller can ask to have read, beside the proximity sensors and the wheel counters.
-GRIPPER = 1
+GRIPPER = 1  # the arm, the jaws and the light barrier
 HALF_IMAGE = 2  # every second pixel, in half the time
-IMAGE = 4
-AMBIENT = 8
+IMAGE = 4  # all 64 pixels
+AMBIENT = 8  # the light at each proximity sensor
 
 LEFT, LEFT_DIAGONAL, FRONT_LEFT, FRONT_RIGHT, RIGHT_DIAGONAL, RIGHT, REAR_RIGHT, REAR_LEFT = range(SENSORS)
 
@@ -32,34 +32,34 @@ class Senses:
     """The latest readings, calibrated. Angles are positive to the left."""
 
     time_s: float = 0  # robot time: it stands still between decisions
-    tick_s: float = 0
-    slowest_tick_s: float = 0  # of late; a controller must not outrun it
+    tick_s: float = 0  # how long the last tick took
+    slowest_tick_s: float = 0  # the longest recent tick; a controller must not outrun it
     fresh: int = 0  # which of GRIPPER, HALF_IMAGE, IMAGE and AMBIENT this tick has read
 
-    proximity: np.ndarray = filled(SENSORS, 0)
+    proximity: np.ndarray = filled(SENSORS, 0)  # from 0 to 1023, clockwise from the left; larger is nearer
     gaps_mm: np.ndarray = filled(SENSORS, RANGE_MM)  # to a light wall that would give each reading
     sight_mm: float = RANGE_MM  # the farthest gap at which every forward sensor responds
     daylight: float = 0  # the counts that it adds to every proximity reading, since calibrating
-    ambient: np.ndarray = filled(SENSORS, 0)
+    ambient: np.ndarray = filled(SENSORS, 0)  # from about 475 in the dark to 50
 
     travel_mm: float = 0  # net, by the wheel counters
     heading_deg: float = 0  # not wrapped
     tether: Tether = field(default_factory=Tether)
     asked_mm: float = 0  # how far the wheels were told to turn in this tick, on average
-    turned_mm: float = 0  # and how far they did
+    turned_mm: float = 0  # how far they did turn
     forward_mm_s: float = 0  # as commanded
 
     image: np.ndarray = filled(PIXELS, 0)  # from the left; after HALF_IMAGE, each pixel stands twice
     frame_s: float = 0  # between the last two images
 
-    arm_up: bool = True
-    arm_down: bool = False
+    arm_up: bool = True  # in the carrying pose
+    arm_down: bool = False  # in the gripping pose
     arm_there: bool = True  # where it was told to be, whichever pose that is
     arm_still_s: float = 0  # since it last moved or should have begun to
     jaws_closing: bool = False  # as commanded
-    jaws_mm: float = 0
+    jaws_mm: float = 0  # the gap between them
     jaws_still_s: float = 0
-    object_in_jaws: bool = False
+    object_in_jaws: bool = False  # something breaks the light barrier
 
     # What calibration found out about the things in the arena.
     radius_mm: float = 0
@@ -87,6 +87,7 @@ class Command(NamedTuple):
 
 
 def drive(forward_mm_s: float, turn_deg_s: float) -> Command:
+    """Drive forwards, or backwards if negative, while turning to the left, or to the right if negative."""
     return Command(forward_mm_s * 1.0, turn_deg_s * 1.0, KEEP, KEEP, False, 0.0)
 
 
@@ -105,5 +106,5 @@ def while_driving(command: Command, forward_mm_s: float) -> Command:
     return Command(forward_mm_s * 1.0, 0.0, command.arm, command.jaws, False, command.lift)
 
 
-HALT = drive(0, 0)
+HALT = drive(0, 0)  # stand still, and go on with the macro
 DONE = Command(0.0, 0.0, KEEP, KEEP, True, 0.0)  # the macro has finished

@@ -1,4 +1,7 @@
-"""Studies of learners on a Khepera, real or simulated: runs, records, the report and the command."""
+"""Studies of learners on a Khepera, real or simulated: runs, records, the report and the command.
+
+Start with `experiment`, which turns a study's settings into tasks and learners.
+"""
 
 import gymnasium
 

@@ -1,4 +1,4 @@
-"""Tabular models, planners and learners. Costs are minimised."""
+"""Tabular learners and planners, which minimise cost. Start with `make` to learn, or `solve` to plan."""
 
 from learning.agents.fixed import FixedPolicy, freeze
 from learning.catalogue import LEARNERS, make

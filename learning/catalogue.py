@@ -19,7 +19,7 @@ from learning.learner import Learner
 from learning.problem import Problem
 from learning.settings import settings_of
 
-LEARNERS: dict[str, type[Learner]] = {
+LEARNERS: dict[str, type[Learner]] = {  # the classes, by the names that `make` and studies take
     "random": RandomPolicy,
     "default": BayesianADP,
     "adp": ADP,

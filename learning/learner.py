@@ -177,10 +177,11 @@ class Explorer(Learner):
     Args:
         initial: The value of a pair that has not been tried.
         exploration: How it chooses. Each way reads only its own settings, and refuses those of another.
-        epsilon, epsilon_decay: For "epsilon-greedy": on the k-th visit to a state it chooses at random with
-            probability epsilon / (k + 1) ** epsilon_decay.
-        temperature, cooling, min_temperature: For "boltzmann", which chooses by exp(-Q / T): T starts at
-            `temperature`, and is multiplied by `cooling` at each visit to the state, down to the minimum.
+        epsilon: For "epsilon-greedy": the chance of a random action.
+        epsilon_decay: On the k-th visit to a state, that chance is epsilon / (k + 1) ** epsilon_decay.
+        temperature: For "boltzmann", which chooses by exp(-Q / T): the first T.
+        cooling: Multiplies T at each visit to the state.
+        min_temperature: The least T.
         cost_bound: For "boltzmann-log": the largest size of a cost.
         rank_ratio: For "rank": each action is taken this many times as often as the next better one.
     """

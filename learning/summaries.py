@@ -176,9 +176,9 @@ class OverActions(_KnownByIdentity):
         return _spread(self.setting, (states, np.atleast_1d(self.setting).shape[-1]))
 
 
-EXPECTED = OverOutcomes(mean)
-WORST_CASE = OverOutcomes(worst)
-MINIMUM = OverActions(minimum, minimum_weights)
+EXPECTED = OverOutcomes(mean)  # the mean cost
+WORST_CASE = OverOutcomes(worst)  # the highest cost that has any chance
+MINIMUM = OverActions(minimum, minimum_weights)  # the best action
 
 
 def mixed(caution: ArrayLike) -> OverOutcomes:

@@ -27,6 +27,7 @@ class Flag:
 
 
 def steady(flag: Flag, reading: bool, needed: int) -> None:
+    """Give the flag one reading. It changes once `needed` readings in a row disagree with it."""
     flag.against = flag.against + 1 if reading != flag.on else 0
     if flag.against >= needed:
         flag.on, flag.against = reading, 0
@@ -39,24 +40,28 @@ def enter(memory: Memory, senses: Senses, phase: int, goal: float) -> None:
 
 
 def elapsed_s(memory: Memory, senses: Senses) -> float:
+    """The time since the phase began."""
     return senses.time_s - memory.phase_s
 
 
 def travelled_mm(memory: Memory, senses: Senses) -> float:
+    """The net travel since the phase began, negative if backwards."""
     return senses.travel_mm - memory.phase_mm
 
 
 def turned_deg(memory: Memory, senses: Senses) -> float:
+    """The net turn since the phase began, positive to the left."""
     return senses.heading_deg - memory.phase_deg
 
 
 def between(memory: Memory, low: float, high: float) -> float:
-    """A random number, the same in Python and compiled (Park and Miller's generator)."""
+    """A random number from `low` to `high`, the same in Python and compiled (Park and Miller's)."""
     memory.seed = memory.seed * 48271 % 2147483647
     return low + (high - low) * memory.seed / 2147483647
 
 
 def limited(value: float, most: float) -> float:
+    """`value`, kept within ±`most`."""
     return min(max(value, -most), most)
 
 
@@ -66,7 +71,7 @@ def at_least(value: float, least: float) -> float:
 
 
 def gap_ahead_mm(senses: Senses) -> float:
-    """What the diagonal sensors see counts as farther, so that the robot can get along a narrow way."""
+    """The gap to what is in front. The diagonals count as farther, to let the robot along a narrow way."""
     gaps = senses.gaps_mm
     return min(gaps[FRONT_LEFT], gaps[FRONT_RIGHT], 1.4 * min(gaps[LEFT_DIAGONAL], gaps[RIGHT_DIAGONAL]))
 
@@ -96,6 +101,7 @@ def turn_to_goal(memory: Memory, senses: Senses) -> Command:
 
 
 def has_turned(memory: Memory, senses: Senses) -> bool:
+    """Whether the phase has turned by `memory.goal` degrees, or has taken so long that it is blocked."""
     return _reached(turned_deg(memory, senses), memory.goal, 3.0, elapsed_s(memory, senses), 50.0)
 
 
@@ -106,9 +112,9 @@ def move_to_goal(memory: Memory, senses: Senses) -> Command:
 
 
 def has_moved(memory: Memory, senses: Senses) -> bool:
+    """Whether the phase has travelled `memory.goal` mm, or has taken so long that it is blocked."""
     return _reached(travelled_mm(memory, senses), memory.goal, 1.0, elapsed_s(memory, senses), 30.0)
 
 
 def _reached(progress: float, goal: float, tolerance: float, seconds: float, slowest: float) -> bool:
-    """Also when it has taken so long that something must be in the way."""
     return math.copysign(1.0, goal) * progress > abs(goal) - tolerance or seconds > 1 + abs(goal) / slowest

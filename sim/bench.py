@@ -26,7 +26,23 @@ from sim.server import ScaledClock, Server
 
 
 class Bench:
-    """Time is virtual, and passes only as the robot is used or waited for, until `serve` makes it real."""
+    """An emulated robot in its arena. Use it in a `with` block.
+
+    Time is virtual, and passes only as the robot is used or waited for, until `serve` makes it real.
+
+    Args:
+        arena: By default, a plain `Arena()`.
+        body: The robot's constants; by default, those of the nominal Khepera II.
+        seed: For the scene and the sensors' noise.
+        baud: The rate at which bytes are paced.
+        faults: What goes wrong on the line.
+        gripper: Whether the robot has this turret.
+        camera: The same.
+        engine: "planar" or "mujoco".
+
+    Raises:
+        ValueError: For an unknown engine or baud rate.
+    """
 
     def __init__(
         self,
@@ -53,7 +69,7 @@ class Bench:
         self._cleanup = ExitStack()
 
     def connect(self, **options: Any) -> Khepera:
-        """A driver for the robot: in process, or on its port if it is being served."""
+        """A `Khepera` with these `options`: in process, or on the robot's port if it is being served."""
         port = self.server.port.address if self.server else VirtualLink(self.emulator, self.clock)
         self._connected = True
         return self._cleanup.enter_context(Khepera(port, self.emulator.baud, clock=self.clock, **options))
@@ -62,7 +78,8 @@ class Bench:
         """Put the robot on a port, in real time, and give the address that any program can open.
 
         That is a pseudo-terminal at `link`, or else at a temporary path; or TCP port `tcp`, where 0 picks a
-        free one. A system without pseudo-terminals gets TCP.
+        free one. A system without pseudo-terminals gets TCP. Robot time runs at `speed` times real time.
+        Raises ValueError if the robot is already served or connected.
         """
         if self.server or self._connected:
             raise ValueError("serve() can be called only once, and before connect()")
@@ -81,18 +98,22 @@ class Bench:
             yield self.emulator.world
 
     def truth(self) -> Truth:
+        """Where everything is now, and what has happened so far."""
         with self.world() as world:
             return world.truth()
 
     def place_robot(self, x_mm: float, y_mm: float, heading_deg: float = 0.0) -> None:
+        """Put the robot down, moving any balls in its way. Raises ValueError if it does not fit."""
         with self.world() as world:
             world.place_robot(x_mm, y_mm, heading_deg)
 
     def place_ball(self, ball: int, x_mm: float, y_mm: float) -> None:
+        """Put down the ball of this index. Raises ValueError if it does not fit."""
         with self.world() as world:
             world.place_ball(ball, x_mm, y_mm)
 
     def wait(self, seconds: float) -> None:
+        """Let robot time pass. On the virtual clock, this returns at once."""
         self.clock.sleep_ns(round(seconds * NS_PER_S))
 
     def inflict(self, outage: str) -> None:
@@ -101,6 +122,7 @@ class Bench:
             self.emulator.inflict(outage, now_ns)
 
     def close(self) -> None:
+        """Close the drivers that `connect` gave, and the port."""
         self._cleanup.close()
 
     def __enter__(self) -> Self:

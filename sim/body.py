@@ -230,8 +230,7 @@ _LIMITS = {
     **dict.fromkeys(("arm_dead_time_s", "camera_delay_ms", "arm_per_s", "jaws_mm_s"), (0, 1e4)),
 }
 
-# What `Body.drawn` draws from: uniformly, but the fingers' force in its logarithm.
-RANGES = {
+RANGES = {  # what `Body.drawn` draws from: uniformly, but the fingers' force in its logarithm
     "mm_per_pulse": (0.08, 1 / 12),
     "wheel_base_mm": (51.6, 56),
     "wheel_mismatch": (-0.01, 0.01),

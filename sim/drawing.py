@@ -47,7 +47,7 @@ class Backdrop(NamedTuple):
 
 
 def draw(world: Engine) -> np.ndarray:
-    """Rows × columns × RGB."""
+    """The arena from above, as an array of rows × columns × RGB."""
     return np.array(paint(backdrop(world.arena), scene(world.arena, world.body, world.truth())))
 
 

@@ -21,19 +21,17 @@ Pieces = list[tuple[int, bytes]]  # a message as it travels: bytes, each lot aft
 class Faults:
     """How often each fault strikes, and for how long. The default is a perfect line."""
 
-    # The chance that a request or a reply
-    lost: float = 0  # loses one byte
-    garbled: float = 0  # has one bit flipped
-    dropped: float = 0  # never arrives
-    late: float = 0  # is held up, with all that follows it, for up to late_ms
-    split: float = 0  # comes in two parts, up to split_ms apart
-    trickled: float = 0  # comes byte by byte, with up to trickle_ms between them
-    direction: str = "both"  # which messages those six strike
+    lost: float = 0  # the chance that a request or a reply loses one byte
+    garbled: float = 0  # that it has one bit flipped
+    dropped: float = 0  # that it never arrives
+    late: float = 0  # that it is held up, with all that follows it, for up to late_ms
+    split: float = 0  # that it comes in two parts, up to split_ms apart
+    trickled: float = 0  # that it comes byte by byte, with up to trickle_ms between them
+    direction: str = "both"  # which messages those six strike: "both", "requests" or "replies"
 
-    # The chance that, at a request,
-    reboot: float = 0  # the robot breaks off its reply, restarts and sends its banner
-    silence: float = 0  # the robot hears nothing for silence_ms, and keeps moving
-    unplug: float = 0  # the port is gone for unplug_ms, and the robot keeps moving
+    reboot: float = 0  # the chance that the robot breaks off a reply, restarts and sends its banner
+    silence: float = 0  # that the robot hears nothing for silence_ms, and keeps moving
+    unplug: float = 0  # that the port is gone for unplug_ms, and the robot keeps moving
 
     latency_ms: float = 0  # added to every reply; an FTDI adapter adds up to 16
     late_ms: float = 1000

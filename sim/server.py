@@ -16,7 +16,7 @@ MAX_UNSENT_NS = 500 * NS_PER_MS  # a client that writes faster than the baud rat
 
 
 class ScaledClock(RealClock):
-    """Real time, multiplied. A client of a server that is sped up needs one with the same speed."""
+    """Real time × `speed`, for the client of a sped-up server. Raises ValueError if that is out of range."""
 
     def __init__(self, speed: float = 1, start_ns: int = 0) -> None:
         if not MIN_SPEED <= speed <= MAX_SPEED:

@@ -75,11 +75,22 @@ def simulated(
     engine: EngineName = "planar",
     **options: Any,
 ) -> TaskEnv:
-    """In the compiled loop; or, given `faults` or the "mujoco" `engine`, through the driver and emulator.
+    """A task on a simulated robot: compiled or, with `faults` or MuJoCo, through the driver and emulator.
 
-    The robot is the nominal one of its model, or a twin of `calibration`. A `robot_seed` draws whatever that
-    leaves open from the spread of real robots, among those that can be calibrated. `options` are
-    those of `TaskEnv`.
+    Args:
+        task: What the robot is to do.
+        arena: Keys to change in the task's usual arena, or a whole one.
+        model: Of the robot, which is the nominal one unless the next two say otherwise.
+        robot_seed: Draws all that is unknown from the spread of real robots, and calibrates the result.
+        calibration: Makes the robot a twin of a real one.
+        baud: The line's speed, which sets the length of a tick.
+        latency_ms: Added to every reply.
+        faults: What goes wrong on the line.
+        engine: The physics.
+        **options: Those of `TaskEnv`.
+
+    Raises:
+        ValueError: For an unknown baud rate or engine, or an arena that does not suit the task.
     """
     if baud not in BAUDRATES:
         raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
@@ -152,7 +163,7 @@ def make(
     calibration: Calibration | str | Path | None = None,
     **options: Any,
 ) -> TaskEnv:
-    """What `gymnasium.make("khepera_lab:BallAndStick-v0")` calls. A task may be a built-in one's name."""
+    """What `gymnasium.make` calls: `on_port` if there is a `port`, and otherwise `simulated`."""
     task = tasks.named(task) if isinstance(task, str) else task
     if isinstance(calibration, str | Path):
         calibration = Calibration.load(calibration)

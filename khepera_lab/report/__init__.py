@@ -1,4 +1,4 @@
-"""The analysis of studies and trial logs: on the terminal, as one HTML file, and as files for a paper."""
+"""An analysis on the terminal, as one HTML file, and as files for a paper. Start with `summary`."""
 
 from pathlib import Path
 

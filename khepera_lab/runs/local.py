@@ -49,10 +49,20 @@ def run_study(
     least: int = 0,
     say: Callable[[str], None] = lambda line: None,
 ) -> Records:
-    """Do the runs that `folder` lacks. Its records do not depend on where, or in what order, they ran.
+    """Do the simulated runs that `folder` lacks. The records do not depend on where or when each ran.
 
-    With learners to `settle`, all get the `least` runs, and then those get more until their verdicts are in,
-    up to the study's `runs`. At each look it `say`s where they stand.
+    Args:
+        experiment: The study, checked.
+        folder: To write or to resume.
+        jobs: How many processes; by default, one a core.
+        scheduler: The address of a Dask cluster to use instead.
+        progress: Is told the runs done, and their total.
+        settle: Labels of learners that get more runs until their verdicts are in, up to the study's `runs`.
+        least: The runs that all learners get first, if any is to `settle`.
+        say: Is told where those stand at each look.
+
+    Raises:
+        ValueError: If the folder holds another study, or cannot be written to.
     """
     with recording(Path(folder), experiment) as recorder:
         records, runs = recorder.records, experiment.study.runs

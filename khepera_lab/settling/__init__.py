@@ -1,1 +1,1 @@
-"""Gets a study to its verdict in few robot hours: rounds, first departures, and knowing when to stop."""
+"""Gets a study to its verdict in few robot hours, and knows when to stop. Start with `rounds`."""

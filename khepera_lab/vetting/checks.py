@@ -28,6 +28,8 @@ _GIVE_UP = 5  # situations in a row that cannot be found, or faults, after which
 
 @dataclass(frozen=True)
 class Fault:
+    """One thing that went wrong, such as the `kind` "never ends", and the situation in words."""
+
     kind: str
     detail: str
     seed: int  # of the situation: vetting from this seed meets it first
@@ -36,13 +38,15 @@ class Fault:
 
 @dataclass
 class Verdict:
+    """In how many `situations` a macro was started, and the `faults` that were found."""
+
     macro: str
     situations: int = 0
     faults: list[Fault] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
-        """A macro that could never start has not been shown to be sound."""
+        """Whether it started at least once, and showed no fault."""
         return self.situations > 0 and not self.faults
 
 
@@ -53,7 +57,11 @@ def vet(
     seed: int = 1,
     place: Callable[[BaseException], str] = lambda error: "",
 ) -> Verdict:
-    """Each situation follows from its own seed. `place` tells where in the user's files an error arose."""
+    """Start the macro of this name in many simulated situations, and look for faults.
+
+    The situations follow from `seed`, `seed + 1` and so on. `place` tells where in the user's files an error
+    arose. Raises ValueError if the task has no such macro, or `env` is not simulated.
+    """
     if env.world is None:
         raise ValueError("only a simulated robot can be vetted")
     action, verdict, missed = env.task.action(macro), Verdict(macro), 0

@@ -145,7 +145,11 @@ def linear_programme(model: Model, tol: float = TOL) -> Solution:
 
 
 def finite_horizon(model: Model, horizon: int, terminal: ArrayLike | None = None) -> Schedule:
-    """Backward induction over `horizon` steps, from the `terminal` cost of each state."""
+    """Backward induction over `horizon` steps, from the `terminal` cost of each state.
+
+    Raises:
+        ValueError: If `horizon` is no count, or `terminal` does not fit the model.
+    """
     operator = operator_of(model)
     _check_count("horizon", horizon)
     values = np.empty((horizon + 1, operator.states))
@@ -162,7 +166,11 @@ def finite_horizon(model: Model, horizon: int, terminal: ArrayLike | None = None
 
 
 def evaluate(model: Model, policy: ArrayLike, tol: float = TOL) -> Solution:
-    """The values of a policy: an action for each state, or S×A probabilities."""
+    """The values of a policy, within `tol`. It is an action for each state, or S×A probabilities.
+
+    Raises:
+        ValueError: If the policy does not fit the model, or takes an action that is not allowed.
+    """
     operator = operator_of(model, tol)
     probabilities = operator.as_probabilities(policy)
     fixed = operator.following(probabilities)
@@ -177,7 +185,7 @@ def evaluate(model: Model, policy: ArrayLike, tol: float = TOL) -> Solution:
 
 
 def improve(model: Model, values: ArrayLike) -> np.ndarray:
-    """The greedy policy: an action for each state, or S×A probabilities under a criterion that mixes."""
+    """The greedy policy for `values`: an action by state, or S×A probabilities if the criterion mixes."""
     operator = operator_of(model)
     finite = np.clip(np.asarray(values, float), -1e300, 1e300)  # the states that never end are at inf
     return operator.optimal_policy(operator.propagate(operator.as_costs("values", finite)), TOL, insist=False)

@@ -19,7 +19,7 @@ class Solution:
 
     values: np.ndarray
     error_bound: float
-    method: str
+    method: str  # the planner that found them
     iterations: int
     _choice: np.ndarray = field(repr=False)  # an action by state, or S×A probabilities
     _operator: Operator = field(repr=False)

@@ -13,7 +13,7 @@ _MODULES = {
     "reach-light": "reach_light",
     "clear-arena": "clear_arena",
 }
-NAMES = tuple(_MODULES)
+NAMES = tuple(_MODULES)  # of the built-in tasks
 
 
 def named(name: str) -> Task:

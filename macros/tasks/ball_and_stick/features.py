@@ -24,7 +24,7 @@ class Features(NamedTuple):
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Each `near` stays on until the distance is a fifth greater."""
+    """What a study's `thresholds` can change. A `near` feature stays on until it is a fifth farther."""
 
     object_near_mm: float = 42  # as the gap to a wall with the same reading
     stick_near_mm: float = 150  # from the robot's centre
