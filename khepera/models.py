@@ -23,7 +23,6 @@ _POSITIONS_MM = ((10, 24), (19, 17), (25, 6), (25, -6), (19, -17), (10, -24), (-
 _KHEPERA1_BACKGROUND = 14  # it reads 0 to 10 in the open (Evorobot), and a II mostly 44 to 152 (pykhepera)
 
 FINGERS_MM = 40.5  # how far the lowered fingers reach beyond the body (Webots)
-CAMERA_FORWARD_MM = 20.0  # of the centre; no source gives it
 
 
 @dataclass(frozen=True)
