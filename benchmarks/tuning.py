@@ -1,9 +1,10 @@
-"""Tunes the learners for a task with `khepera tune`'s search, and prints the task's `learner_settings`.
+"""Runs `khepera tune`'s search for each learner on a task, and prints its lines of macros/tasks/tuned.py.
 
     python benchmarks/tuning.py TASK [LEARNER ...]
 
-Every learner gets the same budget, on drawn robots that carry on unattended in the task's usual arena. None
-of these seeds is used by benchmarks/regret.py. The tasks t-maze and follow-wall are kept out of all tuning.
+Every learner gets the same budget, on drawn robots that carry on unattended in the task's usual arena. The
+settings that it has already stay, unless the winner beats them. benchmarks/regret.py uses none of these seeds.
+`default` has the same constants on every task. They come from ball-and-stick, so name it only there.
 """
 
 import sys
@@ -16,15 +17,15 @@ from khepera_lab.runs.tuning import tune
 from khepera_lab.study import Study
 from learning.settings import settings_of
 
-SEED, CANDIDATES, RUNS = 500, 24, 2
+SEED, CANDIDATES, RUNS, TRIALS = 500, 16, 1, 40
 RANGES = {
-    "epsilon": [0.001, 0.3],
-    "step_decay": [0.0, 0.8],
-    "imagined": [0.01, 3.0],
-    "known": [1, 6],
-    "backups": [1, 50],
-    "trace_decay": [0.0, 0.9],
-    "spread": [0.0, 0.6],
+    "epsilon": [0.0005, 0.05],
+    "step_decay": [0.0, 0.7],
+    "imagined": [0.03, 1.0],
+    "known": [1, 4],
+    "backups": [3, 50],
+    "trace_decay": [0.0, 0.8],
+    "spread": [0.0, 0.5],
     "optimism": [0.004, 0.06],
     "confidence": [0.1, 0.9],
     "pooling": [2.0, 30.0],
@@ -33,7 +34,8 @@ RANGES = {
 
 
 def study(task, learner):
-    return Study(task=task, seed=SEED, reset="carry-on", robot={"vary": True}, learners=[learner])
+    robot = {"vary": True}
+    return Study(task=task, seed=SEED, trials=TRIALS, reset="carry-on", robot=robot, learners=[learner])
 
 
 def usual_value(task):
@@ -44,15 +46,13 @@ def usual_value(task):
 
 
 def main(task, *names):
-    ranges = RANGES | {"initial": sorted([0.0, 1.5 * usual_value(task)])}
-    for name in names or [name for name in learning.LEARNERS if name != "random"]:
+    value = usual_value(task)
+    ranges = RANGES | {"initial": [round(value - abs(value), 1), round(value, 1)]}
+    for name in names or [name for name in learning.LEARNERS if name not in ("random", "default")]:
         space = {key: ranges[key] for key in settings_of(learning.LEARNERS[name]) if key in ranges}
         _, (found,) = tune(study(task, {"name": name, **space}), candidates=CANDIDATES, runs=RUNS, jobs=1)
-        verdict = "confirmed" if found.confirmed else "unconfirmed" if found.adopted else "no better"
-        print(
-            f"{name!r}: {found.winner},  # {found.cost_before:.2f} to {found.cost_after:.2f}, {verdict}",
-            flush=True,
-        )
+        line = f"{name!r}: {found.winner}," if found.adopted else f"# {name} stays, against {found.winner}"
+        print(f"{line}  # {found.cost_before:.2f} to {found.cost_after:.2f}", flush=True)
 
 
 if __name__ == "__main__":
