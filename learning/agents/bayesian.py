@@ -34,8 +34,8 @@ def choose(m: Memory, state: int, u: float, v: float) -> int:
     While the state stays the same, an action is kept to for a time. Taking turns, a spin to the left and one
     to the right would undo each other for ever, and neither would be seen to work.
     """
-    unchanged = m.stay > 0 and state == m.last_state and m.row[m.last_action] < np.inf
-    if unchanged and m.streak <= m.persistence * np.sqrt(m.stay):
+    unchanged = m.streak > 0 and state == m.last_state and m.row[m.last_action] < np.inf
+    if unchanged and m.streak <= m.persistence * np.sqrt(_lingering(m, state)):
         return int(m.last_action)
     if m.visits[state]:
         noise = (m.scatter[state] + m.noise) / (m.repeats[state] + 1)
@@ -72,23 +72,23 @@ def finish(m: Memory) -> None:
 
 
 def _note_progress(m: Memory, step: Step) -> None:
-    """`stay` counts the decisions since the state changed, and `streak` those since the action did, too."""
+    """Progress is a success or, where trials have no ending, any change of state."""
     state, ended = step.state, step.discount == 0
-    goes_on = m.stay > 0 and state == m.last_state
-    m.streak = m.streak + 1 if goes_on and step.action == m.last_action else 1
-    m.stay = 0 if ended or step.next_state != state else m.stay * goes_on + 1
+    stays = not ended and step.next_state == state
+    repeated = state == m.last_state and step.action == m.last_action
+    m.streak = (m.streak * repeated + 1) * stays
     m.last_state, m.last_action = state, step.action
     m.lingering[state] = _lingering(m, state) + 1
-    m.lingering_since[state] = m.successes
+    m.lingering_since[state] = m.progress
     succeeded = ended and not m.failure[step.next_state]
-    m.successes += succeeded
+    m.progress += succeeded or (m.endless and not stays)
     m.failures = 0 if succeeded else m.failures + ended  # in a row
     m.failing = not (m.endless or succeeded)
 
 
 def _lingering(m: Memory, state: int) -> int:
-    """The visits to a state since a trial last succeeded."""
-    return m.lingering[state] if m.lingering_since[state] == m.successes else 0
+    """The visits to a state since the last progress."""
+    return m.lingering[state] if m.lingering_since[state] == m.progress else 0
 
 
 def _meet(m: Memory, state: int) -> None:
@@ -171,8 +171,8 @@ class BayesianADP(Learner):
             **super().tables(),
             **model_tables(self.problem),
             **pooling.tables(self.problem),
-            **dict.fromkeys(("successes", "failures", "met_count", "queued", "served"), 0),
-            **dict.fromkeys(("stay", "streak", "last_state", "last_action"), 0),
+            **dict.fromkeys(("progress", "failures", "met_count", "queued", "served"), 0),
+            **dict.fromkeys(("streak", "last_state", "last_action"), 0),
             **dict.fromkeys(("values", "pseudo_count", "scatter", "cost_scatter"), (float, (states,))),
             **dict.fromkeys(("met", "queue", "repeats", "lingering", "lingering_since"), (int, (states,))),
             **dict.fromkeys(("is_met", "is_queued"), (np.uint8, (states,))),
