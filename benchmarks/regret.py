@@ -1,22 +1,23 @@
 """Regret: what a learner's first 100 trials cost beyond the handcrafted policy's, on an unattended robot.
 
-    python benchmarks/regret.py tasks [--picture docs/regret.png]    # every learner on every built-in task
-    python benchmarks/regret.py priors                               # good, bad and partly poor priors
-    python benchmarks/regret.py mujoco                               # a prior from the fast engine, on MuJoCo
-    python benchmarks/regret.py toys                                 # Taxi, CliffWalking and FrozenLake
-    python benchmarks/regret.py ablation                             # each part of `default` left out
+    python benchmarks/regret.py ball [--picture docs/regret.png]    # every learner on ball and stick
+    python benchmarks/regret.py tasks       # the tuned learners on the other built-in tasks
+    python benchmarks/regret.py priors      # good, bad and partly poor priors
+    python benchmarks/regret.py mujoco      # a prior from the fast engine, on MuJoCo
+    python benchmarks/regret.py toys        # Taxi, CliffWalking and FrozenLake
+    python benchmarks/regret.py ablation    # each part of `default` left out
 
 Each run is on one of 16 drawn robots, and is paired with the handcrafted policy's on that robot, from the
-same start. Nothing was tuned on these seeds, arenas or robots.
-Intervals are 95%, by resampling the pairs, and take the robots as given.
+same start. Nothing was tuned on these seeds, arenas or robots. Intervals are 95%, by resampling the pairs,
+and take the robots as given. On ball and stick, `Departures` takes most of the luck out of the difference.
 """
 
 import argparse
+import functools
 import itertools
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import gymnasium
 import numpy as np
@@ -28,23 +29,16 @@ from khepera_lab.study import Study
 from macros import tasks
 
 SEED, BALL = 190_000, "ball-and-stick"
-BALL_ARENAS = {"width_mm": 560, "height_mm": 480, "balls": 3}, {"width_mm": 450, "height_mm": 400, "balls": 2}
+BALL_ARENAS = {"width_mm": 600, "height_mm": 500, "balls": 4}, {"width_mm": 500, "height_mm": 450, "balls": 2}
 OTHER_ARENAS = {"wall_brightness": 0.8}, {"wall_brightness": 0.9}
 MODELS, ROBOTS = ("khepera2", "khepera1"), 8  # of each
-RIVALS = "adp", "posterior-sampling", "q-learning", "sarsa"  # for a task that has tuned none of its own
+AFTERMATH = 4  # the decisions after a departure from the handcrafted policy that count as its doing
 TOYS = {"Taxi": 300, "CliffWalking": 100, "FrozenLake": 500}  # and their trials
-
-
-class Runs(NamedTuple):
-    """Each is runs × trials."""
-
-    costs: np.ndarray
-    minutes: np.ndarray
-    outcomes: np.ndarray
+FOLDER = TemporaryDirectory()
 
 
 class OnFewRobots(Experiment):
-    """Calibrating a robot takes as long as ten runs, so runs share robots."""
+    """Calibrating a robot takes as long as several runs, so runs share robots."""
 
     def seeds(self, learner, run):
         return super().seeds(learner, run)._replace(robot=super().seeds(learner, run % ROBOTS).robot)
@@ -57,19 +51,56 @@ def study(task, condition, learner, **settings):
     return Study(task=task, learners=[learner], **settings)
 
 
-def play(task, learner, runs, **settings):
-    """Runs take turns between two arenas, one with a Khepera II and the other with a Khepera I."""
+def play(task, learner, runs, first=0, **settings):
+    """Each run's trials. Runs take turns between two arenas, with a Khepera II and with a Khepera I."""
     both = [OnFewRobots(study(task, condition, learner, **settings)) for condition in (0, 1)]
-    played = [
-        each.run(*each.learners, 1 + n // 2).trials for n, each in zip(range(runs), itertools.cycle(both))
-    ]
-    columns = [[(-trial.reward, trial.seconds / 60, trial.outcome) for trial in run] for run in played]
-    return Runs(*(np.array([[row[i] for row in run] for run in columns]) for i in range(3)))
+    return [both[n % 2].run(*both[n % 2].learners, 1 + n // 2).trials for n in range(first, runs)]
 
 
-def regrets(runs, control, field="costs"):
-    ours = getattr(runs, field)
-    return ours - getattr(control, field)[: len(ours)]
+def per_trial(runs, measure):
+    return np.array([[measure(trial) for trial in run] for run in runs])
+
+
+def beyond(control, runs):
+    """The plain difference of costs, runs × trials."""
+    theirs, ours = (per_trial(each, lambda trial: trial.reward) for each in (control[: len(runs)], runs))
+    return theirs - ours
+
+
+class Departures:
+    """Regret, counted only where a learner departs from the handcrafted policy, and shortly after.
+
+    With V that policy's cost to go on the robot, a trial's regret is the sum of c + V(s′) − V(s) over its
+    decisions. Terms far from a departure are luck, of mean 0 if the state is Markov, so they are left out.
+    V comes from the decisions in `runs` that agree with the policy, plus one of all robots' for each state.
+    """
+
+    def __init__(self, runs, field="cost"):
+        self.policy, self.field = np.array(Experiment(study(BALL, 0, "handcrafted")).table.handcrafted), field
+        end = len(self.policy)
+        sums = np.zeros((2 * ROBOTS, end, end + 2))  # counts by next state, then of endings, then the costs
+        for n, run in itertools.chain(*map(enumerate, runs)):
+            steps = np.concatenate([trial.steps for trial in run])
+            steps = steps[steps["action"] == self.policy[steps["state"]]]
+            np.add.at(sums[n % len(sums)], (steps["state"], self.after(steps)), 1)
+            np.add.at(sums[n % len(sums)], (steps["state"], -1), steps[field])
+        usual = sums.sum(axis=0) + 0.1 * sums.sum(axis=(0, 1)) / sums[..., :-1].sum()
+        sums += usual / usual[:, :-1].sum(axis=1, keepdims=True)
+        means = sums / sums[..., :-1].sum(axis=2, keepdims=True)
+        self.values = np.linalg.solve(np.eye(end) - means[..., :end], means[..., -1:])[..., 0]
+
+    def after(self, steps):
+        return np.where(steps["ended"], len(self.policy), steps["next_state"])
+
+    def of_trial(self, steps, values):
+        departed = steps["action"] != self.policy[steps["state"]]
+        counted = np.convolve(departed, np.ones(1 + AFTERMATH))[: len(steps)] > 0
+        return (steps[self.field] + values[self.after(steps)] - values[steps["state"]])[counted].sum()
+
+    def __call__(self, runs):
+        robots = itertools.cycle(np.pad(self.values, ((0, 0), (0, 1))))
+        pairs = zip(runs, robots, strict=False)
+        return np.array([[self.of_trial(trial.steps, values) for trial in run] for run, values in pairs])
 
 
 def resampled(values):
@@ -83,62 +114,72 @@ def interval(means, digits=0):
     return f"{means[0]:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
-def show(name, runs, control):
+def show(name, runs, regrets):
     """Print a row, and give the resampled regret."""
-    total, minutes = (regrets(runs, control, field).sum(axis=1) for field in ("costs", "minutes"))
-    stuck = ((runs.outcomes == "timeout").sum(axis=1) >= 3).sum()
+    total = regrets(runs).sum(axis=1)
+    stuck = (per_trial(runs, lambda trial: trial.outcome == "timeout").sum(axis=1) >= 3).sum()
     print(
-        f"  {name:28} regret {interval(resampled(total))}, 95th percentile {np.percentile(total, 95):.0f},",
-        f"{minutes.mean():.1f} robot minutes, {stuck} of {len(total)} runs with three time-outs",
-        flush=True,
+        f"  {name:34} regret {interval(resampled(total))}, 95th percentile {np.percentile(total, 95):.0f},",
+        f"{stuck} of {len(total)} runs with three time-outs",
     )
     return resampled(total)
 
 
 def controlled(task, runs, **settings):
+    """The handcrafted policy's runs, and the function that gives the regret of others."""
     control = play(task, "handcrafted", runs, **settings)
-    print(f"{task}: handcrafted costs {control.costs.sum(axis=1).mean():.0f}", end=" ")
-    print(f"in {control.minutes.sum(axis=1).mean():.0f} minutes")
-    show("handcrafted", control, control)
-    return control
+    cost, seconds = per_trial(control, lambda trial: (-trial.reward, trial.seconds)).sum(axis=1).mean(axis=0)
+    print(f"{task}: handcrafted costs {cost:.0f} in {seconds / 60:.0f} minutes")
+    regrets = Departures([control]) if task == BALL else functools.partial(beyond, control)
+    show("handcrafted", control, regrets)
+    return control, regrets
+
+
+def contest(task, runs, few, regrets, **settings):
+    """Every rival gets a few runs, and the two best so far get them all. Gives those two's and default's."""
+    played = {name: play(task, name, few, **settings) for name in tasks.named(task).learner_settings}
+    best = sorted(played, key=lambda name: regrets(played[name]).mean())[:2]
+    played |= {name: played[name] + play(task, name, runs, few, **settings) for name in best}
+    played["default"] = play(task, "default", runs, **settings)
+    means = {name: show(name, each, regrets) for name, each in played.items()}
+    rival = min(best, key=lambda name: means[name][0])
+    print(f"  default - {rival}: {interval(means['default'] - means[rival])};", end=" ")
+    print(f"ratio {interval(means['default'] / means[rival], 2)}")
+    return {name: played[name] for name in (*best, "default")}
+
+
+def on_ball(options):
+    control, regrets = controlled(BALL, 3 * options.runs)
+    played = contest(BALL, 3 * options.runs, options.runs // 8, regrets)
+    for name, learner in ("q-learning", "q-learning"), ("default with a prior", advised(twin_prior())):
+        played[name] = play(BALL, learner, options.runs)
+        show(name, played[name], regrets)
+    seconds = Departures([control], "seconds")
+    for name, runs in played.items():
+        plain, minutes = beyond(control, runs).sum(axis=1), seconds(runs).sum(axis=1) / 60
+        print(f"  {name:34} plain {interval(resampled(plain))}, minutes {interval(resampled(minutes), 1)}")
+    if options.picture:
+        draw({name: regrets(runs) for name, runs in played.items()}, options.picture)
 
 
 def on_tasks(options):
-    """Every rival gets a quarter of the runs, and the two best so far get them all."""
-    for task in options.task or tasks.NAMES:
-        count = options.runs * (4 if task == BALL else 1)
-        control, names = controlled(task, count), [*tasks.named(task).learner_settings] or RIVALS
-        played = {name: play(task, name, count // 4) for name in names}
-        best = sorted(played, key=lambda name: played[name].costs.mean())[:2]
-        played |= {name: play(task, name, count) for name in (*best, "default")}
-        means = {name: show(name, runs, control) for name, runs in played.items()}
-        rival = min(best, key=lambda name: means[name][0])
-        print(f"  default - {rival}: {interval(means['default'] - means[rival])};", end=" ")
-        print(f"ratio {interval(means['default'] / means[rival], 2)}", flush=True)
-        if task == BALL and options.picture:
-            free = [name for name in names if learning.LEARNERS[name].family == "model-free"]
-            shown = {*best, min(free, key=lambda name: means[name][0]), "default"}
-            curves = {name: played[name] for name in sorted(shown, key=lambda name: -means[name][0])}
-            with TemporaryDirectory() as folder:
-                curves["default with a prior"] = play(task, advised(twin_prior(folder)), count)
-            show("default with a prior", curves["default with a prior"], control)
-            draw(curves, control, options.picture)
+    for task in options.task or [name for name in tasks.NAMES if name != BALL]:
+        _, regrets = controlled(task, options.runs, trials=options.trials)
+        contest(task, options.runs, options.runs // 4, regrets, trials=options.trials)
 
 
-def draw(curves, control, path):
+def draw(curves, path):
     import matplotlib.pyplot as plt
 
     from analysis.plots import COLOURS
 
     figure, axes = plt.subplots(figsize=(7.5, 3.8), layout="constrained")
-    for (name, runs), colour in zip(curves.items(), COLOURS, strict=False):
-        means = resampled(np.pad(regrets(runs, control).cumsum(axis=1), ((0, 0), (1, 0))).astype("f4"))
+    for name, colour in zip(sorted(curves, key=lambda name: -curves[name].mean()), COLOURS, strict=False):
+        means = resampled(np.pad(curves[name].cumsum(axis=1), ((0, 0), (1, 0))).astype("f4"))
         axes.plot(means[0], color=colour, label=name, linewidth=2.5 if "default" in name else 1.2)
         band = np.percentile(means, [2.5, 97.5], axis=0)
         axes.fill_between(range(means.shape[1]), *band, color=colour, alpha=0.12, linewidth=0)
-    axes.set(
-        xlabel="trials", ylabel="decisions beyond the handcrafted policy's", xlim=(0, means.shape[1] - 1)
-    )
+    axes.set(xlabel="trials", ylabel="decisions beyond the handcrafted policy's", xlim=(0, 100))
     axes.set_title("Regret on simulated, unattended robots (95% bands)")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False)
@@ -149,79 +190,71 @@ def advised(prior):
     return {"name": "default", "prior": prior}
 
 
-def saved(folder, problem, values):
-    learning.save_policy(
-        learning.FixedPolicy.from_values(problem, values), path := Path(folder, "prior.yaml")
-    )
+def saved(problem, values, name="prior.yaml"):
+    learning.save_policy(learning.FixedPolicy.from_values(problem, values), path := Path(FOLDER.name, name))
     return str(path)
 
 
-def twin_prior(folder):
+@functools.cache
+def twin_prior():
     """From the fast engine's usual arena. It knows nothing of the robots and arenas that it is used on."""
-    prior = priors.from_twins(Study(seed=SEED + 2, reset="carry-on"), robots=12)
-    return saved(folder, prior.problem, prior.action_values())
+    prior = priors.from_twins(Study(seed=SEED + 2, reset="carry-on"), robots=8)
+    return saved(prior.problem, prior.action_values(), "twins.yaml")
 
 
 def on_mujoco(options):
     settings = {"engine": "mujoco", "trials": options.trials}
-    control = controlled(BALL, options.runs, **settings)
-    with TemporaryDirectory() as folder:
-        helped = show(
-            "with a prior", play(BALL, advised(twin_prior(folder)), options.runs, **settings), control
-        )
-    alone = show("without", play(BALL, "default", options.runs, **settings), control)
-    print(f"  ratio {interval(helped / alone, 2)}")
+    played = [play(BALL, each, options.runs, **settings) for each in (advised(twin_prior()), "default")]
+    regrets = Departures(played)
+    helped, alone = show("with a prior", played[0], regrets), show("without", played[1], regrets)
+    print(f"  ratio {interval(helped / alone, 2)}; plain saving", end=" ")
+    print(interval(resampled(beyond(*played).sum(axis=1))))
 
 
 def with_priors(options):
-    for task in options.task or (BALL, "t-maze"):
-        control, experiment = controlled(task, options.runs), Experiment(study(task, 0, "handcrafted"))
-        problem = experiment.problem
-        chosen = np.eye(problem.actions)[experiment.table.handcrafted]
-        show("from handcrafted", play(task, advised("handcrafted"), options.runs), control)
+    for task in options.task or (BALL, "reach-light", "t-maze"):
+        _, regrets = controlled(task, options.runs)
+        experiment = Experiment(study(task, 0, "handcrafted"))
+        chosen = np.eye(experiment.problem.actions)[experiment.table.handcrafted]
+        show("from handcrafted", play(task, advised("handcrafted"), options.runs), regrets)
         bad = {
-            "50 for the first macro, else 100": np.where(np.arange(problem.actions), 100.0, 50.0)
-            + 0 * chosen,
+            "50 for the first macro, else 100": np.where(np.indices(chosen.shape)[1], 100.0, 50.0),
             "handcrafted's choice last": 1e6 * chosen,
             "random": np.random.default_rng(SEED).random(chosen.shape),
         }
-        with TemporaryDirectory() as folder:
-            for name, values in bad.items():
-                show(name, runs := play(task, advised(saved(folder, problem, values)), options.runs), control)
-                shares = (runs.outcomes[:, 10:] == "success").mean(axis=1)
-                print(
-                    f"    successes from trial 11: {shares.mean():.1%}, in the worst run {shares.min():.1%}"
-                )
-            if task == BALL:
-                with_one_poor_choice(experiment, chosen, folder, options.runs // 4)
+        for name, values in bad.items():
+            show(name, runs := play(task, advised(saved(experiment.problem, values)), options.runs), regrets)
+            shares = per_trial(runs, lambda trial: trial.outcome == "success")[:, 10:].mean(axis=1)
+            print(f"    successes from trial 11: {shares.mean():.1%}, in the worst run {shares.min():.1%}")
+        if task == BALL:
+            with_one_poor_choice(experiment, chosen, options.runs // 2, regrets)
 
 
-def with_one_poor_choice(experiment, chosen, folder, runs):
+def with_one_poor_choice(experiment, chosen, runs, regrets):
     """In each common state in turn, the handcrafted policy is made to take another macro."""
     met = np.concatenate([trial.steps["state"] for trial in experiment.run("handcrafted").trials])
     for state in np.flatnonzero(np.bincount(met) >= 30):
         for action in np.flatnonzero(np.array(experiment.masks[state]) > chosen[state])[:1]:
             values = np.where(chosen, 0.0, np.inf)
             values[state] = np.where(np.arange(len(values[state])) == action, 0.0, np.inf)
-            file = saved(folder, experiment.problem, values)
-            frozen, learnt = (
-                play(BALL, each, runs) for each in ({"name": "frozen", "policy": file}, advised(file))
-            )
+            file = saved(experiment.problem, values)
+            frozen = regrets(play(BALL, {"name": "frozen", "policy": file}, runs, trials=10))
+            learnt = regrets(play(BALL, advised(file), runs, trials=50))[:, 25:]
             print(
-                f"  {experiment.table.macros[action]} when {experiment.table.descriptions[state]}:",
-                f"trials 51 to 100 cost {frozen.costs[:, 50:].mean():.1f} frozen, and learning saves",
-                interval(resampled(regrets(frozen, learnt)[:, 50:].mean(axis=1)), 1),
-                flush=True,
+                f"  {experiment.table.macros[action]} when {experiment.table.descriptions[state]}: regret a",
+                f"trial {interval(resampled(frozen.mean(axis=1)), 1)} frozen, and",
+                f"{interval(resampled(learnt.mean(axis=1)), 1)} in trials 26 to 50 of learning",
             )
 
 
 def ablation(options):
     parts = {"optimism": 1e-9, "confidence": 0, "pooling": 0, "persistence": 0}
     for task in options.task or (BALL, "avoid", "reach-light"):
-        whole = play(task, "default", options.runs)
-        print(f"{task}: what leaving out a part adds to the regret of default")
+        _, regrets = controlled(task, options.runs, trials=options.trials)
+        whole = show("default", play(task, "default", options.runs, trials=options.trials), regrets)
         for name, value in parts.items():
-            show(f"no {name}", play(task, {"name": "default", name: value}, options.runs), whole)
+            runs = play(task, {"name": "default", name: value}, options.runs, trials=options.trials)
+            print(f"    which adds {interval(show(f'no {name}', runs, regrets) - whole)}")
 
 
 def toy_rewards(toy, discount, name, settings, seeds):
@@ -234,10 +267,10 @@ def toy_rewards(toy, discount, name, settings, seeds):
 
 
 def on_toys(options):
-    """Q-learning is tuned for each, on other seeds. `default` is as it comes."""
+    """Q-learning is tuned for each, on other seeds. `default` is as it comes, and then without a part."""
     grid = [
         {"initial": initial, "epsilon": epsilon, "step_decay": decay}
-        for initial, epsilon, decay in itertools.product((-20, -1, 0), (0, 0.02), (0, 0.3, 0.6))
+        for initial, epsilon, decay in itertools.product((-20, -1, 0), (0, 0.02), (0, 0.4))
     ]
     for toy, discount in itertools.product(TOYS, (0.99, 1)):
         best = max(grid, key=lambda each: toy_rewards(toy, discount, "q-learning", each, range(2))[0].mean())
@@ -248,19 +281,28 @@ def on_toys(options):
             f"{toy}, discount {discount}: default {interval(resampled(ours))} at {each_s * 1e6:.0f} µs,",
             end=" ",
         )
-        print(f"q-learning {interval(resampled(theirs))} with {best}", flush=True)
+        print(f"q-learning {interval(resampled(theirs))} with {best}")
+        for part in ({"confidence": 0}, {"horizon": 10**6}) if toy == "FrozenLake" else ():
+            rewards, _ = toy_rewards(toy, discount, "default", part, fresh)
+            print(f"  default with {part}: {interval(resampled(rewards))}")
 
 
-PARTS = {"tasks": on_tasks, "priors": with_priors, "mujoco": on_mujoco, "toys": on_toys, "ablation": ablation}
+PARTS = {
+    "ball": on_ball,
+    "tasks": on_tasks,
+    "priors": with_priors,
+    "mujoco": on_mujoco,
+    "toys": on_toys,
+    "ablation": ablation,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--task", action="append", help="only this task; repeatable")
-    parser.add_argument(
-        "--runs", type=int, default=40, help="of a learner; `tasks` gives ball and stick 4 times"
-    )
-    parser.add_argument("--trials", type=int, default=100, help="of a run on MuJoCo")
-    parser.add_argument("--picture", help="where `tasks` draws the regret on ball and stick")
+    parser.add_argument("--runs", type=int, default=32, help="of a learner; `ball` gives the best 3 times")
+    parser.add_argument("--trials", type=int, default=100, help="for `tasks`, `mujoco` and `ablation`")
+    parser.add_argument("--picture", help="where `ball` draws the regret")
     arguments = parser.parse_args()
-    PARTS[arguments.part](arguments)
+    with FOLDER:
+        PARTS[arguments.part](arguments)

@@ -3,8 +3,9 @@
     python benchmarks/tuning.py TASK [LEARNER ...]
 
 Every learner gets the same budget, on drawn robots that carry on unattended in the task's usual arena. The
-settings that it has already stay, unless the winner beats them. benchmarks/regret.py uses none of these seeds.
-`default` has the same constants on every task. They come from ball-and-stick, so name it only there.
+settings that it has already stay, unless the winner beats them. benchmarks/regret.py has other seeds.
+`default` has the same constants on every task. They come from ball-and-stick, so name it only there. Its
+ranges were narrowed by hand, on these seeds of ball-and-stick, avoid and reach-light, and on FrozenLake.
 """
 
 import sys
@@ -26,10 +27,10 @@ RANGES = {
     "backups": [3, 50],
     "trace_decay": [0.0, 0.8],
     "spread": [0.0, 0.5],
-    "optimism": [0.004, 0.06],
-    "confidence": [0.1, 0.9],
-    "pooling": [2.0, 30.0],
-    "persistence": [0.5, 2.5],
+    "optimism": [0.03, 0.08],
+    "confidence": [0.15, 0.35],
+    "pooling": [3.0, 8.0],
+    "persistence": [0.6, 1.5],
 }
 
 

@@ -154,9 +154,9 @@ class BayesianADP(Learner):
             only at a discount near 1, where a loop that costs nothing would look as good as the goal.
     """
 
-    optimism: Positive = 0.015
-    confidence: Amount = 0.3
-    pooling: Amount = 8.0
+    optimism: Positive = 0.04
+    confidence: Amount = 0.25
+    pooling: Amount = 4.0
     persistence: Amount = 1.0
     trust: Amount = 2.0
     horizon: Count = 100

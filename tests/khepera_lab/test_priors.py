@@ -6,6 +6,7 @@ from khepera_lab import priors
 from khepera_lab.experiment import Experiment
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study
+from macros import BALL_AND_STICK
 
 pytestmark = pytest.mark.slow
 
@@ -62,9 +63,10 @@ def test_the_tuned_settings_yield_to_the_users_and_to_another_cost():
     def settings(entry, **study):
         return Experiment(Study(learners=[entry], **study)).learners["adp"].settings
 
-    assert settings("adp")["exploration"] == "boltzmann"
-    own = settings({"name": "adp", "epsilon": 0.2})
-    assert (own["exploration"], own["initial"]) == ("epsilon-greedy", settings("adp")["initial"])
+    tuned = BALL_AND_STICK.learner_settings["adp"]
+    assert settings("adp").items() >= tuned.items()
+    own = settings({"name": "adp", "exploration": "boltzmann"})
+    assert (own["epsilon"], own["initial"]) == (0.1, tuned["initial"])
     assert settings("adp", cost="seconds")["initial"] == 0
 
 

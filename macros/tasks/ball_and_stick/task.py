@@ -10,6 +10,7 @@ from macros.tasks.ball_and_stick.grasping import grasp
 from macros.tasks.ball_and_stick.practice import practise
 from macros.tasks.ball_and_stick.roaming import approach, escape, search, tidy
 from macros.tasks.ball_and_stick.striking import push_stick
+from macros.tasks.tuned import TUNED
 
 
 def handcrafted(state: Features) -> str:
@@ -48,11 +49,5 @@ task = Task(
     arena={"stick": {"x_mm": 150, "y_mm": 150}},
     # Left to a robot, balls end up near the walls. An unattended run that began otherwise would start easy.
     settled_band_mm=50.0,
-    # As `khepera tune` found them. Starting values fit one scale of costs, so they are the task's.
-    learner_settings={
-        "q-learning": {"initial": 12.0, "step_decay": 0.15, "exploration": "boltzmann", "temperature": 0.1},
-        "sarsa": {"initial": 7.5, "step_decay": 0.3, "epsilon": 0.0},
-        "adp": {"initial": 6.0, "exploration": "boltzmann", "temperature": 0.1},
-        "artdp": {"initial": 6.0, "exploration": "boltzmann", "temperature": 1.0, "cooling": 0.97},
-    },
+    learner_settings=TUNED["ball-and-stick"],
 )
