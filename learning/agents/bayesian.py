@@ -148,16 +148,16 @@ class BayesianADP(Learner):
         optimism: The pseudo-count, in tries, of an outcome that is as good as can be.
         confidence: How many standard errors of doubt an action is given the benefit of.
         pooling: The weight of what similar states have shown.
-        persistence: Once the state has not changed for L decisions, an action is kept for this times √L.
+        persistence: After M visits to a state with no progress, an action is repeated this times √M times.
         trust: The weight of a prior given to `adopt`.
         horizon: It plans this many decisions ahead at first, and further with experience. This matters
             only at a discount near 1, where a loop that costs nothing would look as good as the goal.
     """
 
-    optimism: Positive = 0.04
-    confidence: Amount = 0.25
-    pooling: Amount = 4.0
-    persistence: Amount = 1.0
+    optimism: Positive = 0.053
+    confidence: Amount = 0.205
+    pooling: Amount = 7.59
+    persistence: Amount = 1.01
     trust: Amount = 2.0
     horizon: Count = 100
 
