@@ -9,7 +9,6 @@ import argparse
 import itertools
 import multiprocessing
 import sys
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -66,7 +65,7 @@ SCENARIOS = {
     "alone": Scenario("skewed", 4, TIGHT, +MARGIN, noise=0.01, alone=True),
     "rounds": Scenario("skewed", 5, EQUAL, paired=True),
     "rounds-margin": Scenario("skewed", 4, TIGHT, +MARGIN, noise=0.03, paired=True, alone=True),
-    "drift": Scenario("normal", 5, (0.0,) * 5, +MARGIN, fading=0.25, alone=True),
+    "drift": Scenario("normal", 5, (0.0,) * 5, +MARGIN, fading=0.15, alone=True),
 }
 
 
@@ -163,7 +162,7 @@ def errors(scenario: Scenario, seed: int) -> dict[str, float]:
         runs = result.runs.rename(columns={"decisions": "value"}).assign(hours=np.nan, censored=0, noise=0)
         return errors_at_a_look(scenario, runs[runs["run"].astype(int) < size], result.blocks)
 
-    whole = analyze(trials, margin=MARGIN, textbook=False)
+    whole = analyze(trials, textbook=False)
     looks = [look(size) for size in sizes]
     wrong = {test: any(each[test] for each in looks) for test in looks[0]}
     if scenario.excess:
@@ -202,25 +201,21 @@ def main() -> None:
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     names = [*SCENARIOS, "markov"] if options.scenarios == ["all"] else options.scenarios
-    seeds, counts = range(options.seed, options.seed + options.studies), {}
+    seeds, allowed, too_many = (
+        range(options.seed, options.seed + options.studies),
+        most_allowed(options.studies),
+        False,
+    )
+    print(f"Errors in {options.studies} studies; 5% and sampling error allow {allowed:.0f}")
     with multiprocessing.Pool(options.jobs) as pool:
         for name in names:
             if name == "markov":
-                counts[name] = Counter({"any state not Markov": sum(pool.map(markov_alarm, seeds))})
+                counts = pd.Series({"any state not Markov": sum(pool.map(markov_alarm, seeds))})
             else:
-                print(name, SCENARIOS[name], flush=True)
-                counts[name] = Counter(
-                    pd.DataFrame(pool.map(partial(errors, SCENARIOS[name]), seeds)).sum().to_dict()
-                )
-    table = pd.DataFrame(counts)
-    allowed = pd.Series(most_allowed(options.studies), table.index.difference([NOT_CLAIMED]))
-    print(f"\nErrors in {options.studies} studies, %; the limit is the stated level plus sampling error")
-    print(
-        (100 * table.assign(limit=allowed) / options.studies).to_string(
-            na_rep="", float_format="{:.1f}".format
-        )
-    )
-    sys.exit(int(table.gt(allowed, axis=0).any(axis=None)))
+                counts = pd.DataFrame(pool.map(partial(errors, SCENARIOS[name]), seeds)).sum()
+            print(f"\n{name}: {SCENARIOS.get(name, '')}", counts.to_string(), sep="\n", flush=True)
+            too_many |= (counts.drop(NOT_CLAIMED, errors="ignore") > allowed).any()
+    sys.exit(int(too_many))
 
 
 if __name__ == "__main__":
