@@ -1,6 +1,8 @@
 """Dataclasses as NumPy records, which compiled code reads and writes by the same field names."""
 
 import dataclasses
+import functools
+import struct
 import typing
 from typing import Any
 
@@ -20,7 +22,7 @@ def record_of(instance: Any) -> np.ndarray:
 
 def fields_of(record: np.ndarray) -> Any:
     """A view of `record_of`'s result that Python code reads and writes as it would the dataclass."""
-    return _View(record[0])
+    return _view_type(record.dtype)(record)
 
 
 def _fields(instance: Any) -> dict[str, Any]:
@@ -55,22 +57,33 @@ def _values(value: Any) -> Any:
     return [_values(item) for item in value] if isinstance(value, list) else value
 
 
+def raw(record: np.ndarray) -> np.ndarray:
+    """The bytes of a record, or of a field of it. NumPy copies these a hundred times faster than fields."""
+    return record.view(np.uint8)
+
+
 class _View:
-    """A structured array's fields as attributes, with plain Python numbers, quicker than `numpy.record`."""
+    """A record's fields as attributes, with plain Python numbers, far quicker than `numpy.record`."""
 
-    def __init__(self, record: Any) -> None:
-        vars(self)["_record"] = record
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        value = self._record[name]
-        if value.dtype.names:
-            value = [_View(item) for item in value] if value.ndim else _View(value)
-        elif not value.ndim:
-            return value.item()
-        vars(self)[name] = value
-        return value
+    def __init__(self, record: np.ndarray) -> None:
+        vars(self).update(_fields=record[0], _record=record, _bytes=raw(record).data)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._record[name] = value
+        self._fields[name] = value
+
+
+@functools.cache
+def _view_type(layout: np.dtype) -> type:
+    fields: Any = layout.fields
+    return type("View", (_View,), {name: _reader(name, *fields[name]) for name in fields})
+
+
+def _reader(name: str, kind: np.dtype, offset: int) -> Any:
+    if kind.names:
+        return functools.cached_property(lambda view: fields_of(view._record[name]))
+    if kind.base.names:
+        return functools.cached_property(lambda view: [*map(fields_of, view._fields[name][:, None])])
+    if kind.shape:
+        return functools.cached_property(lambda view: view._fields[name])
+    unpack = struct.Struct(kind.char).unpack_from
+    return property(lambda view: unpack(view._bytes, offset)[0])

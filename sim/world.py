@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from khepera import units
-from khepera_jit import Compiled, compiled, fields_of, record_of
+from khepera_jit import Compiled, compiled, fields_of, raw, record_of
 from sim.engine import Engine, Truth
 from sim.motors import Wheel
 from sim.optics import light_level
@@ -49,7 +49,7 @@ class World(Engine):
             self._blank, self._blank_body = record_of(blank), self.body
             self.record = self._blank.copy()
             self.state: State = fields_of(self.record)
-        self.record.view(np.uint8)[:] = self._blank.view(np.uint8)
+        raw(self.record)[:] = raw(self._blank)
         draw_luck(self.state, self._random)
         self.scatter()
 

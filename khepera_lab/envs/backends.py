@@ -13,7 +13,7 @@ from khepera.clock import NS_PER_MS, VirtualClock
 from khepera.control.schedule import SCAN_PERIOD_MS
 from khepera.tick import Senses
 from khepera.transport.timing import byte_ns
-from khepera_jit import Compiled, CompileError, compiled, fields_of, record_of
+from khepera_jit import Compiled, CompileError, compiled, fields_of, raw, record_of
 from khepera_lab.envs.jams import GripperWatch
 from macros import Task, loop, tasks
 from macros.backend import Backend, LineBackend
@@ -91,18 +91,18 @@ class FastBackend(_Simulated):
         except Exception as error:
             # Machine code does not know its lines, so make the same decision fail again in Python.
             for record, saved in zip(records, before, strict=True):
-                record.view(np.uint8)[:] = np.frombuffer(saved, np.uint8)
+                raw(record)[:] = np.frombuffer(saved, np.uint8)
             self._interpreted(None, self._cycle, index)
             raise ValueError(f"the task '{self.task.name}' fails only when compiled: {error}") from error
 
     def clear_memory(self, seed: int) -> None:
-        self._record["memory"] = self._blank["memory"]
+        raw(self._record["memory"])[:] = raw(self._blank["memory"])
         self._cycle.memory.seed = seed
 
     def restart(self, seed: int) -> None:
         self._restart_world(seed)
         self.world.state.wire.byte_ns, self.world.state.wire.latency_ns = self._wire
-        self._record[:] = self._blank
+        raw(self._record)[:] = raw(self._blank)
 
     def halt(self) -> None:
         """Time stands still between decisions."""
