@@ -101,9 +101,9 @@ def race(program: Path, arena: Arena, tick_ms: int, repeats: int = REPEATS) -> t
 
 
 def whole_study(learner: str, runs: int, folder: Path) -> tuple[float, int]:
-    """Ticks a CPU second of a study, with learning and records, once compiled; and its mean tick in ms."""
+    """Ticks a CPU second of a study, with learning and records, once started; and its mean tick in ms."""
     experiment = Experiment(Study.load(learners=[learner], runs=runs))
-    experiment.warm_up()
+    run_study(Experiment(Study.load(learners=[learner], runs=1)), folder / f"{learner}-start", jobs=1)
     start = time.process_time()
     records = run_study(experiment, folder / learner, jobs=1)
     cpu_s = time.process_time() - start

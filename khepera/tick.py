@@ -22,7 +22,7 @@ LEFT, LEFT_DIAGONAL, FRONT_LEFT, FRONT_RIGHT, RIGHT_DIAGONAL, RIGHT, REAR_RIGHT,
 KEEP, LOWER, RAISE, OPEN, CLOSE, TILT = range(6)
 
 
-def filled(length: int, value: float) -> Any:
+def filled(length: int, value: float | np.floating) -> Any:
     """A dataclass field that starts as an array of one value."""
     return field(default_factory=lambda: np.full(length, value))
 

@@ -31,17 +31,6 @@ class Layout(NamedTuple):
     balls: list[Point]
 
 
-def layout(
-    arena: "Arena", random: np.random.Generator, band_mm: float = math.inf, reach_mm: float = 0.0
-) -> Layout:
-    """Put the robot at a start, and the balls where it can touch them, with nothing overlapping.
-
-    `band_mm` keeps the balls that near the walls. `reach_mm` is how far ahead of the robot's centre its
-    gripper ends just now. Raises `ValueError` if there is no room.
-    """
-    return floor_of(arena).layout(random, band_mm, reach_mm)
-
-
 class Floor:
     """An arena as a grid of cells, flooded from where the larger robot starts."""
 
@@ -59,8 +48,12 @@ class Floor:
         self._check_way_to_stick()
         self._ball_cells = functools.cache(self._cells_for_balls)
 
-    def layout(self, random: np.random.Generator, band_mm: float, reach_mm: float) -> Layout:
-        """See the function `layout`."""
+    def layout(self, random: np.random.Generator, band_mm: float = math.inf, reach_mm: float = 0.0) -> Layout:
+        """Put the robot at a start, and the balls where it can touch them, with nothing overlapping.
+
+        `band_mm` keeps the balls that near the walls. `reach_mm` is how far ahead of the robot's centre its
+        gripper ends just now. Raises `ValueError` if there is no room.
+        """
         which = int(random.random() * len(self._starts))
         start = self._arena.starts[which] if self._arena.starts else None
         nose_mm, radius_mm = reach_mm - _FINGER_MM, self._arena.ball_diameter_mm / 2

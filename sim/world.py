@@ -13,9 +13,9 @@ from khepera_jit import Compiled, compiled, fields_of, raw, record_of
 from sim.engine import Engine, Truth
 from sim.motors import Wheel
 from sim.optics import light_level
-from sim.placement import layout
+from sim.placement import floor_of
 from sim.planar import ambient, arm, camera, contacts, gripper, infrared, motion
-from sim.planar.state import EVENTS, NOTHING, State, draw_luck, initial_state, set_pose
+from sim.planar.state import EVENTS, NOTHING, State, draw_luck, initial_state
 
 R = TypeVar("R")
 
@@ -26,6 +26,7 @@ def _kernel(function: Callable[..., R]) -> Compiled[R]:
 
 # The compiled loop calls these too, so both ways of running a task get the same numbers.
 advance = _kernel(motion.advance)
+put_robot = _kernel(motion.put_robot)
 robot_gap = _kernel(contacts.robot_gap)
 ball_gap = _kernel(contacts.ball_gap)
 read_proximity = _kernel(infrared.read_proximity)
@@ -47,7 +48,7 @@ class World(Engine):
             blank = initial_state(self.arena, self.body)
             arm.pose_arm(blank, blank.gripper.arm)
             self._blank, self._blank_body = record_of(blank), self.body
-            self.record = self._blank.copy()
+            self.record, self._floor = self._blank.copy(), floor_of(self.arena)
             self.state: State = fields_of(self.record)
         raw(self.record)[:] = raw(self._blank)
         draw_luck(self.state, self._random)
@@ -118,25 +119,23 @@ class World(Engine):
         """Put the robot at a start, and the balls within its reach and within `band_mm` of a wall."""
         state = self.state
         reach_mm = self.body.reach_mm(state.gripper.arm)
-        (x_mm, y_mm, heading_deg), places = layout(self.arena, self._random, band_mm, reach_mm)
-        set_pose(state.pose, x_mm, y_mm, math.radians(heading_deg))
+        (x_mm, y_mm, heading_deg), places = self._floor.layout(self._random, band_mm, reach_mm)
+        put_robot(self.record, float(x_mm), float(y_mm), math.radians(heading_deg))
         state.gripper.held, state.rolling = NOTHING, 0.0
         for ball, place in zip(state.discs, places, strict=False):
             ball.x, ball.y, ball.vx, ball.vy = *place, 0.0, 0.0
-        self._rescan()
 
     def place_robot(self, x_mm: float, y_mm: float, heading_deg: float = 0.0) -> None:
         """Balls that are in the way are moved elsewhere."""
         if not math.isfinite(heading_deg):
             raise ValueError(f"the robot cannot have a heading of {heading_deg}")
         with self._undone_if_refused():
-            set_pose(self.state.pose, x_mm, y_mm, math.radians(heading_deg))
+            put_robot(self.record, float(x_mm), float(y_mm), math.radians(heading_deg))
             while robot_gap(self.record) < 0 and 0 <= self.state.contact.thing < self.arena.balls:
                 self._move_aside(self.state.contact.thing)
             fits = robot_gap(self.record) >= 0 and not contacts.arm_behind_wall(self.state)
             if not (self.arena.holds(x_mm, y_mm) and fits):
                 raise ValueError(f"the robot does not fit at ({x_mm:g}, {y_mm:g}) mm")
-        self._rescan()
 
     def place_ball(self, index: int, x_mm: float, y_mm: float) -> None:
         if not 0 <= index < self.arena.balls:
@@ -150,24 +149,23 @@ class World(Engine):
 
     def truth(self) -> Truth:
         state, grip = self.state, self.state.gripper
-        balls = [(ball.x, ball.y) for ball in (state.discs[index] for index in range(self.arena.balls))]
+        balls = [(ball.x, ball.y) for ball in state.discs[: self.arena.balls]]
         if grip.held != NOTHING:
             balls[grip.held] = arm.held_ball_place(state)
-        left, right = (wheel.measured * self.body.mm_per_pulse for wheel in self.wheels)
+        mm_per_pulse, events = self.body.mm_per_pulse, state.events.tolist()
         pose = state.pose.x, state.pose.y, math.degrees(state.pose.heading)
-        events = zip(EVENTS, state.events.tolist(), strict=True)
         return Truth(
             state.time_ns / 1e9,
             *pose,
-            left,
-            right,
+            state.left.measured * mm_per_pulse,
+            state.right.measured * mm_per_pulse,
             grip.arm,
             grip.opening,
             balls,
             grip.held,
             grip.knocked_out,
             grip.knocked_ns / 1e9 if grip.knocked_out else -math.inf,
-            Counter({event: count for event, count in events if count}),
+            Counter({EVENTS[kind]: count for kind, count in enumerate(events) if count} or None),
         )
 
     @contextmanager
@@ -176,7 +174,7 @@ class World(Engine):
         try:
             yield
         except ValueError:
-            self.record[:] = before
+            raw(self.record)[:] = raw(before)
             raise
 
     def _put(self, index: int, x_mm: float, y_mm: float) -> bool:
@@ -191,10 +189,6 @@ class World(Engine):
         return True
 
     def _move_aside(self, index: int) -> None:
-        places = (layout(self.arena, self._random).balls[index] for _ in range(200))
+        places = (self._floor.layout(self._random).balls[index] for _ in range(200))
         if not any(self._put(index, *place) for place in places):
             raise ValueError(f"ball {index} is in the way, and there is no room for it elsewhere")
-
-    def _rescan(self) -> None:
-        self.state.room, self.state.proximity.refreshed, self.state.proximity.shadowed = 0, -1, False
-        camera.scan(self.state)

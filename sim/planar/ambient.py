@@ -4,25 +4,27 @@ import math
 
 from khepera.units import SENSORS
 from sim.geometry import crosses, to_segment
-from sim.optics import BRIGHT, DARK, LAMP_FALLOFF_MM
+from sim.optics import DARK, LAMP_FALLOFF_MM, ambient_level
 from sim.planar.infrared import digitised
 from sim.planar.state import State, ahead, noise_index
 
 
 def measure_ambient(world: State) -> None:
     """Each sensor gets light from the lamps that it faces, unless it is in their shadow."""
-    rays, model, at = world.proximity, world.body.infrared, noise_index(world)
+    rays, pose, model, at = world.proximity, world.pose, world.body.infrared, noise_index(world)
     for sensor in range(SENSORS):
-        x, y = ahead(world.pose, 1.0 * rays.x[sensor], 1.0 * rays.y[sensor])
-        heading = world.pose.heading + math.radians(world.body.headings_deg[sensor])
+        x, y = ahead(pose, 1.0 * rays.x[sensor], 1.0 * rays.y[sensor])
+        cos = rays.cos[sensor] * pose.cos - rays.sin[sensor] * pose.sin
+        sin = rays.cos[sensor] * pose.sin + rays.sin[sensor] * pose.cos
         light = 0.0
         for index in range(world.light_count):
             lamp = world.lights[index]
             dx, dy = lamp.x_mm - x, lamp.y_mm - y
-            facing = max(dx * math.cos(heading) + dy * math.sin(heading), 0.0) / (math.hypot(dx, dy) + 1e-9)
+            facing = dx * cos + dy * sin
             if facing > 0 and not _shaded(world, x, y, dx, dy, lamp.height_mm - world.body.ir_height_mm):
-                light += lamp.power * facing / (1 + (dx * dx + dy * dy) / LAMP_FALLOFF_MM**2)
-        reading = BRIGHT + (DARK - BRIGHT) * math.exp(-3 * light) + model.noise * world.noise[at + sensor]
+                squared = dx * dx + dy * dy
+                light += lamp.power * facing / (math.sqrt(squared) * (1 + squared / LAMP_FALLOFF_MM**2))
+        reading = (ambient_level(light) if light else DARK) + model.noise * world.noise[at + sensor]
         rays.ambient[sensor] = digitised(reading, world.body.reading_step)
 
 

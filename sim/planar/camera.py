@@ -5,7 +5,7 @@ import math
 from khepera.units import FIELD_OF_VIEW_DEG, PIXELS
 from sim.body import CROSSBAR_MM, FINGER_THICKNESS_MM, PIVOT_FORWARD_MM, PIVOT_HEIGHT_MM
 from sim.geometry import clip
-from sim.optics import BLACK, FOCUS_MM, WHITE
+from sim.optics import BLACK, FOCUS_MM, camera_gain
 from sim.planar.arm import HALF_THICKNESS_MM, HALF_WIDTH_MM, arm_length
 from sim.planar.state import NOTHING, PANORAMA, State, ahead, noise_index, seen_from, set_pose
 
@@ -107,13 +107,12 @@ def _edge(x: float) -> float:
 
 
 def _expose(world: State) -> None:
-    """The iris follows a light meter of its own, so grey levels are relative to the whole scene."""
     camera, noise, at = world.camera, world.body.camera_noise, noise_index(world)
     light = 0.0
     for patch in range(8):
         light += camera.shade[8 * patch + 4] / 8
     camera.light = light
-    gain = (WHITE - BLACK) / (0.25 + 0.75 * light)
+    gain = camera_gain(light)
     for pixel in range(PIXELS):
         grey = BLACK + gain * camera.shade[pixel] * camera.vignette[pixel] + noise * world.noise[at + pixel]
         camera.image[pixel] = int(clip(grey + 0.5, 0.0, 255.0))

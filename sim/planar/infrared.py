@@ -12,7 +12,7 @@ from numpy import float32
 from khepera.models import RANGE_MM
 from khepera.units import MAX_READING, SENSORS
 from sim.body import CROSSBAR_MM, FINGER_THICKNESS_MM, PIVOT_FORWARD_MM, PIVOT_HEIGHT_MM, SIDE_BAR_MM
-from sim.geometry import clip, to_segment
+from sim.geometry import clip
 from sim.optics import REFRESH_NS
 from sim.planar.arm import HALF_THICKNESS_MM, HALF_WIDTH_MM, arm_length, held_ball
 from sim.planar.state import BEAM_DEG, ECHO_STEP_MM, NOTHING, RAYS, Proximity, State, noise_index, seen_from
@@ -35,12 +35,15 @@ def measure_proximity(world: State) -> None:
     _cast(world)
     for ray in range(RAYS):
         rays.light[ray] *= rays.echoes[np.uint32(rays.depth[ray] * float32(1 / ECHO_STEP_MM) + float32(0.5))]
+    for sensor in range(SENSORS):
+        rays.totals[sensor] = 0
+    for ray in range(_BEAM):
+        for sensor in range(SENSORS):
+            rays.totals[sensor] += rays.light[ray * SENSORS + sensor]
     at, strength = noise_index(world), model.strength / _BEAM
     for sensor in range(SENSORS):
-        light = _ZERO
-        for ray in range(_BEAM):
-            light += rays.light[ray * SENSORS + sensor]
-        signal = body.gains[sensor] * strength * light * (1 + model.relative_noise * world.noise[at + sensor])
+        signal = body.gains[sensor] * strength * rays.totals[sensor]
+        signal *= 1 + model.relative_noise * world.noise[at + sensor]
         floor = body.offsets[sensor] + body.daylight + model.noise * world.noise[at + SENSORS + sensor]
         rays.readings[sensor] = digitised(floor + max(signal - model.threshold, 0.0), body.reading_step)
 
@@ -58,8 +61,9 @@ def _cast(world: State) -> None:
         rays.depth[ray], rays.light[ray] = rays.gripper_depth[ray], rays.gripper_light[ray]
     for index in range(world.wall_count):
         wall = world.walls[index]
-        dx, dy = to_segment(pose.x, pose.y, wall.x1_mm, wall.y1_mm, wall.x2_mm, wall.y2_mm)
-        if dx * dx + dy * dy < reach**2:
+        beside = max(min(wall.x1_mm, wall.x2_mm) - pose.x, pose.x - max(wall.x1_mm, wall.x2_mm))
+        beyond = max(min(wall.y1_mm, wall.y2_mm) - pose.y, pose.y - max(wall.y1_mm, wall.y2_mm))
+        if max(beside, beyond) < reach:
             x1, y1 = seen_from(pose, wall.x1_mm, wall.y1_mm)
             x2, y2 = seen_from(pose, wall.x2_mm, wall.y2_mm)
             reflectance = _reflectance(world, world.wall_brightness)

@@ -22,6 +22,13 @@ def advance(world: State, time_ns: int) -> None:
             scan(world)
 
 
+def put_robot(world: State, x: float, y: float, heading: float) -> None:
+    """A hand puts it there, so nothing that its sensors or the search for contacts have kept is true."""
+    set_pose(world.pose, x, y, heading)
+    world.room, world.proximity.refreshed, world.proximity.shadowed = 0.0, -1, False
+    scan(world)
+
+
 def set_speed(world: State, left: int, right: int) -> None:
     """In pulses per 10 ms."""
     command_speed(world.left, left)

@@ -106,11 +106,14 @@ class Proximity:
     dy: np.ndarray
     dz: np.ndarray  # only the gripper is near enough for a ray's rise to matter
     echoes: np.ndarray  # by distance, in steps of `ECHO_STEP_MM`
+    cos: np.ndarray  # of the heading of each sensor
+    sin: np.ndarray
     spread: float  # the mean square of `dz`
     depth: np.ndarray = filled(RAYS, np.float32(0))
     light: np.ndarray = filled(RAYS, np.float32(0))
     gripper_depth: np.ndarray = filled(RAYS, np.float32(0))
     gripper_light: np.ndarray = filled(RAYS, np.float32(0))
+    totals: np.ndarray = filled(units.SENSORS, np.float32(0))  # of each sensor's light
     shadowed: bool = False  # whether those two are up to date
     readings: np.ndarray = filled(units.SENSORS, 0)
     ambient: np.ndarray = filled(units.SENSORS, 0)
@@ -236,8 +239,9 @@ def _proximity(body: Body) -> Proximity:
     angles = np.radians(np.add.outer(BEAM_DEG, body.headings_deg)).ravel()
     dz = np.repeat(np.tan(np.radians(_RISES * body.ir_spread_deg)), units.SENSORS)
     echoes = body.ir_strength * body.echo(np.arange(0, RANGE_MM + ECHO_STEP_MM / 2, ECHO_STEP_MM))
-    rays = (each.astype(np.float32) for each in (x, y, np.cos(angles), np.sin(angles), dz, echoes))
-    return Proximity(*rays, spread=float(np.mean(dz**2)))  # type: ignore[misc]
+    x, y, dx, dy, rise = np.array([x, y, np.cos(angles), np.sin(angles), dz], np.float32)
+    headings, echoes = np.radians(body.headings_deg), echoes.astype(np.float32)
+    return Proximity(x, y, dx, dy, rise, echoes, np.cos(headings), np.sin(headings), float(np.mean(dz**2)))
 
 
 def _camera(arena: arenas.Arena, body: Body) -> Camera:

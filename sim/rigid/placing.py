@@ -6,8 +6,8 @@ import mujoco
 import numpy as np
 
 from sim.arena import Arena
-from sim.body import ARM_THICKNESS_MM, PIVOT_FORWARD_MM, Body
-from sim.placement import layout
+from sim.body import Body
+from sim.placement import floor_of
 from sim.rigid.contacts import NO_BALL
 from sim.rigid.model import ARM, BALLS, HEADING, MM, Scene, X, Y
 
@@ -31,10 +31,8 @@ class Placing:
 
     def scattered(self, qpos: np.ndarray, band_mm: float) -> np.ndarray:
         body, self._data.qpos = self._body, qpos
-        arm_mm = (body.arm_length_mm + body.finger_length_mm) * math.cos(qpos[ARM]) + ARM_THICKNESS_MM / 2
-        (x_mm, y_mm, heading_deg), balls = layout(
-            self._arena, self._random, band_mm, (PIVOT_FORWARD_MM + arm_mm) * body.turrets
-        )
+        reach_mm = body.reach_mm(body.arm_value(math.degrees(qpos[ARM])))
+        (x_mm, y_mm, heading_deg), balls = floor_of(self._arena).layout(self._random, band_mm, reach_mm)
         self._data.qpos[[X, Y, HEADING]] = x_mm * MM, y_mm * MM, math.radians(heading_deg)
         for index, ball in enumerate(balls):
             self._put(index, *ball)
@@ -71,7 +69,7 @@ class Placing:
 
     def _drop_ball(self, index: int) -> bool:
         for _ in range(_TRIES):
-            self._put(index, *layout(self._arena, self._random).balls[index])
+            self._put(index, *floor_of(self._arena).layout(self._random).balls[index])
             if not self._overlapping({self._scene.balls[index]}):
                 return True
         return False

@@ -10,7 +10,7 @@ from khepera import units
 from khepera.models import RANGE_MM
 from sim.arena import Arena
 from sim.body import Body
-from sim.optics import BLACK, BRIGHT, DARK, FOCUS_MM, LAMP_FALLOFF_MM, WHITE
+from sim.optics import BLACK, FOCUS_MM, LAMP_FALLOFF_MM, ambient_level, camera_gain
 from sim.rigid.model import FLOOR, GRIPPER, HEADING, MM, SCENE, Scene
 
 _CHASSIS = 1  # the body's index
@@ -98,7 +98,7 @@ class Infrared:
             ]
             light += lamp.power * facing * lit / (1 + (distance / LAMP_FALLOFF_MM) ** 2)
         noise = self._body.infrared.noise * self._random.standard_normal(units.SENSORS)
-        return self._digitised(BRIGHT + (DARK - BRIGHT) * np.exp(-3 * light) + noise)
+        return self._digitised([*map(ambient_level, light)] + noise)
 
     def _noisy(self) -> tuple[np.ndarray, np.ndarray]:
         """The gain of each ray and the offset of each sensor, for one reading. Many are drawn at once."""
@@ -135,7 +135,7 @@ class Camera:
         self.image, self.light = [0] * units.PIXELS, 1.0
 
     def expose(self, data: Any, step: int) -> None:
-        """The iris follows a light meter of its own, so grey levels are relative to the whole scene."""
+        """Take the picture of this step of the controller."""
         rays = self._rays
         rays.cast(data, mujoco.mjMAXVAL)
         shades = self._scene.brightness[rays.geoms]
@@ -146,7 +146,7 @@ class Camera:
         defocus = np.maximum((FOCUS_MM[0] - depth_mm) / 17, (depth_mm - FOCUS_MM[1]) / 1000)
         spots = self._spots[np.searchsorted(_DEFOCUS_PIXELS[1:], defocus), self._each_ray]
         self.light = float(shades.sum()) / len(shades)
-        gain = (WHITE - BLACK) / (0.25 + 0.75 * self.light)
+        gain = camera_gain(self.light)
         noise = self._noise[step * units.PIXELS % _NOISES :][: units.PIXELS]
         grey = BLACK + 0.5 + noise + gain * self._vignette * (shades @ spots) / spots.sum(0)
         self.image = grey.clip(0, 255).astype(int).tolist()[:: -1 if self._body.image_mirrored else 1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sim.arena import Arena, Block, Light, Polygon, Start, Wall, Zone
-from sim.placement import floor_of, layout
+from sim.placement import floor_of
 
 # A T: a stem 120 mm wide from y = 0 to 380, and a bar across the top. Two shut rooms lie beside the stem.
 THIN = Wall(240, 0, 240, 380), Wall(360, 0, 360, 380), Wall(0, 380, 240, 380), Wall(360, 380, 600, 380)
@@ -17,7 +17,7 @@ def maze(**parts):
 
 def layouts(arena, count=100, **options):
     random = np.random.default_rng(1)
-    return [layout(arena, random, **options) for _ in range(count)]
+    return [floor_of(arena).layout(random, **options) for _ in range(count)]
 
 
 def in_the_t(x_mm, y_mm, radius_mm):
