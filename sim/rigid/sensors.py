@@ -98,7 +98,7 @@ class Infrared:
             ]
             light += lamp.power * facing * lit / (1 + (distance / LAMP_FALLOFF_MM) ** 2)
         noise = self._body.infrared.noise * self._random.standard_normal(units.SENSORS)
-        return self._digitised([*map(ambient_level, light)] + noise)
+        return self._digitised(np.fromiter(map(ambient_level, light), float) + noise)
 
     def _noisy(self) -> tuple[np.ndarray, np.ndarray]:
         """The gain of each ray and the offset of each sensor, for one reading. Many are drawn at once."""
