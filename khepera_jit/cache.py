@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from numba.core import serialize
 from numba.core.caching import NullCache
+from numba.core.codegen import RuntimeLinker
 from numba.core.compiler import CompileResult
 from platformdirs import user_cache_path
 
@@ -51,7 +52,7 @@ class Cache(NullCache):
         return CompileResult._rebuild(context, *saved)
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if UNSHARED in self._name or not _is_all_keyed(result):
+        if UNSHARED in self._name or not _is_all_keyed(result) or _calls_late(result):
             return
         path = self._path(signature, result.target_context)
         partial = path.with_stem(uuid.uuid4().hex)
@@ -74,6 +75,12 @@ def _is_all_keyed(result: Any) -> bool:
     return not result.library.has_dynamic_globals and all(
         home.partition(".")[0] in ("numba", "khepera_jit") for home in homes
     )
+
+
+def _calls_late(result: Any) -> bool:
+    """Functions that call each other do so through pointers, which numba does not fill in on loading."""
+    variables = result.library._final_module.global_variables
+    return any(each.name.startswith(RuntimeLinker.PREFIX) for each in variables)
 
 
 @functools.cache

@@ -211,6 +211,15 @@ def test_recursion_and_printing_work_in_inner_functions(capsys):
     assert capsys.readouterr().out == "got 10\n"
 
 
+@pytest.mark.slow
+def test_functions_that_call_each_other_run_at_the_second_start_too(tmp_path):
+    helpers = """
+        def scaled(n): return 0 if n == 0 else 1 + other(n - 1)
+        def other(n): return 0 if n == 0 else 2 + scaled(n - 1)
+    """
+    assert [run(tmp_path, main=MAIN, helpers=helpers)[0] for _ in range(2)] == ["16", "16"]
+
+
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, monkeypatch, caplog):
     (tmp_path / "file").touch()
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file" / "cache"))
