@@ -58,7 +58,7 @@ class Film(list[Frame]):
     def picture(self, frame: Frame) -> Picture:
         """A frame as the page shows it."""
         backdrop, shapes = self.scene(frame)
-        facts = [("time", f"{frame.seconds:.2f} s"), ("decision", str(frame.decision))]
+        facts = [("time", f"{frame.seconds:.2f} s"), ("decision", f"{frame.decision}: {frame.macro}")]
         if frame.odometry:
             facts += ("wheels", "{}, {}".format(*frame.wheels)), ("odometry", pose_in_words(*frame.odometry))
         return {

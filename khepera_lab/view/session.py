@@ -12,10 +12,6 @@ from khepera_lab.session.operators import ABORT, CARRY_ON, PAUSE, QUIT, Attendan
 from khepera_lab.view.films import Film
 from khepera_lab.view.server import Panel, Picture
 
-_QUIT = "Quit after this trial", "press", QUIT
-_RUNNING = [("Pause", "press", PAUSE), ("Abort this trial", "press", ABORT), _QUIT]
-_WAITING = [("Carry on", "press", CARRY_ON), ("Quit", "press", QUIT)]
-
 
 class SessionPanel(Panel):
     """It shows what its `operator` is told. Replace that one with any other that takes its `keys`."""
@@ -33,7 +29,6 @@ class SessionPanel(Panel):
             left = "not known yet" if status.left_s is None else str(timedelta(seconds=round(status.left_s)))
             picture["trail"] = status.trial, frame.decision > 0
             picture["facts"] += [
-                ("macro", frame.macro),
                 ("trials done", f"{status.done} of {status.total}"),
                 ("time left", left),
                 ("tether", f"{status.turns:+.1f} turns"),
@@ -41,15 +36,21 @@ class SessionPanel(Panel):
             ]
             if (costs := status.action_values) is not None:
                 worths = (f"{0.0 - cost:.2f}" if math.isfinite(cost) else "–" for cost in costs[frame.state])
-                picture["worth"] = "and their worth; higher is better"
+                picture["worth"] = "and their worth (higher is better)"
                 picture["macros"] = [
                     (name, worth, name == frame.macro)
                     for name, worth in zip(table.macros, worths, strict=True)
                 ]
         return picture | {
             "notice": call or "Quitting after this trial." * status.quitting,
-            "controls": _WAITING if call else _RUNNING,
-            "news": self.operator.said,
+            # Each keeps its place, so that a second click in a hurry cannot start the robot.
+            "controls": [
+                ("Pause", "press" if frame and not call else None, PAUSE),
+                ("Abort this trial", "press" if status.playing else None, ABORT),
+                ("Quit after this trial", "press", QUIT),
+                ("Carry on", "press" if call else None, CARRY_ON),
+            ],
+            "news": (self.operator.said, status.done, len(status.curves)),
         }
 
     def do_history(self) -> dict[str, Any]:

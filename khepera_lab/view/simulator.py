@@ -7,7 +7,7 @@ from itertools import islice
 
 from khepera import units
 from khepera.calibration.procedure import Scene
-from khepera.clock import NS_PER_MS
+from khepera.clock import NS_PER_MS, NS_PER_S
 from khepera_lab.view.films import truth_in_words
 from khepera_lab.view.server import GRIPPER_KEYS, Panel, Picture
 from sim import drawing
@@ -17,7 +17,7 @@ from sim.operator import SimulatedOperator
 DRIVING_SPEED = 12  # pulses per 10 ms
 STEP_NS = 100 * NS_PER_MS
 PACES = "0.1", "0.25", "0.5", "1", "2", "4"
-WIRE_LINES = 8
+WIRE_LINES, WIRE_MEMORY = 16, 500  # the page has the last request of each kind, among so many
 
 _HINT = "Drag the robot or a ball; with Shift, turn the robot. Hold the arrow keys or WASD to drive."
 _PLACINGS = [
@@ -44,10 +44,15 @@ class SimulatorPanel(Panel):
         with self._bench.world() as world:
             truth, proximity, ambient = world.truth(), world.proximity(), world.ambient()
             image = world.image() if emulator.camera else []
-            exchanges = list(islice(reversed(emulator.log), WIRE_LINES))
-            plugged = emulator.unplugged_until_ns <= self._bench.clock.now_ns()
+            now_ns, recent = self._bench.clock.now_ns(), list(islice(reversed(emulator.log), WIRE_MEMORY))
+            plugged = emulator.unplugged_until_ns <= now_ns
         notices = ["The world is paused."] * self._paused + ["The cable is out."] * (not plugged)
-        wire = [(_text(it.request), " ".join([*it.faults, _text(it.received)])) for it in exchanges]
+        latest = {it.request.translate(None, b"-+,0123456789"): it for it in reversed(recent)}
+        wire = [
+            (_text(it.request), " ".join([*it.faults, _text(it.received)]))
+            for _, it in sorted(latest.items())[:WIRE_LINES]
+        ]
+        rate = sum(it.sent_ns > now_ns - NS_PER_S for it in recent)
         return {
             "title": f"An emulated {world.body.model}, at {emulator.baud} baud",
             "notice": " ".join(notices),
@@ -65,7 +70,7 @@ class SimulatorPanel(Panel):
             "backdrop": self._backdrop,
             "shapes": drawing.scene(world.arena, world.body, truth, proximity, emulator.camera),
             "at": (round(truth.x_mm, 1), round(truth.y_mm, 1)),
-            "facts": [("time", f"{truth.time_s:.2f} s"), ("engine", world.name)],
+            "facts": [("time", f"{truth.time_s:.2f} s"), ("engine", world.name), ("requests a second", rate)],
             "proximity": proximity,
             "ambient": ambient,
             "image": image,
@@ -80,13 +85,15 @@ class SimulatorPanel(Panel):
         with self._bench.world() as world:
             world.set_speed(0, 0)
 
-    def do_pause(self, paused: bool, skip_ns: int = 0) -> None:
+    def do_pause(self, paused: bool) -> None:
         with self._bench.paused() as now_ns:
-            self._emulator.set_pace(0 if paused else float(self._pace), now_ns, min(skip_ns, STEP_NS))
+            self._emulator.set_pace(0 if paused else float(self._pace), now_ns)
             self._paused = bool(paused)
 
     def do_step(self) -> None:
-        self.do_pause(True, STEP_NS)
+        with self._bench.paused() as now_ns:
+            self._emulator.set_pace(0, now_ns, STEP_NS)
+            self._paused = True
 
     def do_pace(self, pace: str) -> None:
         self._pace = PACES[PACES.index(pace)]

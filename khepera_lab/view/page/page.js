@@ -10,7 +10,7 @@ let socket, live = {}, path = [], film = null, playedMs = null, dragged = null, 
 
 function call(name, ...values) {
   if (embedded) return Promise.resolve(name === "frame" ? embedded.frames[values[1]] : embedded);
-  socket.send(JSON.stringify([name, ...values]));
+  if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify([name, ...values]));
   return new Promise((resolve) => waiting.push(resolve));
 }
 
@@ -36,6 +36,7 @@ function control([label, action, chosen, choices]) {
   if (choices) options(node, choices);
   else write(node, label);
   node.ariaLabel = label;
+  node.disabled = !action;
   node.value = chosen ?? "";
   node[choices ? "onchange" : "onclick"] = () => {
     act(action, ...(chosen === undefined ? [] : [choices ? node.value : chosen]));
@@ -68,6 +69,7 @@ async function showFilm(now) {
   $("films").hidden = live.films.length < 2;
   const number = Number($("films").value), tick = $("tick");
   if (hasChanged("film", number)) {
+    draw({ title: $("films").selectedOptions[0].text }, []);
     film = await call("film", number);
     [tick.value, tick.max, playedMs] = [0, (film?.seconds.length ?? 1) - 1, null];
   }
@@ -97,6 +99,7 @@ async function watch() {
     [$("player").hidden, $("stop").hidden] = [!live.films, Boolean(live.films)];
     document.body.classList.toggle("draggable", Boolean(live.drag));
     await (live.films ? showFilm(performance.now()) : showLive());
+    if (socket?.readyState > WebSocket.OPEN) return;
     notify([live.notice, performance.now() < remark[1] && remark[0]].filter(Boolean).join(" "));
     document.title = live.notice ? `● ${live.notice}` : "Khepera";
   }

@@ -42,7 +42,9 @@ class Page:
         return until(lambda: re.search(pattern, self.browser.execute_script(script, selector)))
 
     def click(self, label):
-        until(lambda: self.browser.find_elements("xpath", f"//button[.='{label}']"))[0].click()
+        until(lambda: self.browser.find_elements("xpath", f"//button[.='{label}' and not(@disabled)]"))[
+            0
+        ].click()
 
     def hand(self):
         return ActionChains(self.browser, duration=0)
