@@ -8,6 +8,7 @@ watch: [README.md, CHANGELOG.md]
 nav:
   - Home: index.md
   - Tutorials:
+      - A first lesson: lesson.md
       - A first study: first-study.md
       - A real robot: robot.md
       - Your own task: own-task.md
@@ -15,6 +16,7 @@ nav:
       - Run a study: studies.md
       - Calibrate a robot: calibration.md
       - Run sessions on a robot: sessions.md
+      - Watch in the browser: view.md
       - Save robot time: robot-time.md
       - Drive from Python: driver.md
       - Test without a robot: emulator.md

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from macros import Task, TaskEnv
 
 StudyFile = Annotated[Path | None, Argument(help="A study file, or a task's .py file.  [default: built in]")]
-CalibrationFile = Annotated[Path | None, Option(help="The robot's; in the simulator, its twin is used.")]
+CalibrationFile = Annotated[Path | None, Option(help="The robot's file. In the simulator, its twin runs.")]
 
 _TRACES = 3  # of failed attempts, beside the first attempt's
 _SEARCH_ON_ROBOT, _SEARCH_SIMULATED = 150, 20_000  # decisions, for a state to start from
@@ -100,7 +100,7 @@ def vet(
     study: StudyFile = None,
     task: shared.TaskOption = None,
     macro: shared.Only = None,
-    situations: Annotated[int, Option(min=1, max=100_000, help="For each macro.")] = 50,
+    situations: Annotated[int, Option(min=1, max=100_000, help="How many, for each macro.")] = 50,
     seed: shared.Seed = None,
     engine: shared.EngineOption = None,
     baud: shared.Baud = None,

@@ -13,7 +13,7 @@ from khepera_lab.cli import shared
 
 def replay(
     folder: Annotated[Path, Argument(help="The folder of a study.")],
-    learner: Annotated[str | None, Option(help="As in trials.csv.  [default: default, or the first]")] = None,
+    learner: Annotated[str | None, Option(help="Its label.  [default: default, or the first]")] = None,
     run: shared.RunNumber = 1,
     trial: Annotated[int | None, Option(min=1, help="The trial's number.  [default: the last]")] = None,
     out: Annotated[Path | None, Option(help="A .gif file.  [default: one in the folder]")] = None,

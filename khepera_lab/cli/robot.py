@@ -81,7 +81,7 @@ def stop(port: Port = None, baud: Baud = None) -> None:
 def drive(
     port: Port = None,
     baud: Baud = None,
-    calibration: Annotated[Path | None, Option(help="For the arm's positions, odometry and leash.")] = None,
+    calibration: Annotated[Path | None, Option(help="The robot's file, for its arm and leash.")] = None,
     view: shared.ViewOption = False,
 ) -> None:
     """Steer the robot from the keyboard, and watch its sensors."""

@@ -27,7 +27,8 @@ def run(
     task: shared.TaskOption = None,
     learner: shared.Only = None,
     runs: Annotated[
-        int | None, Option(help="Of each learner.  [default: 20; on ports, 1 a robot; until settled, 300]")
+        int | None,
+        Option(help="Runs of each learner.  [default: 20; on ports, 1 a robot; until settled, 300]"),
     ] = None,
     until_settled: Annotated[
         bool,
@@ -45,7 +46,11 @@ def run(
     baud: shared.Baud = None,
     calibrations: Annotated[
         list[Path] | None,
-        Option("--calibration", metavar="PATH", help="One for each --port; without any, simulate its twin."),
+        Option(
+            "--calibration",
+            metavar="PATH",
+            help="A robot's file, one for each --port. With no port, its twin is simulated.",
+        ),
     ] = None,
     prior: Annotated[
         str | None, Option(help="Start `default` from `handcrafted`, or a file of `khepera prior`.")

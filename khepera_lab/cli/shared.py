@@ -19,11 +19,11 @@ EngineOption = Annotated[
 ViewOption = Annotated[bool, Option("--view", help="Serve a page to watch it on, and print its address.")]
 Only = Annotated[list[str] | None, Option(metavar="NAME", help="Only this one; repeatable.")]
 RunNumber = Annotated[int, Option(min=1, max=10**9, help="The run's number.")]
-Trials = Annotated[int | None, Option(help="In each run.  [default: 100]")]
-Seed = Annotated[int | None, Option(help="For every random draw.  [default: 1]")]
-Jobs = Annotated[int | None, Option(min=1, max=1024, help="Processes.  [default: one a core]")]
+Trials = Annotated[int | None, Option(help="How many trials a run has.  [default: 100]")]
+Seed = Annotated[int | None, Option(help="All random draws follow from it.  [default: 1]")]
+Jobs = Annotated[int | None, Option(min=1, max=1024, help="How many processes.  [default: one a core]")]
 Baud = Annotated[int | None, Option(help="The line's speed.  [default: 38400]")]
-Speed = Annotated[float | None, Option(help="For a port served by `khepera sim --speed N`.")]
+Speed = Annotated[float | None, Option(help="The N of `khepera sim --speed N`, if that serves the port.")]
 
 
 def require_new(file: Path) -> None:

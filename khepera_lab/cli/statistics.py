@@ -49,7 +49,9 @@ def analyze(
         Path | None, Option(metavar="DIR", help="Write a report, figures and tables here.")
     ] = None,
     control: Annotated[str | None, Option(help="The learner to match.  [default: handcrafted]")] = None,
-    margin: Annotated[float | None, Option(help="Of equivalence.  [default: the study's, or 0.1]")] = None,
+    margin: Annotated[
+        float | None, Option(help="The share that counts as no difference.  [default: the study's, or 0.1]")
+    ] = None,
     trials: Annotated[int | None, Option(help="Use the first N trials.  [default: a typical run's]")] = None,
     last: Annotated[int | None, Option(help="Trials that give the final level.  [default: a fifth]")] = None,
     learner_column: Annotated[str, _column("learners")] = "learner",
@@ -109,7 +111,7 @@ def anova(
     blocks: Annotated[list[str], _repeatable("--block", "COLUMN", "A factor without interactions.")],
     more_factors: Annotated[list[str] | None, Argument(hidden=True, metavar="FACTOR")] = None,
     subject: Annotated[str | None, Option(metavar="COLUMN", help="Who is measured repeatedly.")] = None,
-    ss_type: Annotated[int, Option("--type", min=2, max=3, help="Of the sums of squares.")] = 2,
+    ss_type: Annotated[int, Option("--type", min=2, max=3, help="The type of sums of squares.")] = 2,
     sheet: Sheet = None,
     encoding: Encoding = None,
     as_json: AsJson = False,

@@ -22,7 +22,7 @@ class Outcome(StrEnum):
 
 
 def init(
-    file: Annotated[Path, Argument(help="It must not exist yet.")] = Path("study.yaml"),
+    file: Annotated[Path, Argument(help="The file to write. It must not exist yet.")] = Path("study.yaml"),
     task: shared.TaskOption = None,
 ) -> None:
     """Write a commented study file to start from."""
@@ -43,7 +43,7 @@ def schema() -> None:
 
 def correct(
     folder: Folder,
-    learner: Annotated[str, Option(help="As in trials.csv.")],
+    learner: Annotated[str, Option(help="Its label, as in trials.csv.")],
     trial: Annotated[int, Option(min=1, max=10**9, help="The trial's number.")],
     outcome: Annotated[Outcome, Option(help="What really happened. A false success is a timeout.")],
     run: shared.RunNumber = 1,
@@ -71,7 +71,7 @@ def correct(
 def policy(
     folder: Folder,
     file: Annotated[Path, Argument(help="The text file to write. It must not exist yet.")],
-    learner: Annotated[str, Option(help="As in trials.csv.")] = "default",
+    learner: Annotated[str, Option(help="Its label, as in trials.csv.")] = "default",
     run: shared.RunNumber = 1,
 ) -> None:
     """Save what a run learnt as readable text, to be run frozen."""
@@ -92,11 +92,11 @@ def policy(
 
 def prior(
     file: Annotated[Path, Argument(help="The text file to write. It must not exist yet.")],
-    study: Annotated[Path | None, Argument(help="For its task, arena, robot and cost.")] = None,
+    study: Annotated[Path | None, Argument(help="A study file, for its task, arena and cost.")] = None,
     calibration: Annotated[Path | None, Option(help="Train on twins of this robot.")] = None,
     records: Annotated[Path | None, Option(help="Learn from this study folder's decisions instead.")] = None,
     task: shared.TaskOption = None,
-    robots: Annotated[int | None, Option(min=1, max=1000, help="To train on.  [default: 40]")] = None,
+    robots: Annotated[int | None, Option(min=1, max=1000, help="How many.  [default: 40]")] = None,
     seed: shared.Seed = None,
 ) -> None:
     """Train in the simulator, or on earlier records, for a session to start from."""
