@@ -1,4 +1,4 @@
-"""Compiles plain Python functions with numba, and caches them under a key that cannot go stale."""
+"""Compiles plain functions with numba, and never runs a stale cache. Start with `compiler`."""
 
 from khepera_jit.compiler import Compiled, CompileError, NotCached, cached_only, compiled
 from khepera_jit.records import fields_of, raw, record_of

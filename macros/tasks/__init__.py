@@ -1,4 +1,4 @@
-"""The built-in tasks, one to a file or folder. Each reads as an example of a task of your own."""
+"""The built-in tasks, one to a file or folder. Start with `avoid`, as an example of a task of your own."""
 
 from importlib import import_module
 
