@@ -98,7 +98,9 @@ def packed(frames: Sequence[Frame]) -> bytes:
     for values in memory.values():
         if values.count(values[0]) == len(values):
             del values[1:]
-    return zlib.compress(json.dumps(columns | {"memory": memory}, separators=(",", ":")).encode())
+    return zlib.compress(
+        json.dumps(columns | {"memory": memory}, separators=(",", ":"), default=str).encode()
+    )
 
 
 def unpacked(data: bytes, task: TaskTable) -> Iterator[Frame]:

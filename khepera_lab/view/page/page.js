@@ -31,19 +31,23 @@ function hasChanged(name, value) {
 const act = async (...message) => say((await call(...message)) ?? (remark[1] > performance.now() ? remark[0] : ""));
 const options = (select, pairs) => select.replaceChildren(...pairs.map(([value, text]) => new Option(text, value)));
 
-function control([label, action, chosen, choices]) {
-  const node = document.createElement(choices ? "select" : "button");
-  if (choices) options(node, choices);
-  else write(node, label);
-  node.ariaLabel = label;
-  node.disabled = !action;
-  node.value = chosen ?? "";
+function control(node, [label, action, chosen, choices]) {
+  if (!choices) write(node, label);
+  else if (!node.length) options(node, choices);
+  Object.assign(node, { ariaLabel: label, disabled: !action, value: chosen ?? "" });
   node[choices ? "onchange" : "onclick"] = () => {
     act(action, ...(chosen === undefined ? [] : [choices ? node.value : chosen]));
     node.value = chosen ?? "";
-    node.blur(); // or the arrow keys would go to it
+    node.blur(); // or the keys would go to it
   };
-  return node;
+}
+
+// A hidden tab paints nothing, but its title should still tell of a call for the operator.
+function nextPaint() {
+  return new Promise((resolve) => {
+    const request = requestAnimationFrame((now) => { clearTimeout(timer); resolve(now); });
+    const timer = setTimeout(() => { cancelAnimationFrame(request); resolve(performance.now()); }, 250);
+  });
 }
 
 async function showLive() {
@@ -88,14 +92,16 @@ async function showFilm(now) {
 
 async function watch() {
   for (let due = 0; ; ) {
-    const now = await new Promise(requestAnimationFrame);
+    const now = await nextPaint();
     if (now < due - 2) continue;
     due = Math.max(due + FRAME_MS, now);
     if (held.size) steer();
     if (dragged?.to) act("place", dragged.name, ...dragged.to);
     if (dragged) dragged.to = null;
     live = (await call("look")) ?? live;
-    if (hasChanged("controls", live.controls)) $("controls").replaceChildren(...(live.controls ?? []).map(control));
+    if (hasChanged("controls", live.controls)) {
+      list($("controls"), live.controls ?? [], (each) => (each[3] ? "select" : "button"), control);
+    }
     [$("player").hidden, $("stop").hidden] = [!live.films, Boolean(live.films)];
     document.body.classList.toggle("draggable", Boolean(live.drag));
     await (live.films ? showFilm(performance.now()) : showLive());

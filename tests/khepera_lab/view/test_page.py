@@ -19,6 +19,23 @@ from sim.bench import Bench
 pytestmark = pytest.mark.slow
 
 MARKUP = "x<img src=x onerror=alert(1)></script>"
+TASK = """
+from typing import NamedTuple
+
+from khepera.tick import drive
+from macros import Macro, Task
+
+class State(NamedTuple):
+    near: bool
+
+def perceive(senses, memory):
+    return State(senses.proximity.max() > 500)
+
+def turn(senses, memory):
+    return drive(0, 15)
+
+task = Task("turn until something is near", State, perceive, [Macro(turn, limit_s=600)])
+"""
 
 
 def until(condition):
@@ -134,40 +151,49 @@ def test_the_simulator_is_watched_and_handled(browser, engine, monkeypatch):
 
 def test_a_session_is_attended_and_then_replayed(start, khepera_sim, tmp_path):
     learners = f"[{{name: q-learning, label: '{MARKUP}'}}]"
-    study = f"{{task: t-maze, reset: operator, trials: 9, max_decisions: 1, learners: {learners}}}"
-    (tmp_path / "study.yaml").write_text(study)
+    (tmp_path / "task.py").write_text(TASK)
+    (tmp_path / "study.yaml").write_text(
+        f"{{task: task.py, reset: operator, trials: 9, learners: {learners}}}"
+    )
+    khepera_sim.place_robot(250, 250)
     page, process = start("run", "study.yaml", "--port", khepera_sim.serve(tcp=0), "--out", "out")
     page.shows("#notice", f"Set the arena for {re.escape(MARKUP)}, run 1, trial 1")
     page.click("Carry on")
+    page.shows("#facts", r"1: turn[\s\S]*mm, [3-9]°|mm, \d\d°")
+    khepera_sim.place_robot(36, 250)
     page.shows("#notice", "trial 2")
+    khepera_sim.place_robot(250, 250)
     page.shows("#legend", "last")
     page.shows("#facts", r"1 of 9\s+time left\s+\d:\d\d:\d\d\s+tether")
     page.shows("#macros", r"-?\d\.\d\d")
 
     page.find("[name=trial]").send_keys("1")
-    page.find("[name=reward]").is_displayed() and page.find("[name=reward]").send_keys("5")
-    Select(page.find("[name=outcome]")).select_by_value("success")
+    Select(page.find("[name=outcome]")).select_by_value("timeout")
     page.click("Correct")
-    page.shows("#messages", "trial 1: corrected to success")
+    page.shows("#messages", "trial 1: corrected to timeout")
     page.fits_a_narrow_screen()
 
     page.click("Carry on")
+    page.shows("#title", "trial 2")
+    until(lambda: not still(khepera_sim))
     page.click("Pause")
     page.shows("#notice", "Paused")
-    assert still(khepera_sim)
+    until(lambda: still(khepera_sim))
     page.click("Abort this trial")
     page.shows("#notice", "Set the arena")
     page.click("Carry on")
     until(lambda: not still(khepera_sim))
     page.click("Stop")
-    assert process.wait(60) == 130 and still(khepera_sim)
+    assert process.wait(60) == 130
+    until(lambda: still(khepera_sim))
     page.shows("#notice", "has ended")
     trials = Records.read(tmp_path / "out").trials()
-    assert (trials["outcome"][0], trials["outcome"].iloc[-1]) == ("success", "aborted")
+    assert trials["outcome"].tolist() == ["timeout", "aborted", "aborted"]
+    assert trials["sensed_outcome"][0] == "success"
 
     page, _ = start("replay", "out", "--trial", "1")
     film = trace(tmp_path / "out", MARKUP, 1, 1)
-    page.shows("#title", "trial 1")
+    page.shows("#facts", f"{film[0].seconds:.2f} s")
     page.find("#tick").send_keys(Keys.RIGHT * 3)
     page.shows("#facts", f"{film[3].seconds:.2f} s")
     page.shows("#proximity", r"\s+".join(map(str, film[3].proximity)))
