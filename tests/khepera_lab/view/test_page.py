@@ -165,7 +165,6 @@ def test_a_session_is_attended_and_then_replayed(start, khepera_sim, tmp_path):
     khepera_sim.place_robot(250, 250)
     page.shows("#legend", "last")
     page.shows("#facts", r"1 of 9\s+time left\s+\d:\d\d:\d\d\s+tether")
-    page.shows("#macros", r"-?\d\.\d\d")
 
     page.find("[name=trial]").send_keys("1")
     Select(page.find("[name=outcome]")).select_by_value("timeout")
@@ -178,6 +177,7 @@ def test_a_session_is_attended_and_then_replayed(start, khepera_sim, tmp_path):
     until(lambda: not still(khepera_sim))
     page.click("Pause")
     page.shows("#notice", "Paused")
+    page.shows("#macros", r"-?\d\.\d\d")
     until(lambda: still(khepera_sim))
     page.click("Abort this trial")
     page.shows("#notice", "Set the arena")
