@@ -29,7 +29,7 @@ from macros import TaskEnv, tasks
 from sim.arena import Arena
 from sim.drawing import backdrop, paint, scene
 
-SEED = 7301
+SEED = 8802
 LATE = slice(40, 60)
 SCRATCH = TemporaryDirectory()
 PICTURE = Path(__file__).parents[1] / "docs/tasks.png"
