@@ -22,6 +22,8 @@ _LATE_CALL = ".numba.unresolved$"  # before the name of a function in a mutual r
 
 
 class _Library(JITCodeLibrary):
+    _final_module: Any
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 

@@ -65,6 +65,8 @@ def raw(record: np.ndarray) -> np.ndarray:
 class _View:
     """A record's fields as attributes, with plain Python numbers, far quicker than `numpy.record`."""
 
+    _fields: Any
+
     def __init__(self, record: np.ndarray) -> None:
         vars(self).update(_fields=record[0], _record=record, _bytes=raw(record).data)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from sim.planar.contacts import ball_gap
+from sim.planar.contacts import ball_gap, robot_gap
 from sim.planar.state import CLEARANCE_MM, ROBOT, State, note_contact
 
 RESTITUTION = 0.2  # a spinning ball gives little back
@@ -37,12 +37,26 @@ def push_ball(world: State, seconds: float) -> bool:
             break
         if gap >= 0:
             ball.x, ball.y, rate = x, y, _ROLLING_SHARE / seconds
+            ball.pushed_x, ball.pushed_y = ball.pushed_x + dx, ball.pushed_y + dy
             launch(world, index, ball.vx + rate * dx, ball.vy + rate * dy)
             return True
         if 0 <= contact.thing < world.ball_count:
             launch(world, contact.thing, -gap * contact.nx / seconds, -gap * contact.ny / seconds)
         x, y = x + (1.5 * gap - CLEARANCE_MM) * contact.nx, y + (1.5 * gap - CLEARANCE_MM) * contact.ny
     return False
+
+
+def begin_move(world: State) -> None:
+    """Call before the robot pushes any ball in a move that it may have to take back."""
+    for index in range(world.ball_count):
+        world.discs[index].pushed_x = world.discs[index].pushed_y = 0.0
+
+
+def take_back(world: State) -> None:
+    """The robot has gone back to where it was. If it has pushed a ball to there, the balls go back too."""
+    for index in range(world.ball_count if robot_gap(world) < 0 else 0):
+        ball = world.discs[index]
+        ball.x, ball.y = ball.x - ball.pushed_x, ball.y - ball.pushed_y
 
 
 def launch(world: State, index: int, vx: float, vy: float) -> None:

@@ -24,7 +24,8 @@ def squeeze(world: State, index: int, opening_before: float) -> None:
     if _slope(world, along, above) >= world.body.pad_friction or abs(left) < slack:
         return
     x, y = ahead(world.pose, forward, clip(left, -slack, slack))
-    if ball_gap(world, index, x, y, False) < -0.5:
+    gap = ball_gap(world, index, x, y, False)
+    if gap < (0.0 if 0 <= world.contact.thing < world.ball_count else -0.5):
         return
     ball.x, ball.y, ball.vx, ball.vy = x, y, 0.0, 0.0
     if slack == 0:

@@ -5,7 +5,7 @@ import math
 from sim.geometry import clip
 from sim.motors import STEP_S
 from sim.planar.arm import off_arm, pose_arm
-from sim.planar.balls import push_ball
+from sim.planar.balls import begin_move, push_ball, take_back
 from sim.planar.contacts import arm_behind_wall, robot_gap
 from sim.planar.grip import let_go, resistance, rest_on_floor, slide, squeeze
 from sim.planar.pushing import lever_mm, skid
@@ -88,14 +88,13 @@ def _barrier_broken(world: State) -> bool:
 
 
 def _move_arm(world: State, goal: float) -> None:
-    gripper, pose, before = world.gripper, world.pose, world.gripper.arm
-    x, y, heading, step = pose.x, pose.y, pose.heading, world.body.arm_per_s * STEP_S
+    gripper, before, step = world.gripper, world.gripper.arm, world.body.arm_per_s * STEP_S
     pose_arm(world, clip(goal, before - step, before + step))
     if gripper.held != NOTHING:
         rest_on_floor(world)
     if not _makes_way(world, gripper.arm > before):
-        set_pose(pose, x, y, heading)
         pose_arm(world, before)
+        take_back(world)
 
 
 def _move_jaws(world: State) -> None:
@@ -107,21 +106,30 @@ def _move_jaws(world: State) -> None:
             squeeze(world, index, before)
     if gripper.held == NOTHING and not _makes_way(world, False):
         gripper.opening = before
+        take_back(world)
 
 
 def _makes_way(world: State, lowering: bool) -> bool:
-    """Whether the gripper is clear where it has moved to, once whatever is weaker than it has given way."""
-    contact = world.contact
+    """Whether the gripper is clear where it has moved to, once whatever is weaker than it has given way.
+
+    If it is not, the robot stays where it was.
+    """
+    contact, pose = world.contact, world.pose
+    x, y, heading = pose.x, pose.y, pose.heading
+    begin_move(world)
     for _ in range(4):
         world.room = robot_gap(world)
         if world.room >= 0:
-            return not (lowering and arm_behind_wall(world))
+            if lowering and arm_behind_wall(world):
+                break
+            return True
         note_contact(world, contact.part, contact.thing)
         if 0 <= contact.thing < world.ball_count:
             if not push_ball(world, STEP_S):
                 break
         elif not (contact.gap > -_LANDED_MM and _forces_a_way(world, lowering)):
             break
+    set_pose(pose, x, y, heading)
     return False
 
 

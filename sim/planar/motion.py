@@ -1,7 +1,8 @@
 """Time passing: motors, the robot's motion and its collisions, in steps of 10 ms."""
 
 from sim.motors import STEP_NS, STEP_S, command_speed, run_motor
-from sim.planar.balls import push_ball, roll_balls
+from sim.planar.arm import pose_arm
+from sim.planar.balls import begin_move, push_ball, roll_balls, take_back
 from sim.planar.camera import scan
 from sim.planar.contacts import robot_gap
 from sim.planar.gripper import move_gripper
@@ -84,10 +85,11 @@ def _roll_on(world: State, speed: float, turn: float, seconds: float) -> None:
 def _drive(world: State, speed: float, turn: float, seconds: float) -> bool:
     """Move the robot as far as things let it. Whether nothing held it back."""
     pose, contact = world.pose, world.contact
-    x, y, heading, free = pose.x, pose.y, pose.heading, True
+    x, y, heading, arm, free = pose.x, pose.y, pose.heading, world.gripper.arm, True
     _roll_on(world, speed, turn, seconds)
     if world.room > 0:
         return True
+    begin_move(world)
     for _ in range(_CORRECTIONS):
         world.room = robot_gap(world)
         if world.room >= 0:
@@ -102,6 +104,9 @@ def _drive(world: State, speed: float, turn: float, seconds: float) -> bool:
             skid(world, x, y, heading)
             free = False
     set_pose(pose, x, y, heading)
+    take_back(world)
+    if world.gripper.arm != arm and robot_gap(world) < 0:
+        pose_arm(world, arm)
     return False
 
 

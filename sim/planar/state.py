@@ -40,6 +40,8 @@ class Disc:
     brightness: float = 1
     vx: float = 0
     vy: float = 0
+    pushed_x: float = 0  # how far the robot has pushed it, in the move that it is trying
+    pushed_y: float = 0
 
 
 @dataclass

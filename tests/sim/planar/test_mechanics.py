@@ -1,9 +1,10 @@
 import itertools
 import math
+import random
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sim.arena import Arena, Obstacle, Stick, Wall
@@ -33,11 +34,26 @@ speeds = st.integers(-127, 127) | st.integers(-15, 15)
 orders = st.tuples(speeds, speeds, st.sampled_from([180, 220, 249, 255]), st.booleans(), st.integers(1, 40))
 
 
+def flailing(seed):
+    draw = random.Random(seed)
+
+    def speed():
+        return draw.randint(-127, 127) if draw.random() < 0.5 else draw.randint(-15, 15)
+
+    return [
+        (speed(), speed(), draw.choice([180, 220, 249, 255]), draw.random() < 0.5, draw.randint(1, 40))
+        for _ in range(20)
+    ]
+
+
 @given(
     st.integers(0, 10**6),
     st.sampled_from(["khepera1", "khepera2"]),
     st.lists(orders, min_size=8, max_size=20),
 )
+@example(95, "khepera2", flailing(95))  # opening jaws back the robot into a wall, and then stall
+@example(184, "khepera1", flailing(184))  # a wedged robot has pushed a ball to where it stood
+@example(104, "khepera1", flailing(104))  # or has had its arm lifted against one
 def test_nothing_tunnels_overlaps_or_becomes_nan_at_any_legal_speed(seed, model, script):
     world = World(DIVIDED, Body.drawn(model, seed), seed)
     start = world.truth()

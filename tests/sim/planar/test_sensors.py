@@ -122,7 +122,7 @@ def test_the_room_beyond_low_walls_is_dark_in_places_but_is_no_stick():
             world.place_robot(250, 250, heading)
             darkest = min(darkest, *world.image())
             post = find_post(np.array(world.image()))
-            contrasts.append(post.contrast * (post.sharpness > 0.6))
+            contrasts.append(post.contrast * (post.sharpness > 0.7))  # as calibration asks of a stick
     assert darkest < 100 and np.mean(np.array(contrasts) > 0.42) < 0.01
 
 
