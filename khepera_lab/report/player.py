@@ -1,5 +1,6 @@
 """The report's playable trial: a typical late one of the best learner."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from analysis import Analysis
@@ -30,6 +31,7 @@ def playable(records: Records, analysis: Analysis) -> Playable | None:
     trial, task = sorted(late, key=lambda trial: trial.decisions)[len(late) // 2], records.task
     try:
         film, why = trace(records.folder, learner, run, trial.number), ""
+        film[:] = (replace(frame, memory={}) for frame in film)  # which would be most of the page
     except (OSError, ValueError) as error:  # the statistics hold even if the study's code has changed since
         film, why, seconds = Film("Its decisions", task), str(error), 0.0
         for number, (state, action, *_, lasted_s) in enumerate(trial.steps.tolist(), 1):
