@@ -1,7 +1,7 @@
 // Shows a picture. Every word goes in as text, never as markup.
 const $ = (id) => document.getElementById(id);
 const HUES = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#26282b"];
-const MAX_READING = 1023;
+const MAX_READING = 1023, TABLES = ["facts", "macros", "truth", "wire", "memory"];
 
 function write(node, text) {
   if (node.textContent !== String(text)) node.textContent = text;
@@ -55,7 +55,8 @@ function pathThrough(points) {
   return points.map((point, i) => (isJump(point, points[i - 1]) ? "M" : "L") + point).join("");
 }
 
-function draw(picture, path) {
+// Laying out the tables takes most of a browser's time, so a live page does that less often.
+function draw(picture, path, withTables = true) {
   $("arena").parentNode.hidden = !picture.backdrop;
   if (picture.backdrop) {
     const [[left, bottom, width, height], fixtures] = picture.backdrop;
@@ -65,10 +66,10 @@ function draw(picture, path) {
     set($("path"), { d: pathThrough(path) });
   }
   for (const id of ["title", "hint", "worth"]) write($(id), picture[id] ?? "");
-  for (const id of ["facts", "macros", "truth", "wire", "memory"]) section(id, picture[id], "div", row);
+  for (const id of withTables ? TABLES : []) section(id, picture[id], "div", row);
   for (const id of ["proximity", "ambient"]) {
     section(id, picture[id], "div", (bar, reading) => {
-      write(bar, reading);
+      if (withTables) write(bar, reading);
       bar.style.setProperty("--share", `${(100 * reading) / MAX_READING}%`);
     });
   }
@@ -79,7 +80,7 @@ function draw(picture, path) {
   $("image").parentNode.hidden = !picture.image?.length;
   if (picture.image?.length) {
     const pixels = Uint8ClampedArray.from(picture.image.flatMap((grey) => [grey, grey, grey, 255]));
-    $("image").width = picture.image.length;
+    set($("image"), { width: picture.image.length });
     $("image").getContext("2d").putImageData(new ImageData(pixels, picture.image.length), 0, 0);
   }
 }

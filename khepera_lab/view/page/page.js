@@ -2,7 +2,7 @@
 // `at` and `trail`, the robot's place and whose path that is; `controls`, each [label, action, argument] or
 // [label, action, chosen, options]; `notice`; `news`, which changes with the history; `films`, their titles;
 // and `drive` and `drag`, whether those are allowed.
-const FRAME_MS = 1000 / 30, NOTICE_MS = 6000, MAX_PATH = 1500;
+const FRAME_MS = 1000 / 30, TABLES_MS = 200, NOTICE_MS = 6000, MAX_PATH = 1500;
 const ARROWS = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, 1], ArrowRight: [0, -1] };
 const KEYS = { ...ARROWS, KeyW: [1, 0], KeyS: [-1, 0], KeyA: [0, 1], KeyD: [0, -1] };
 const embedded = JSON.parse($("film").textContent), held = new Set(), waiting = [], seen = {};
@@ -54,7 +54,7 @@ async function showLive() {
   if (hasChanged("trail", live.trail)) path = [];
   if (live.at && !(Math.hypot(...live.at.map((mm, i) => mm - path.at(-1)?.[i])) < 3)) path.push(live.at);
   if (path.length > MAX_PATH) path.shift();
-  draw(live, path);
+  draw(live, path, hasChanged("tables", Math.floor(performance.now() / TABLES_MS)));
   if (!hasChanged("news", live.news)) return;
   const history = await call("history"), { learner, outcome, reward } = $("correct").elements;
   drawHistory(history);
