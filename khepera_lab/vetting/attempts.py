@@ -11,6 +11,7 @@ from macros import Task, TaskEnv
 from macros.backend import OnTick
 
 EXPLORING = 0.3  # the share of random decisions on the way, once the handcrafted policy has led nowhere
+_IN_PYTHON = 100  # decisions, so that an edited macro runs with no wait for the compiler
 _PATIENCE = 50  # decisions
 
 
@@ -38,8 +39,10 @@ class Attempt:
 class Walk:
     """An environment that goes on from trial to trial by itself."""
 
-    def __init__(self, env: TaskEnv, seed: int) -> None:
+    def __init__(self, env: TaskEnv, seed: int, in_python: int = 0) -> None:
         self.env, self.task, self._random = env, env.task, random.Random(seed)
+        self._in_python = in_python
+        self._spare_the_compiler()
         self.state, self.over = env.reset(seed=seed)[0], False
 
     def step(self, action: int) -> None:
@@ -49,6 +52,7 @@ class Walk:
     def seek(self, wanted: Callable[[int], bool], decisions: int, exploring: float = 0.0) -> bool:
         """Run macros until a state is wanted, or give up after that many decisions."""
         for decision in range(decisions):
+            self._spare_the_compiler()
             if self.over:
                 self.state, self.over = self.env.reset()[0], False
             if wanted(self.state):
@@ -69,6 +73,11 @@ class Walk:
             self.env.on_tick, self.env.unwinds_in_trials = None, True
         self.over |= abs(self.env.turns) * 360 > UNWIND_DEG
 
+    def _spare_the_compiler(self) -> None:
+        """A simulator runs in Python while somebody watches its ticks."""
+        self._in_python -= 1
+        self.env.on_tick = (lambda senses, memory: None) if self._in_python >= 0 else None
+
     def _cut_short(self, action: int) -> bool:
         return self.env.progress.running == action and not self.over
 
@@ -85,7 +94,7 @@ def attempts(
 
     `watcher` is called as each attempt begins, and gives the function to tell of its ticks.
     """
-    action, walk = env.task.action(macro), Walk(env, seed)
+    action, walk = env.task.action(macro), Walk(env, seed, _IN_PYTHON)
     starts = starting_states(env.task, action)
     while walk.seek(starts.__contains__, decisions):
         yield _attempt(walk, action, watcher() if watcher else None)
