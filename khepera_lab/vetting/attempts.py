@@ -112,6 +112,12 @@ def starting_states(task: Task, action: int) -> set[int]:
     return sensible or possible
 
 
+def _arm(senses: Senses) -> str:
+    if senses.arm_up or senses.arm_down:
+        return "up" if senses.arm_up else "down"
+    return "tilted" if senses.arm_there else "moving"
+
+
 def _has_work(task: Task, action: int, state: int) -> bool:
     return task.mask(state)[action] and not _achieved(task, action, state)
 
@@ -135,7 +141,7 @@ def _attempt(walk: Walk, action: int, on_tick: OnTick | None) -> Attempt:
                 *env.progress.wheels,
                 senses.travel_mm - start_mm,
                 senses.heading_deg - start_deg,
-                "up" if senses.arm_up else "down" if senses.arm_down else "moving",
+                _arm(senses),
                 tuple(senses.proximity.tolist()),
                 tuple(senses.ambient.tolist()),
             )

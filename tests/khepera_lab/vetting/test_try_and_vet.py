@@ -142,7 +142,7 @@ def test_try_shows_a_trace_and_a_rate_that_agree_with_its_file(command, tmp_path
         last = {row["attempt"]: row for row in csv.DictReader(file)}
     hits = sum("stick_hit" in row["features"] for row in last.values())
     assert (
-        status == 0 and len(last) == 4 and f"achieved stick_hit in {hits} of 4" in said and " down " in said
+        status == 0 and len(last) == 4 and f"achieved stick_hit in {hits} of 4" in said and " tilted " in said
     )
     assert "exists already" in command("try", "push_stick", "--trace", "ticks.csv")[1]
 
