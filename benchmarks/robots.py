@@ -3,7 +3,7 @@
     python benchmarks/robots.py [robots] [guesses] [lines] [tether]
 
 Each robot is calibrated by the simulated operator, and nothing is set by hand. The macros were designed on
-seeds below 100. The four parts take about 8, 3, 1 and 10 minutes of one core.
+seeds below 100. The four parts take about 10, 5, 2 and 12 minutes of one core.
 """
 
 import sys
@@ -162,9 +162,9 @@ def lines(pool):
 
 
 def one_tether(number):
-    """The first two are in MuJoCo, with the most uneven wheels; the rest are in the fast engine."""
-    if number < 2:
-        body = replace(drawn(number), wheel_mismatch=0.01 - 0.02 * number)
+    """The first is in MuJoCo, with the most uneven wheels; the rest are in the fast engine."""
+    if number == 0:
+        body = replace(drawn(number), wheel_mismatch=0.01)
         env = rigid(body, calibration_of(body)[0], "carry-on")
     else:
         env = envs.simulated(model=drawn(number).model, robot_seed=FIRST_SEED + number, reset="carry-on")
@@ -174,10 +174,10 @@ def one_tether(number):
 
 def tether(pool):
     print("1,000 unattended trials on each robot (target: under 4 turns)")
-    for number, (twist, calls, success) in enumerate(pool.map(one_tether, range(12))):
-        engine = "MuJoCo" if number < 2 else "fast"
+    for number, (twist, calls, success) in enumerate(pool.map(one_tether, range(13))):
+        engine = "fast" if number else "MuJoCo"
         print(
-            f"{engine}: {twist:.1f} turns at most, {calls:.0f} calls for the operator, {success:.1%} truly "
+            f"  {engine}: {twist:.1f} turns at most, {calls:.0f} calls for the operator, {success:.1%} truly "
             "succeed"
         )
 
