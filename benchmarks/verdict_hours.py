@@ -121,9 +121,9 @@ def stops(
     return np.array([next((n for n in looks if rule(design(*drawn[:, :n]))), np.inf) for drawn in draws])
 
 
-def at_power(rounds: np.ndarray) -> tuple[float, float]:
-    """The limit of rounds that settles 80% of studies, and the mean rounds of a study with that limit."""
-    limit = np.quantile(rounds, POWER, method="higher")
+def at_power(rounds: np.ndarray, power: float = POWER) -> tuple[float, float]:
+    """The limit of rounds that settles that share of studies, and the mean rounds of a study with that limit."""
+    limit = np.quantile(rounds, power, method="higher")
     return limit, np.minimum(rounds, limit).mean()
 
 
@@ -191,22 +191,21 @@ def two_learners(
     def told_apart(rounds: Paired) -> bool:
         return rounds.contrast({"learner": 1, "control": -1}).interval()[0] > 0
 
-    limit, mean = at_power(
-        stops(told_apart, np.array([second, first, pool["noise"][names[1]]]), studies, rng)
-    )
+    rounds = stops(told_apart, np.array([second, first, pool["noise"][names[1]]]), studies, rng)
     arms = [plain_runs(pool, name, level.mean()) for name, level in zip(names, (first, second), strict=True)]
     least = 2.8**2 * sum(arm.var() for arm in arms) / (0.1 * first.mean()) ** 2  # what a single look needs
     for runs_a_score in itertools.count(max(round(least / 25), 1)):
         power, runs = adastop(arms, 5, runs_a_score, studies // 2, rng)
         if power >= POWER:
             break
+    limit, mean = at_power(rounds, power)  # AdaStop's sizes are coarse, so it may have more than 80%
     hours, plain_hours = (pool[each].mean().sum() for each in ("hours", "plain_hours"))
     return {
-        "AdaStop, power in %": 100 * power,
+        "power of both, %": 100 * power,
         "AdaStop, mean hours": runs * plain_hours,
         "AdaStop, most hours": 25 * runs_a_score * plain_hours,
         "ours, mean hours": mean * hours,
-        "ours, 80% by hour": limit * hours,
+        "ours, most hours": limit * hours,
         "ours as a share of AdaStop's, %": 100 * mean * hours / (runs * plain_hours),
     }
 
