@@ -8,7 +8,7 @@ So that side is widened by the first Cornish–Fisher term of t. It is never nar
 import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -169,7 +169,7 @@ class Paired:
         """The estimate of a weighted sum of the learners' means.
 
         Each learner's bad runs may skew it one way, unless that learner varies far less than the sum does.
-        They can skew only the share of the variance that is not noise.
+        They can skew only the share of the variance that is not noise, and it is never less than the noise.
         """
         values = np.sum([c * self._values[learner] for learner, c in coefficients.items()], axis=0)
         values = values[~np.isnan(values)]
@@ -180,7 +180,8 @@ class Paired:
         noise = max(c**2 * self._noise.get(name, 0) for name, c in coefficients.items())
         share = max(1 - noise * (1 - 1 / max(len(values), 1)) / spread**2, 0)
         tails = {side: share * min((side * cubes).clip(0).sum(), 1) for side in (-1, 1)}
-        return Estimate.of_mean(values, tails, self._step)
+        estimate = Estimate.of_mean(values, tails, self._step)
+        return replace(estimate, error=max(estimate.error, math.sqrt(noise / max(len(values), 1))))
 
 
 class Excess:

@@ -64,6 +64,10 @@ def test_pairs_that_only_happen_to_agree_leave_room_for_one_that_does_not():
     )
 
 
+def test_runs_that_agree_more_closely_than_their_noise_allows_do_so_by_chance():
+    assert Paired({"a": [5, 5.1, 5, 4.9]}, noise={"a": 16}).contrast({"a": 1}).error == approx(2)
+
+
 @pytest.mark.parametrize("runs_differ_by", [0.5, 2, 6])
 def test_skewed_runs_are_still_allowed_for_where_part_of_the_spread_is_known_to_be_noise(runs_differ_by):
     rng = np.random.default_rng(0)
