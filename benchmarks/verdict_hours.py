@@ -122,7 +122,7 @@ def stops(
 
 
 def at_power(rounds: np.ndarray, power: float = POWER) -> tuple[float, float]:
-    """The limit of rounds that settles that share of studies, and the mean rounds of a study with that limit."""
+    """The limit of rounds that settles that share of studies, and the mean rounds under that limit."""
     limit = np.quantile(rounds, power, method="higher")
     return limit, np.minimum(rounds, limit).mean()
 
