@@ -32,16 +32,19 @@ SEED, BALL = 190_000, "ball-and-stick"
 BALL_ARENAS = {"width_mm": 600, "height_mm": 500, "balls": 4}, {"width_mm": 500, "height_mm": 450, "balls": 2}
 OTHER_ARENAS = {"wall_brightness": 0.8}, {"wall_brightness": 0.9}
 MODELS, ROBOTS = ("khepera2", "khepera1"), 8  # of each
+RIVALS = "adp", "posterior-sampling", "q-learning", "sarsa"  # on a task that has tuned none
+FEW = 4
 AFTERMATH = 4  # the decisions after a departure from the handcrafted policy that count as its doing
 TOYS = {"Taxi": 300, "CliffWalking": 100, "FrozenLake": 500}  # and their trials
 FOLDER = TemporaryDirectory()
 
 
 class OnFewRobots(Experiment):
-    """Calibrating a robot takes as long as several runs, so runs share robots."""
+    """Calibrating a robot takes as long as several runs, so runs share robots, and more so on MuJoCo."""
 
     def seeds(self, learner, run):
-        return super().seeds(learner, run)._replace(robot=super().seeds(learner, run % ROBOTS).robot)
+        robot = run % (ROBOTS if self.study.engine == "planar" else 2)
+        return super().seeds(learner, run)._replace(robot=super().seeds(learner, robot).robot)
 
 
 def study(task, condition, learner, **settings):
@@ -135,11 +138,13 @@ def controlled(task, runs, **settings):
     return control, regrets
 
 
-def contest(task, runs, few, regrets, **settings):
-    """Every rival gets a few runs, and the two best so far get them all. Gives those two's and default's."""
-    played = {name: play(task, name, few, **settings) for name in tasks.named(task).learner_settings}
+def contest(task, runs, regrets, **settings):
+    """Every rival gets `FEW` runs, and the two best so far get them all. Gives those two's and default's."""
+    played = {
+        name: play(task, name, FEW, **settings) for name in tasks.named(task).learner_settings or RIVALS
+    }
     best = sorted(played, key=lambda name: regrets(played[name]).mean())[:2]
-    played |= {name: played[name] + play(task, name, runs, few, **settings) for name in best}
+    played |= {name: played[name] + play(task, name, runs, FEW, **settings) for name in best}
     played["default"] = play(task, "default", runs, **settings)
     means = {name: show(name, each, regrets) for name, each in played.items()}
     rival = min(best, key=lambda name: means[name][0])
@@ -149,10 +154,10 @@ def contest(task, runs, few, regrets, **settings):
 
 
 def on_ball(options):
-    control, regrets = controlled(BALL, 3 * options.runs)
-    played = contest(BALL, 3 * options.runs, options.runs // 8, regrets)
+    control, regrets = controlled(BALL, options.runs)
+    played = contest(BALL, options.runs, regrets)
     for name, learner in ("q-learning", "q-learning"), ("default with a prior", advised(twin_prior())):
-        played[name] = play(BALL, learner, options.runs)
+        played[name] = play(BALL, learner, options.runs // 2)
         show(name, played[name], regrets)
     seconds = Departures([control], "seconds")
     for name, runs in played.items():
@@ -165,7 +170,7 @@ def on_ball(options):
 def on_tasks(options):
     for task in options.task or [name for name in tasks.NAMES if name != BALL]:
         _, regrets = controlled(task, options.runs, trials=options.trials)
-        contest(task, options.runs, options.runs // 4, regrets, trials=options.trials)
+        contest(task, options.runs, regrets, trials=options.trials)
 
 
 def draw(curves, path):
@@ -198,7 +203,7 @@ def saved(problem, values, name="prior.yaml"):
 @functools.cache
 def twin_prior():
     """From the fast engine's usual arena. It knows nothing of the robots and arenas that it is used on."""
-    prior = priors.from_twins(Study(seed=SEED + 2, reset="carry-on"), robots=8)
+    prior = priors.from_twins(Study(seed=SEED + 2, reset="carry-on"), robots=4)
     return saved(prior.problem, prior.action_values(), "twins.yaml")
 
 
@@ -300,7 +305,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--task", action="append", help="only this task; repeatable")
-    parser.add_argument("--runs", type=int, default=32, help="of a learner; `ball` gives the best 3 times")
+    parser.add_argument("--runs", type=int, default=32, help="of a learner")
     parser.add_argument("--trials", type=int, default=100, help="for `tasks`, `mujoco` and `ablation`")
     parser.add_argument("--picture", help="where `ball` draws the regret")
     arguments = parser.parse_args()

@@ -14,6 +14,7 @@ from macros.parts import open_side
 from macros.sensing import drive_clear, room_to_drive_mm
 from macros.states import Bins
 from macros.task import Evidence, Macro, Memory, Reward, Task
+from macros.tasks.tuned import TUNED
 
 TOP_MM_S = 80.0
 STEP_S = 0.3
@@ -110,4 +111,5 @@ task = Task(
     },
     max_decisions=80,
     discount=0.9,
+    learner_settings=TUNED["avoid"],
 )

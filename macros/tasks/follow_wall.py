@@ -8,6 +8,7 @@ from khepera.tick import LEFT_DIAGONAL, RIGHT, RIGHT_DIAGONAL, Command, Senses, 
 from macros.sensing import BUMPER_MM, drive_clear, room_ahead_mm, room_mm
 from macros.states import Bins
 from macros.task import Evidence, Macro, Memory, Reward, Task
+from macros.tasks.tuned import TUNED
 
 STEP_S = 0.3
 CLOSE_MM, SEEN_MM = 15.0, 42.0
@@ -101,4 +102,5 @@ task = Task(
     },
     max_decisions=100,
     discount=0.9,
+    learner_settings=TUNED["follow-wall"],
 )

@@ -26,6 +26,7 @@ from macros.parts import (
 )
 from macros.sensing import Direction, Lamp, crowding_mm, room_ahead_mm, watch_lamp
 from macros.task import Evidence, Macro, Memory, Task
+from macros.tasks.tuned import TUNED
 
 BLOCKED_MM = 38.0
 START, TURN, DRIVE, FACE_ANY_WAY = range(4)
@@ -130,4 +131,5 @@ task = Task(
     },
     needs=["lights", "obstacles"],
     max_decisions=100,
+    learner_settings=TUNED["reach-light"],
 )

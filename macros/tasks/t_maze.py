@@ -17,6 +17,7 @@ from macros.parts import (
 )
 from macros.sensing import Direction, Lamp, crowding_mm, room_ahead_mm, room_mm, watch_lamp
 from macros.task import Evidence, Macro, Memory, Reward, Task
+from macros.tasks.tuned import TUNED
 
 BLOCKED_MM = 30.0
 FIND_LAMP, GO_HOME, FACE_UP = range(3)
@@ -128,4 +129,5 @@ task = Task(
     },
     needs=["lights", "zones.goal"],
     max_decisions=40,
+    learner_settings=TUNED["t-maze"],
 )
