@@ -9,7 +9,7 @@
 
 Each run is on one of 16 drawn robots, and is paired with the handcrafted policy's on that robot, from the
 same start. Nothing was tuned on these seeds, arenas or robots. Intervals are 95%, by resampling the pairs,
-and take the robots as given. On ball and stick, `Departures` takes most of the luck out of the difference.
+and take the robots as given.
 """
 
 import argparse
@@ -33,8 +33,7 @@ BALL_ARENAS = {"width_mm": 600, "height_mm": 500, "balls": 4}, {"width_mm": 500,
 OTHER_ARENAS = {"wall_brightness": 0.8}, {"wall_brightness": 0.9}
 MODELS, ROBOTS = ("khepera2", "khepera1"), 8  # of each
 RIVALS = "adp", "posterior-sampling", "q-learning", "sarsa"  # on a task that has tuned none
-FEW = 4
-AFTERMATH = 4  # the decisions after a departure from the handcrafted policy that count as its doing
+FEW = 4  # runs, by which the rivals are sifted
 TOYS = {"Taxi": 300, "CliffWalking": 100, "FrozenLake": 500}  # and their trials
 FOLDER = TemporaryDirectory()
 
@@ -64,46 +63,9 @@ def per_trial(runs, measure):
     return np.array([[measure(trial) for trial in run] for run in runs])
 
 
-def beyond(control, runs):
-    """The plain difference of costs, runs × trials."""
-    theirs, ours = (per_trial(each, lambda trial: trial.reward) for each in (control[: len(runs)], runs))
-    return theirs - ours
-
-
-class Departures:
-    """Regret, counted only where a learner departs from the handcrafted policy, and shortly after.
-
-    With V that policy's cost to go on the robot, a trial's regret is the sum of c + V(s′) − V(s) over its
-    decisions. Terms far from a departure are luck, of mean 0 if the state is Markov, so they are left out.
-    V comes from the decisions in `runs` that agree with the policy, plus one of all robots' for each state.
-    """
-
-    def __init__(self, runs, field="cost"):
-        self.policy, self.field = np.array(Experiment(study(BALL, 0, "handcrafted")).table.handcrafted), field
-        end = len(self.policy)
-        sums = np.zeros((2 * ROBOTS, end, end + 2))  # counts by next state, then of endings, then the costs
-        for n, run in itertools.chain(*map(enumerate, runs)):
-            steps = np.concatenate([trial.steps for trial in run])
-            steps = steps[steps["action"] == self.policy[steps["state"]]]
-            np.add.at(sums[n % len(sums)], (steps["state"], self.after(steps)), 1)
-            np.add.at(sums[n % len(sums)], (steps["state"], -1), steps[field])
-        usual = sums.sum(axis=0) + 0.1 * sums.sum(axis=(0, 1)) / sums[..., :-1].sum()
-        sums += usual / usual[:, :-1].sum(axis=1, keepdims=True)
-        means = sums / sums[..., :-1].sum(axis=2, keepdims=True)
-        self.values = np.linalg.solve(np.eye(end) - means[..., :end], means[..., -1:])[..., 0]
-
-    def after(self, steps):
-        return np.where(steps["ended"], len(self.policy), steps["next_state"])
-
-    def of_trial(self, steps, values):
-        departed = steps["action"] != self.policy[steps["state"]]
-        counted = np.convolve(departed, np.ones(1 + AFTERMATH))[: len(steps)] > 0
-        return (steps[self.field] + values[self.after(steps)] - values[steps["state"]])[counted].sum()
-
-    def __call__(self, runs):
-        robots = itertools.cycle(np.pad(self.values, ((0, 0), (0, 1))))
-        pairs = zip(runs, robots, strict=False)
-        return np.array([[self.of_trial(trial.steps, values) for trial in run] for run, values in pairs])
+def beyond(control, runs, measure=lambda trial: -trial.reward):
+    """The difference of costs, runs × trials."""
+    return per_trial(runs, measure) - per_trial(control, measure)[: len(runs), : len(runs[0])]
 
 
 def resampled(values):
@@ -129,13 +91,13 @@ def show(name, runs, regrets):
 
 
 def controlled(task, runs, **settings):
-    """The handcrafted policy's runs, and the function that gives the regret of others."""
+    """Run the handcrafted policy, and give the function that measures other runs against it."""
     control = play(task, "handcrafted", runs, **settings)
     cost, seconds = per_trial(control, lambda trial: (-trial.reward, trial.seconds)).sum(axis=1).mean(axis=0)
     print(f"{task}: handcrafted costs {cost:.0f} in {seconds / 60:.0f} minutes")
-    regrets = Departures([control]) if task == BALL else functools.partial(beyond, control)
+    regrets = functools.partial(beyond, control)
     show("handcrafted", control, regrets)
-    return control, regrets
+    return regrets
 
 
 def contest(task, runs, regrets, **settings):
@@ -154,22 +116,21 @@ def contest(task, runs, regrets, **settings):
 
 
 def on_ball(options):
-    control, regrets = controlled(BALL, options.runs)
+    regrets = controlled(BALL, options.runs)
     played = contest(BALL, options.runs, regrets)
     for name, learner in ("q-learning", "q-learning"), ("default with a prior", advised(twin_prior())):
-        played[name] = play(BALL, learner, options.runs // 2)
+        played[name] = play(BALL, learner, options.runs)
         show(name, played[name], regrets)
-    seconds = Departures([control], "seconds")
     for name, runs in played.items():
-        plain, minutes = beyond(control, runs).sum(axis=1), seconds(runs).sum(axis=1) / 60
-        print(f"  {name:34} plain {interval(resampled(plain))}, minutes {interval(resampled(minutes), 1)}")
+        minutes = regrets(runs, lambda trial: trial.seconds / 60).sum(axis=1)
+        print(f"  {name:34} robot minutes {interval(resampled(minutes), 1)}")
     if options.picture:
         draw({name: regrets(runs) for name, runs in played.items()}, options.picture)
 
 
 def on_tasks(options):
     for task in options.task or [name for name in tasks.NAMES if name != BALL]:
-        _, regrets = controlled(task, options.runs, trials=options.trials)
+        regrets = controlled(task, options.runs, trials=options.trials)
         contest(task, options.runs, regrets, trials=options.trials)
 
 
@@ -209,16 +170,15 @@ def twin_prior():
 
 def on_mujoco(options):
     settings = {"engine": "mujoco", "trials": options.trials}
-    played = [play(BALL, each, options.runs, **settings) for each in (advised(twin_prior()), "default")]
-    regrets = Departures(played)
-    helped, alone = show("with a prior", played[0], regrets), show("without", played[1], regrets)
-    print(f"  ratio {interval(helped / alone, 2)}; plain saving", end=" ")
-    print(interval(resampled(beyond(*played).sum(axis=1))))
+    regrets = controlled(BALL, options.runs, **settings)
+    helped = show("with a prior", play(BALL, advised(twin_prior()), options.runs, **settings), regrets)
+    alone = show("without", play(BALL, "default", options.runs, **settings), regrets)
+    print(f"  ratio {interval(helped / alone, 2)}; saving {interval(alone - helped)}")
 
 
 def with_priors(options):
     for task in options.task or (BALL, "reach-light", "t-maze"):
-        _, regrets = controlled(task, options.runs)
+        regrets = controlled(task, options.runs)
         experiment = Experiment(study(task, 0, "handcrafted"))
         chosen = np.eye(experiment.problem.actions)[experiment.table.handcrafted]
         show("from handcrafted", play(task, advised("handcrafted"), options.runs), regrets)
@@ -255,7 +215,7 @@ def with_one_poor_choice(experiment, chosen, runs, regrets):
 def ablation(options):
     parts = {"optimism": 1e-9, "confidence": 0, "pooling": 0, "persistence": 0}
     for task in options.task or (BALL, "avoid", "reach-light"):
-        _, regrets = controlled(task, options.runs, trials=options.trials)
+        regrets = controlled(task, options.runs, trials=options.trials)
         whole = show("default", play(task, "default", options.runs, trials=options.trials), regrets)
         for name, value in parts.items():
             runs = play(task, {"name": "default", name: value}, options.runs, trials=options.trials)
