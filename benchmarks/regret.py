@@ -100,27 +100,26 @@ def controlled(task, runs, **settings):
     return regrets
 
 
-def contest(task, runs, regrets, **settings):
-    """Every rival gets `FEW` runs, and the two best so far get them all. Gives those two's and default's."""
+def contest(task, runs, regrets, always=(), **settings):
+    """Every rival gets `FEW` runs. The two best so far, those named in `always`, and default get them all."""
     played = {
         name: play(task, name, FEW, **settings) for name in tasks.named(task).learner_settings or RIVALS
     }
-    best = sorted(played, key=lambda name: regrets(played[name]).mean())[:2]
+    best = {*sorted(played, key=lambda name: regrets(played[name]).mean())[:2], *always}
     played |= {name: played[name] + play(task, name, runs, FEW, **settings) for name in best}
     played["default"] = play(task, "default", runs, **settings)
     means = {name: show(name, each, regrets) for name, each in played.items()}
     rival = min(best, key=lambda name: means[name][0])
     print(f"  default - {rival}: {interval(means['default'] - means[rival])};", end=" ")
     print(f"ratio {interval(means['default'] / means[rival], 2)}")
-    return {name: played[name] for name in (*best, "default")}
+    return {name: played[name] for name in (*always, rival, "default")}
 
 
 def on_ball(options):
     regrets = controlled(BALL, options.runs)
-    played = contest(BALL, options.runs, regrets)
-    for name, learner in ("q-learning", "q-learning"), ("default with a prior", advised(twin_prior())):
-        played[name] = play(BALL, learner, options.runs)
-        show(name, played[name], regrets)
+    played = contest(BALL, options.runs, regrets, always=("adp", "q-learning"))
+    played["default with a prior"] = play(BALL, advised(twin_prior()), options.runs)
+    show("with a prior", played["default with a prior"], regrets)
     for name, runs in played.items():
         minutes = regrets(runs, lambda trial: trial.seconds / 60).sum(axis=1)
         print(f"  {name:34} robot minutes {interval(resampled(minutes), 1)}")
@@ -240,6 +239,7 @@ def on_toys(options):
     for toy, discount in itertools.product(TOYS, (0.99, 1)):
         best = max(grid, key=lambda each: toy_rewards(toy, discount, "q-learning", each, range(2))[0].mean())
         fresh = range(SEED, SEED + options.runs)
+        toy_rewards(toy, discount, "default", {}, [0])  # so that compiling is not timed
         ours, each_s = toy_rewards(toy, discount, "default", {}, fresh)
         theirs, _ = toy_rewards(toy, discount, "q-learning", best, fresh)
         print(
