@@ -57,6 +57,8 @@ theme:
   font: false # so that the pages fetch nothing
   features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
 
+extra_css: [site.css]
+
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
