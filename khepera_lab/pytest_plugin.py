@@ -22,11 +22,12 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def khepera_sim(request: pytest.FixtureRequest) -> Iterator[Bench]:
     """An emulated Khepera in its arena: `.connect()` in process, or `.serve()` it on a port."""
-    with our_packages():
-        from sim.bench import Bench
-
     marks = list(request.node.iter_markers("khepera_sim"))[::-1]  # the test's own mark wins
     if any(mark.args for mark in marks):
         raise TypeError("the khepera_sim mark takes its settings by name, as in khepera_sim(baud=9600)")
-    with Bench(**{name: value for mark in marks for name, value in mark.kwargs.items()}) as bench:
+    with our_packages():
+        from sim.bench import Bench
+
+        bench = Bench(**{name: value for mark in marks for name, value in mark.kwargs.items()})
+    with bench:
         yield bench

@@ -17,6 +17,7 @@ from khepera_lab.replay import trace
 from khepera_lab.study import Study
 from khepera_lab.trial_loop import play
 from macros import BALL_AND_STICK, Macro, TaskEnv
+from sim.body import Body
 from sim.emulator import Emulator
 from sim.world import World
 
@@ -46,7 +47,8 @@ def test_a_bare_robot_on_the_line_gives_the_compiled_loops_records(examples, res
     experiment = light(examples, trials=4, reset=reset)
     seeds = experiment.seeds("q-learning", 1)
     assert experiment.simulator(seeds).backend.is_compiled
-    bare = Emulator(World(experiment.study.make_arena()), gripper=False, camera=False)
+    body = dataclasses.replace(Body.nominal(), turrets=False)
+    bare = Emulator(World(experiment.study.make_arena(), body), gripper=False, camera=False)
     env = TaskEnv(EmulatedBackend(experiment.task, Calibration.nominal(), bare), reset)
     learner = experiment.learner("q-learning", seeds.learner)
     for expected in experiment.run("q-learning").trials:
