@@ -53,7 +53,7 @@ def test_a_bare_robot_on_the_line_gives_the_compiled_loops_records(examples, res
     learner = experiment.learner("q-learning", seeds.learner)
     for expected in experiment.run("q-learning").trials:
         trial = Trial(expected.number)
-        state, _ = env.reset(seed=seeds.world if trial.number == 1 else None)
+        state = experiment.start(env, "q-learning", seeds, trial.number)
         play(trial, state, env.step, learner, experiment.masks)
         assert trial == expected
 
