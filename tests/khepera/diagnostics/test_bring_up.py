@@ -24,6 +24,7 @@ from khepera_lab.cli import robot as commands
 from khepera_lab.envs.preflight import preflight
 from khepera_lab.terminal import driving
 from khepera_lab.terminal.keyboard import keyboard
+from macros.tasks import avoid
 from sim.bench import Bench
 from sim.body import Body
 from sim.emulator import VirtualLink
@@ -88,7 +89,9 @@ def test_9600_baud_is_found_or_named_behind_a_port_that_ignores_our_rate(khepera
 
 def test_a_session_is_warned_of_a_line_that_runs_at_another_pace(robot):
     robot.baudrate = 9600
-    (warning,) = preflight(robot, Calibration.nominal(), measured=False)
+    warnings = []
+    preflight(robot, avoid.task, Calibration.nominal(), None, warnings.append)
+    (warning,) = warnings
     assert "as at 38400 baud, not 9600" in warning
 
 
