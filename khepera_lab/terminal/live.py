@@ -75,7 +75,7 @@ def render(status: Status, call: str = "") -> RenderableType:
         ("macro", f"{status.macro}, after {status.decisions} decisions"),
         (
             "line",
-            f"{status.ticks_per_s:.0f} ticks/s, faults {status.faults}, tether {status.turns:+.1f} turns",
+            f"{status.ticks_per_s:.0f} ticks/s, faults {status.faults}, tether {status.turns:+z.1f} turns",
         ),
     ]:
         facts.add_row(name, Text(value))

@@ -31,7 +31,7 @@ class SessionPanel(Panel):
             picture["facts"] += [
                 ("trials done", f"{status.done} of {status.total}"),
                 ("time left", left),
-                ("tether", f"{status.turns:+.1f} turns"),
+                ("tether", f"{status.turns:+z.1f} turns"),
                 ("line", f"{status.ticks_per_s:.0f} ticks/s, {status.faults} faults"),
             ]
             if (costs := status.action_values) is not None:

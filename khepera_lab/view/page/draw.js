@@ -1,7 +1,12 @@
 // Shows a picture. Every word goes in as text, never as markup.
 const $ = (id) => document.getElementById(id);
 const HUES = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#26282b"];
-const MAX_READING = 1023, TABLES = ["facts", "macros", "truth", "wire", "memory"];
+const MAX_READING = 1023, TABLES = ["facts", "macros", "truth", "wire", "memory"], seen = {};
+
+function hasChanged(name, value) {
+  const before = seen[name];
+  return before !== (seen[name] = JSON.stringify(value));
+}
 
 function write(node, text) {
   if (node.textContent !== String(text)) node.textContent = text;
@@ -78,7 +83,7 @@ function draw(picture, path, withTables = true) {
     chip.classList.toggle("on", isOn);
   });
   $("image").parentNode.hidden = !picture.image?.length;
-  if (picture.image?.length) {
+  if (hasChanged("image", picture.image) && picture.image?.length) {
     const pixels = Uint8ClampedArray.from(picture.image.flatMap((grey) => [grey, grey, grey, 255]));
     set($("image"), { width: picture.image.length });
     $("image").getContext("2d").putImageData(new ImageData(pixels, picture.image.length), 0, 0);

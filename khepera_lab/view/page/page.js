@@ -5,7 +5,7 @@
 const FRAME_MS = 1000 / 30, TABLES_MS = 200, NOTICE_MS = 6000, MAX_PATH = 1500;
 const ARROWS = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, 1], ArrowRight: [0, -1] };
 const KEYS = { ...ARROWS, KeyW: [1, 0], KeyS: [-1, 0], KeyA: [0, 1], KeyD: [0, -1] };
-const embedded = JSON.parse($("film").textContent), held = new Set(), waiting = [], seen = {};
+const embedded = JSON.parse($("film").textContent), held = new Set(), waiting = [];
 let socket, live = {}, path = [], film = null, playedMs = null, dragged = null, remark = ["", 0];
 
 function call(name, ...values) {
@@ -21,11 +21,6 @@ function say(text) {
 function notify(text) {
   $("notice").hidden = !text;
   write($("notice"), text ?? "");
-}
-
-function hasChanged(name, value) {
-  const before = seen[name];
-  return before !== (seen[name] = JSON.stringify(value));
 }
 
 const act = async (...message) => say((await call(...message)) ?? (remark[1] > performance.now() ? remark[0] : ""));
@@ -107,7 +102,7 @@ async function watch() {
     await (live.films ? showFilm(performance.now()) : showLive());
     if (socket?.readyState > WebSocket.OPEN) return;
     notify([live.notice, performance.now() < remark[1] && remark[0]].filter(Boolean).join(" "));
-    document.title = live.notice ? `● ${live.notice}` : "Khepera";
+    if (hasChanged("notice", live.notice)) document.title = live.notice ? `● ${live.notice}` : "Khepera";
   }
 }
 
