@@ -71,22 +71,29 @@ def rigid(body, calibration, reset, baud=38400):
     return TaskEnv(EmulatedBackend(TASK, calibration, emulator), reset)
 
 
-def trials(env, count, seed):
-    """A row for each handcrafted trial. If the robot calls for it, the cable is untwisted."""
-    rows, origin_deg = np.zeros((count, 6)), None
+def trials(env, count, seed, call_after=None):
+    """A row for each handcrafted trial.
+
+    With `call_after`, it stops as a session does: after so many failures in a row, at a jammed arm, or with
+    the tether's count in doubt. The operator then untwists the cable and sets the arena afresh.
+    """
+    rows, afresh, failures = np.zeros((count, 6)), True, 0
     for number, row in enumerate(rows):
-        state, _ = env.reset(seed=None if number else FIRST_SEED + seed)
-        if origin_deg is None:
+        state, _ = env.reset(seed=FIRST_SEED + seed + 1000 * number if afresh else None)
+        if afresh:
             origin_deg = env.world.truth().heading_deg - 360 * env.turns
-        over = False
+        over = urgent = False
         while not over:
             state, _, ended, timed_out, info = env.step(TASK.handcrafted_action(state))
             row[:SENSED] += 1, info["seconds"]
             row[TWIST] = max(row[TWIST], abs(env.world.truth().heading_deg - origin_deg) / 360)
-            over = ended or timed_out or doubt_deg(env.senses.tether) > URGENT_DOUBT_DEG  # as in a session
-        row[SENSED], row[TRUE], row[CALLED] = ended, ended and info["true_success"], env.turns_in_doubt
-        if row[CALLED]:
-            env.turns, origin_deg = 0, env.world.truth().heading_deg
+            urgent = call_after and (doubt_deg(env.senses.tether) > URGENT_DOUBT_DEG or not env.senses.arm_up)
+            over = ended or timed_out or urgent
+        failures = 0 if ended else failures + 1
+        afresh = bool(call_after and (urgent or env.turns_in_doubt or failures == call_after))
+        row[SENSED], row[TRUE], row[CALLED] = ended, ended and info["true_success"], afresh
+        if afresh:
+            env.turns = failures = 0
     return rows
 
 
@@ -167,8 +174,8 @@ def one_tether(number):
         body = replace(drawn(number), wheel_mismatch=0.01)
         env = rigid(body, calibration_of(body)[0], "carry-on")
     else:
-        env = envs.simulated(model=drawn(number).model, robot_seed=FIRST_SEED + number, reset="carry-on")
-    rows = trials(env, 1000, number)
+        env = envs.simulated(model=drawn(number).model, robot_seed=2 * FIRST_SEED + number, reset="carry-on")
+    rows = trials(env, 1000, number, call_after=5)
     return rows[:, TWIST].max(), rows[:, CALLED].sum(), rows[:, TRUE].mean()
 
 

@@ -98,11 +98,12 @@ def _unwind(senses: Senses, memory: Memory) -> Command:
 
 
 def _unwedged(command: Command, schedule: Schedule, senses: Senses) -> Command:
-    """Fingers that are caught cannot rise, so a robot that waits for them backs off, and then lets go."""
-    still_s = senses.arm_still_s
+    """Fingers that are caught cannot rise, so a robot that waits for them moves to and fro, and lets go."""
+    tries, still_s = divmod(max(senses.arm_still_s, 0.0), _LIFT_S)
     if command.arm != RAISE or schedule.lift < 1 or senses.arm_up or not _WEDGED_S < still_s < 5 * _WEDGED_S:
         return command
-    return while_driving(grip(RAISE, OPEN) if still_s > 2 * _WEDGED_S else command, -40.0)
+    letting_go = grip(RAISE, OPEN) if still_s > 2 * _WEDGED_S else command
+    return while_driving(letting_go, 40.0 if tries % 2 else -40.0)
 
 
 def _nobody(senses: Senses, memory: Memory) -> None:

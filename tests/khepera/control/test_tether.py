@@ -37,6 +37,15 @@ def test_with_no_landmark_the_doubt_covers_the_error():
     assert error_deg == pytest.approx(1200) and tether.doubt_deg(count) == pytest.approx(1200)
 
 
+def test_a_post_that_turns_up_on_the_wrong_side_twice_puts_the_count_in_doubt():
+    count, _ = roam(0, walls=True, post=True)
+    for in_doubt in False, True:
+        tether.wear(count, 300, 0)
+        expected_deg = count.post.direction_deg + count.post.drift_deg + count.walls.drift_deg
+        tether.sight_post(count, expected_deg + 170)
+        assert (tether.doubt_deg(count) > MAX_DOUBT_DEG) == in_doubt
+
+
 def test_round_walls_are_no_landmark():
     count, random = Tether(), np.random.default_rng(0)
     for _ in range(400):
