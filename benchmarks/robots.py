@@ -174,7 +174,7 @@ def one_tether(number):
         body = replace(drawn(number), wheel_mismatch=0.01)
         env = rigid(body, calibration_of(body)[0], "carry-on")
     else:
-        env = envs.simulated(model=drawn(number).model, robot_seed=2 * FIRST_SEED + number, reset="carry-on")
+        env = envs.simulated(model=drawn(number).model, robot_seed=3 * FIRST_SEED + number, reset="carry-on")
     rows = trials(env, 1000, number, call_after=5)
     return rows[:, TWIST].max(), rows[:, CALLED].sum(), rows[:, TRUE].mean()
 

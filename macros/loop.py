@@ -18,8 +18,10 @@ from khepera.tick import (
     GRIPPER,
     HALT,
     KEEP,
+    LOWER,
     OPEN,
     RAISE,
+    TILT,
     Command,
     Senses,
     grip,
@@ -98,12 +100,12 @@ def _unwind(senses: Senses, memory: Memory) -> Command:
 
 
 def _unwedged(command: Command, schedule: Schedule, senses: Senses) -> Command:
-    """Fingers that are caught cannot rise, so a robot that waits for them moves to and fro, and lets go."""
-    tries, still_s = divmod(max(senses.arm_still_s, 0.0), _LIFT_S)
-    if command.arm != RAISE or schedule.lift < 1 or senses.arm_up or not _WEDGED_S < still_s < 5 * _WEDGED_S:
+    """Fingers that are caught cannot rise, so the robot stops its work, moves to and fro, and lets go."""
+    if senses.arm_up or schedule.lift < 1 or senses.arm_still_s < _WEDGED_S or command.arm in (LOWER, TILT):
         return command
-    letting_go = grip(RAISE, OPEN) if still_s > 2 * _WEDGED_S else command
-    return while_driving(letting_go, 40.0 if tries % 2 else -40.0)
+    tries, still_s = divmod(senses.arm_still_s, _LIFT_S)
+    raising = grip(RAISE, OPEN if still_s > 2 * _WEDGED_S else command.jaws)
+    return while_driving(raising, (40.0 if tries % 2 else -40.0) * (still_s < 5 * _WEDGED_S))
 
 
 def _nobody(senses: Senses, memory: Memory) -> None:

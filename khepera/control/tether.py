@@ -19,7 +19,7 @@ _PULL = 0.2  # the share of its disagreement that one sighting corrects
 _AGREED = 0.2  # sightings of round walls, or of a post in mid-arena, agree by 0 on average
 _REMEMBERED = 50  # sightings
 _HELD = 0.45  # of a landmark's period: after a greater drift, a sighting cannot tell which way it went
-_SURPRISE_DEG = 120.0  # a post that is this far from where it should be tells of a slip that nothing noticed,
+_SURPRISE_DEG = 70.0  # a post that is this far from where it should be confirms a suspected slip,
 _SLIP_DEG = 270.0  # which may have been of whole turns more
 _BEARINGS_DEG = (85.0, 45.0, 10.0, -10.0, -45.0, -85.0)  # of a wall that each forward sensor sees best
 
@@ -46,6 +46,7 @@ class Tether:
     hemmed: bool = (
         False  # whether the task knows of something unseen that the robot would catch on in turning
     )
+    suspect: bool = False  # whether it may have been turning unawares since it last saw the post
     lost_deg: float = 0  # the doubt that no sighting can make good
     walls: Landmark = field(default_factory=lambda: Landmark(90.0, 100.0))
     post: Landmark = field(default_factory=lambda: Landmark(360.0, 150.0))
@@ -79,8 +80,9 @@ def sight_post(tether: Tether, heading_deg: float) -> None:
     post = tether.post
     surprise_deg = abs(_error_deg(post, heading_deg - tether.walls.drift_deg))
     if post.unseen_mm >= post.apart_mm and _sight(post, heading_deg - tether.walls.drift_deg):
-        if surprise_deg > _SURPRISE_DEG:
+        if tether.suspect and surprise_deg > _SURPRISE_DEG:
             tether.lost_deg = math.hypot(tether.lost_deg, _SLIP_DEG)
+        tether.suspect = False
         if post.doubt_deg > _HELD * post.period_deg:  # such slips go either way, so they add up slowly
             tether.lost_deg = math.hypot(tether.lost_deg, post.doubt_deg - _HELD * post.period_deg)
         post.doubt_deg = tether.walls.doubt_deg = 0.0

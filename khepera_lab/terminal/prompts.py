@@ -32,7 +32,7 @@ class Person:
         _ask("Press Enter when your hands are clear: ")
         if self._hand:
             self._hand.arrange(scene)
-        say("Measuring...")
+        say("Measuring. A step takes up to five minutes.")
 
     def measure_wall_gap_mm(self) -> float:
         shown_mm = self._hand.measure_wall_gap_mm() if self._hand else None

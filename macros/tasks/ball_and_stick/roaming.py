@@ -69,8 +69,9 @@ def search(senses: Senses, memory: Tracker) -> Command:
     ):
         return DONE
     if memory.phase == DRIVE and travelled_mm(memory, senses) > 600:
-        memory.course.side = 0
-        enter(memory, senses, BACK_OFF, -30.0)  # it has met nothing for so long that it may be going nowhere
+        # It has met nothing for so long that it may be hooked on the stick, and going round and round.
+        memory.course.side, senses.tether.suspect = 0, True
+        enter(memory, senses, BACK_OFF, -30.0)
     if memory.phase == BACK_OFF:
         if not has_moved(memory, senses):
             return move_to_goal(memory, senses)

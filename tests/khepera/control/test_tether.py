@@ -37,9 +37,11 @@ def test_with_no_landmark_the_doubt_covers_the_error():
     assert error_deg == pytest.approx(1200) and tether.doubt_deg(count) == pytest.approx(1200)
 
 
-def test_a_post_that_turns_up_on_the_wrong_side_twice_puts_the_count_in_doubt():
+@pytest.mark.parametrize("suspect", [False, True])
+def test_two_suspected_slips_that_the_post_confirms_put_the_count_in_doubt(suspect):
     count, _ = roam(0, walls=True, post=True)
-    for in_doubt in False, True:
+    for in_doubt in False, suspect:
+        count.suspect = suspect
         tether.wear(count, 300, 0)
         expected_deg = count.post.direction_deg + count.post.drift_deg + count.walls.drift_deg
         tether.sight_post(count, expected_deg + 170)
