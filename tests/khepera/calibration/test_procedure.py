@@ -39,6 +39,7 @@ def test_it_finds_a_drawn_robots_constants(model, seed):
     assert is_present(found, body.presence_full) and not is_present(found, body.presence_empty)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
@@ -74,6 +75,7 @@ def test_practice_names_a_grip_that_no_stroke_can_break():
         measured(replace(Body.nominal(), finger_force_n=30), practise=BALL_AND_STICK.practice)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("botched", "cause"),
     [(Scene.WALL, "touches the wall"), (Scene.STICK, "began with"), (Scene.BALL, "see no ball")],

@@ -46,6 +46,7 @@ def test_a_first_day_in_mujoco_goes_from_calibration_to_true_successes(body, tmp
         assert world.truth().knocked_out - practised >= 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot_seed", [1, 2])
 def test_the_true_twist_stays_under_four_turns_unattended(robot_seed):
     env = envs.simulated(robot_seed=robot_seed, reset="carry-on")
