@@ -23,7 +23,9 @@ def measured(body, operator=SimulatedOperator, practise=None):
             assert robot.speeds() == (0, 0)
 
 
-@pytest.mark.parametrize(("model", "seed"), [("khepera1", 34), ("khepera2", 2)])
+@pytest.mark.parametrize(
+    ("model", "seed"), [pytest.param("khepera1", 34, marks=pytest.mark.slow), ("khepera2", 2)]
+)
 def test_it_finds_a_drawn_robots_constants(model, seed):
     body = Body.drawn(model, seed)
     found = measured(body)

@@ -10,6 +10,7 @@ from khepera_lab.records import Records, RecordsError
 KHEPERA = Path(sys.executable).with_name("khepera")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_whole_trials_cross_a_pty_between_two_processes_and_outlast_a_kill(khepera_sim, tmp_path):
     port, folder = khepera_sim.serve(speed=5), tmp_path / "out"
