@@ -12,7 +12,7 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,12 +26,14 @@ from khepera_lab.records import Records
 from khepera_lab.runs import run_study
 from khepera_lab.study import Study
 from sim.arena import Arena, Obstacle
+from sim.body import Body
 from sim.planar import camera, infrared, motion
 from sim.planar.state import State
 from sim.world import World
 
 TARGET = 2.0
 TICK_MS = 30
+BARE = replace(Body.nominal(), turrets=False)  # as Enki's is: an arm would hide the camera
 TICKS, TICKS_PER_LEG, REPEATS = 100_000, 25, 5
 LEGS = np.random.default_rng(1).integers(-10, 16, (TICKS // TICKS_PER_LEG, 2))  # left and right speeds
 
@@ -69,7 +71,7 @@ compiled_drive = compiled(drive, boundscheck=False, records=1)
 
 
 def drive_ours(arena: Arena, tick_ms: int) -> Drive:
-    world = World(arena)
+    world = World(arena, BARE)
     compiled_drive(world.record, LEGS[:0], 0)
     start = time.process_time()
     seen = compiled_drive(world.record, LEGS, tick_ms * NS_PER_MS)
@@ -77,7 +79,7 @@ def drive_ours(arena: Arena, tick_ms: int) -> Drive:
 
 
 def drive_enki(program: Path, arena: Arena, tick_ms: int) -> Drive:
-    world = World(arena)
+    world = World(arena, BARE)
     start, ball_mm = world.truth(), arena.ball_diameter_mm
     scene = [
         (arena.width_mm, arena.height_mm),

@@ -35,7 +35,7 @@ class Witness:
         self.learner, self.seen = learner, 0
         self.knew: dict[int, str] = {}
         self.pipe: Connection | None = None
-        self.problem = learner.problem
+        self.problem, self.family = learner.problem, learner.family
         self.end_trial, self.action_values = learner.end_trial, learner.action_values
 
     def act(self, state: int, mask: Any) -> int:
