@@ -91,6 +91,7 @@ def speed() -> None:
     print(
         f"whole runs: {ticks / (time.process_time() - start) / 1e6:.2f} million ticks a CPU second (target 1)"
     )
+    overhead_us(experiment)  # the first call also loads libraries
     print(f"loop and records: {overhead_us(experiment):.1f} µs a decision (target about 3)")
     one_run = "--learner", "default", "--runs", 1
     for name, options in ("with its report", one_run), ("without", (*one_run, "--no-report")):
