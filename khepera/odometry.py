@@ -24,7 +24,7 @@ class Pose(NamedTuple):
     y_mm: float = 0.0
     heading_deg: float = 0.0  # anticlockwise, and not wrapped, so that it counts whole turns
 
-    def after(self, left_mm: float, right_mm: float, wheel_base_mm: float) -> "Pose":
+    def after(self, left_mm: float, right_mm: float, wheel_base_mm: float) -> Pose:
         """The pose at the end of the arc that this travel of the wheels makes."""
         half_turn = (right_mm - left_mm) / wheel_base_mm / 2
         chord_mm = (left_mm + right_mm) / 2 * (math.sin(half_turn) / half_turn if half_turn else 1.0)

@@ -65,7 +65,7 @@ class Khepera(Wheels):
         baudrate: int = DEFAULT_BAUDRATE,
         *,
         clock: Clock | None = None,
-        calibration: "Calibration | None" = None,
+        calibration: Calibration | None = None,
         record: str | os.PathLike[str] | None = None,
         timeout_s: float = TIMEOUT_S,
     ) -> None:
@@ -97,12 +97,12 @@ class Khepera(Wheels):
             stop_on_crash(self._watchdog)
 
     @classmethod
-    def playback(cls, path: str | os.PathLike[str], calibration: "Calibration | None" = None) -> Self:
+    def playback(cls, path: str | os.PathLike[str], calibration: Calibration | None = None) -> Self:
         """A robot that answers from a recording, if it is asked what the recorded one was."""
         link = Playback(path)
         return cls(link, link.baudrate, clock=link.clock, calibration=calibration, timeout_s=link.timeout_s)
 
-    def _connect(self, calibration: "Calibration | None") -> None:
+    def _connect(self, calibration: Calibration | None) -> None:
         self.proximity()  # a Khepera III or IV gives itself away here, before it is told anything
         self.stop()
         gripper, camera = (

@@ -46,7 +46,7 @@ class Compiled(Generic[R]):
 
     __wrapped__: Any
 
-    def __init__(self, function: Callable[..., R], copier: "_Copier", records: int) -> None:
+    def __init__(self, function: Callable[..., R], copier: _Copier, records: int) -> None:
         functools.update_wrapper(self, function)
         self._copier, self._records = copier, records
 

@@ -66,7 +66,7 @@ class Experiment:
         return Experiment, (self.study, self.simulated)
 
     @classmethod
-    def of(cls, records: Records, *, simulating: bool = True) -> "Experiment":
+    def of(cls, records: Records, *, simulating: bool = True) -> Experiment:
         """The experiment that made these records. This runs the Python files that its study names.
 
         Only rebuilding a learner is not `simulating`, and outlasts our releases.

@@ -220,6 +220,6 @@ def _cost(text: Any, place: str) -> float:
     try:
         if math.isfinite(cost := float(text)):
             return cost
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(f"{place}: the cost must be a finite number")

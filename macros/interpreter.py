@@ -33,7 +33,7 @@ def interpreted(
     def is_state(state: Any) -> bool:
         try:
             return isinstance(state, tuple) and len(state) == len(task.space.features) and encode(state) >= 0
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return False
 
     def checked(macro: Macro) -> Macro:

@@ -273,13 +273,13 @@ class Task:
             )
         return action
 
-    def replacing(self, control: Control) -> "Task":
+    def replacing(self, control: Control) -> Task:
         """The same task with another controller for the macro of that name."""
         macros, index = list(self.macros), self.action(control.__name__)
         macros[index] = dataclasses.replace(macros[index], control=control)
         return dataclasses.replace(self, macros=tuple(macros))
 
-    def tuned(self, **values: float) -> "Task":
+    def tuned(self, **values: float) -> Task:
         """The same task with other values for the fields of its `memory.thresholds`."""
         thresholds: Any = getattr(self.memory, "thresholds", None)
         names = [field.name for field in dataclasses.fields(thresholds)] if thresholds else []

@@ -165,7 +165,7 @@ class Body:
         )
 
     @classmethod
-    def nominal(cls, model: ModelName = "khepera2") -> "Body":
+    def nominal(cls, model: ModelName = "khepera2") -> Body:
         """The likeliest robot of a model, with Webots' gripper. An unknown model raises `ValueError`."""
         if model not in MODELS:
             raise ValueError(f"there is no robot model {model!r}: choose {' or '.join(MODELS)}")
@@ -173,7 +173,7 @@ class Body:
         return cls(model, infrared, (infrared.offset,) * units.SENSORS, reading_step=infrared.step)
 
     @classmethod
-    def drawn(cls, model: ModelName, seed: int) -> "Body":
+    def drawn(cls, model: ModelName, seed: int) -> Body:
         """Domain randomisation: a robot with every unknown drawn from its plausible range by the seed."""
         nominal, random = cls.nominal(model), np.random.default_rng([seed, *model.encode()])
 
@@ -199,14 +199,14 @@ class Body:
     @classmethod
     def chosen(
         cls, model: ModelName, calibration: Calibration | None, seed: int | None, turrets: bool = True
-    ) -> "Body":
+    ) -> Body:
         """The twin of a calibration if there is one, or else a robot of the model: drawn, given a seed."""
         if calibration:
             return replace(cls.twin(calibration, seed), turrets=turrets)
         return replace(cls.nominal(model) if seed is None else cls.drawn(model, seed), turrets=turrets)
 
     @classmethod
-    def twin(cls, calibration: Calibration, seed: int | None = None) -> "Body":
+    def twin(cls, calibration: Calibration, seed: int | None = None) -> Body:
         """A robot that agrees with a calibration. What that does not measure is nominal, or drawn."""
         from sim.twin import twin
 

@@ -34,7 +34,7 @@ class Layout(NamedTuple):
 class Floor:
     """An arena as a grid of cells, flooded from where the larger robot starts."""
 
-    def __init__(self, arena: "Arena") -> None:
+    def __init__(self, arena: Arena) -> None:
         self._arena, self._step_mm = arena, max(2.0, arena.width_mm / 1000, arena.height_mm / 1000)
         self._slack_mm = self._step_mm / 2**0.5  # from a cell's centre to its corner
         self._x, self._y = np.ogrid[: arena.width_mm : self._step_mm, : arena.height_mm : self._step_mm]
@@ -84,7 +84,7 @@ class Floor:
                 "give the arena `starts`, or fill the unused floor with `blocks`"
             )
 
-    def _pose(self, start: "Start | None", cells: np.ndarray, random: np.random.Generator) -> Pose:
+    def _pose(self, start: Start | None, cells: np.ndarray, random: np.random.Generator) -> Pose:
         x_mm, y_mm = self._point(cells, random)
         if start and start.x_mm is not None and start.y_mm is not None and start.spread_mm < self._step_mm:
             x_mm, y_mm = start.x_mm, start.y_mm
@@ -142,7 +142,7 @@ class Floor:
             wanted & (self._gaps_mm >= least_mm + min(START_GAP_MM, (widest_mm - least_mm) * 0.8))
         )
 
-    def _cells_of(self, start: "Start", number: int) -> np.ndarray:
+    def _cells_of(self, start: Start, number: int) -> np.ndarray:
         if start.x_mm is None or start.y_mm is None:
             cells = self._roomy(self._arena.zone(str(start.zone)).holds(self._x, self._y))
         else:

@@ -9,14 +9,11 @@ jobs:
   linux:
     runs-on: ubuntu-latest
     timeout-minutes: 30
-    strategy:
-      matrix:
-        python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version: "3.15"
       - run: bash .ci/run
 
   lowest-versions:
@@ -26,7 +23,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: "3.15"
       - run: python -m pip install uv
       - run: uv pip install --system --resolution lowest-direct -e ".[dask,mujoco,tune]"
       # The tools of the tests have no bounds of ours, so they come at their newest that leaves the rest alone.
@@ -45,6 +42,6 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version: "3.15"
       - run: python -m pip install -e ".[test]"
       - run: python -m pytest -n 2 -m "slow or not slow"

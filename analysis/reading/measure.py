@@ -43,7 +43,7 @@ class Measure:
     higher_is_better: bool = False
 
     @classmethod
-    def of(cls, name: str, higher_is_better: bool | None = None) -> "Measure":
+    def of(cls, name: str, higher_is_better: bool | None = None) -> Measure:
         """The measure called `name`. Raises ValueError if its direction is neither given nor plain."""
         if name in RESULT_COLUMNS:
             raise ValueError(f"{name!r} cannot be the measure, since the results use that name; rename it")

@@ -40,7 +40,7 @@ class Estimate:
     skew_up: float = 0.0
 
     @classmethod
-    def of_mean(cls, values: np.ndarray, tails: Mapping[int, float], step: float = 0.0) -> "Estimate":
+    def of_mean(cls, values: np.ndarray, tails: Mapping[int, float], step: float = 0.0) -> Estimate:
         """The mean of independent values. `tails` gives a side (1 or -1) its share of the assumed skewness.
 
         One more deviation of the size `step` is allowed for, in case the values only happen to agree.

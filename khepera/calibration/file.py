@@ -118,7 +118,7 @@ class Calibration:
             )
 
     @classmethod
-    def nominal(cls, model: ModelName = "khepera2") -> "Calibration":
+    def nominal(cls, model: ModelName = "khepera2") -> Calibration:
         """The calibration of the simulator's nominal robot, as `procedure.calibrate` finds it, rounded."""
         radius_mm = MODELS[model].radius_mm
         return cls(
@@ -134,7 +134,7 @@ class Calibration:
         )
 
     @classmethod
-    def load(cls, path: str | Path) -> "Calibration":
+    def load(cls, path: str | Path) -> Calibration:
         """Read a file of any format. Raises `ValueError`, naming the line, if it is no calibration."""
         from khepera.documents import Document
 

@@ -35,7 +35,7 @@ _WINDOWS_FLAGS = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0) | getattr(
     subprocess, "CREATE_NO_WINDOW", 0
 )
 
-_open_links: set["WatchedLink"] = set()
+_open_links: set[WatchedLink] = set()
 _log = logging.getLogger(__name__)
 
 
@@ -179,7 +179,7 @@ class _Child:
         assert self.process.stdin
         try:
             self.process.stdin.write(data)
-        except (OSError, ValueError):  # ValueError once it is closed
+        except OSError, ValueError:  # ValueError once it is closed
             raise OSError(_ENDED) from None
 
     def receive(self, timeout_s: float) -> bytes:

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     Job = Task[Any] | Future[Any]
 
 _links: weakref.WeakSet[WatchedLink] = weakref.WeakSet()
-_driving_jobs: "weakref.WeakKeyDictionary[Line, weakref.ref[Job]]" = weakref.WeakKeyDictionary()
-_watched_jobs: "weakref.WeakSet[Job]" = weakref.WeakSet()
+_driving_jobs: weakref.WeakKeyDictionary[Line, weakref.ref[Job]] = weakref.WeakKeyDictionary()
+_watched_jobs: weakref.WeakSet[Job] = weakref.WeakSet()
 _log = logging.getLogger(__name__)
 
 
@@ -50,7 +50,7 @@ def note_driver(line: Line, driving: bool) -> None:
             job.add_done_callback(_after_job)
 
 
-def _current_job() -> "Job | None":
+def _current_job() -> Job | None:
     """The running asyncio task, or the future of the call that a `ThreadPoolExecutor` is making."""
     if asyncio := sys.modules.get("asyncio"):
         with suppress(RuntimeError):  # no event loop is running
@@ -98,7 +98,7 @@ def _after_cell(result: Any) -> None:
         _stop_all()
 
 
-def _after_job(job: "Job") -> None:
+def _after_job(job: Job) -> None:
     lines = [line for line, driver in list(_driving_jobs.items()) if driver() is job and not line.closed]
     if not lines or not (job.cancelled() or job.exception()):
         return

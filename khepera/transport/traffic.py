@@ -115,7 +115,7 @@ class Playback:
         try:
             self.clock.sleep_ns(event["ns"] - self.clock.now_ns())
             data = event[kind].encode(_BYTES_AS_TEXT)
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except AttributeError, KeyError, TypeError, ValueError:
             raise KheperaError(f"{self._place()}: an event needs a time `ns` and Latin-1 text") from None
         self._event = next(self._entries, {})
         if "error" in event:

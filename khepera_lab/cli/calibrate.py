@@ -81,7 +81,7 @@ def _require_writable(file: Path) -> None:
         raise OSError(f"cannot write {file}: {error.strerror}") from None
 
 
-def _simulated(seed: int, ball_mm: float, engine: str) -> tuple["Khepera", "SimulatedOperator"]:
+def _simulated(seed: int, ball_mm: float, engine: str) -> tuple[Khepera, SimulatedOperator]:
     from sim.arena import Arena
     from sim.bench import Bench
     from sim.body import Body

@@ -122,14 +122,14 @@ def required(port: str | None) -> str:
     return port
 
 
-def connect(port: str, baud: int | None, calibration: "Calibration | None" = None) -> "Khepera":
+def connect(port: str, baud: int | None, calibration: Calibration | None = None) -> Khepera:
     from khepera import Khepera
     from khepera.transport.discovery import find_baudrate
 
     return Khepera(port, baud or find_baudrate(port), calibration=calibration)
 
 
-def _write_survey(robot: "Khepera", checkup: dict[str, Any], probing: bool) -> Path:
+def _write_survey(robot: Khepera, checkup: dict[str, Any], probing: bool) -> Path:
     """To a new file in this folder, which keeps all that was found even if the survey is cut short."""
     from importlib.metadata import version
 
@@ -159,7 +159,7 @@ def _port_list() -> str:
     )
 
 
-def _findings(checkup: "Checkup") -> str:
+def _findings(checkup: Checkup) -> str:
     turrets = [
         name for name, present in (("gripper", checkup.gripper), ("K213 camera", checkup.camera)) if present
     ]
@@ -182,7 +182,7 @@ def _findings(checkup: "Checkup") -> str:
     return "\n".join(_row(*row) for row in rows)
 
 
-def _leash_findings(trial: "LeashTrial | None", asked: bool, file: Path | None, is_new: bool) -> str:
+def _leash_findings(trial: LeashTrial | None, asked: bool, file: Path | None, is_new: bool) -> str:
     if not trial:
         how = "mend the problems first" if asked else "add --move, which turns the robot on the spot"
         return _row("Leash", f"Not tried: {how}.")

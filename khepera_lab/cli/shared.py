@@ -44,7 +44,7 @@ def check_port(port: str | None, engine: str | None, speed: float | None) -> Non
         raise ValueError("--speed needs --port")
 
 
-def clock_for(speed: float | None) -> "Clock | None":
+def clock_for(speed: float | None) -> Clock | None:
     """The clock that keeps time with `khepera sim --speed`."""
     from sim.server import ScaledClock
 

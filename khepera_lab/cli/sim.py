@@ -79,7 +79,7 @@ def sim(
             time.sleep(0.2)
 
 
-def _lend_a_hand(bench: "Bench") -> None:
+def _lend_a_hand(bench: Bench) -> None:
     """Answer each word with one line, until the input ends."""
     from khepera.calibration.procedure import Scene
     from sim.operator import SimulatedOperator
@@ -96,7 +96,7 @@ def _lend_a_hand(bench: "Bench") -> None:
         print(answer, flush=True)
 
 
-def _arena(study: "Study") -> "Arena":
+def _arena(study: Study) -> Arena:
     """Without a task, any arena will do, even one with no ball or stick."""
     if not study.task:
         return study.make_arena()

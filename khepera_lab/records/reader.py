@@ -58,7 +58,7 @@ class Records:
     learners: dict[str, Entrant]  # by label, in the study's order
 
     @classmethod
-    def read(cls, folder: str | Path) -> "Records":
+    def read(cls, folder: str | Path) -> Records:
         """Open the folder of a study, from this release or an earlier one. Nothing in it is changed."""
         folder = Path(folder)
         try:
@@ -119,7 +119,7 @@ class Records:
             for label, each in self.learners.items()
         }
 
-    def trials(self) -> "pd.DataFrame":
+    def trials(self) -> pd.DataFrame:
         """The table of trials, as in trials.csv."""
         import pandas as pd
 
@@ -128,7 +128,7 @@ class Records:
             {"true_success": float, "session": "Int64", "round": "Int64", "repeat_of": "Int64"}
         )
 
-    def decisions(self, learner: str | None = None, run: int | None = None) -> "pd.DataFrame":
+    def decisions(self, learner: str | None = None, run: int | None = None) -> pd.DataFrame:
         """Every decision, in order, of all learners and runs or of those named.
 
         Beside the fields of the log, it has `reward`, which is minus `cost`; `duration`, by which the future

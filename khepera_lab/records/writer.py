@@ -46,7 +46,7 @@ def release() -> str:
 
 
 @contextmanager
-def recording(folder: Path, experiment: "Experiment | None" = None) -> Iterator["Recorder"]:
+def recording(folder: Path, experiment: Experiment | None = None) -> Iterator[Recorder]:
     """Open `folder` for writing. With an experiment, start its records or check that they are its own.
 
     Several recorders may be open at once, each in its own thread or process; see `Recorder.claim`. However
@@ -77,7 +77,7 @@ def recording(folder: Path, experiment: "Experiment | None" = None) -> Iterator[
                 database.execute("PRAGMA journal_mode = DELETE")
 
 
-def _earlier_records(folder: Path, experiment: "Experiment | None") -> Records | None:
+def _earlier_records(folder: Path, experiment: Experiment | None) -> Records | None:
     """What the folder holds already. It is refused, untouched, if writing could lose or mix anything."""
     path, listed = folder / FILE_NAME, _count_rows(folder / TRIALS_CSV)
     if experiment and not _has_tables(folder):
@@ -118,7 +118,7 @@ def _has_tables(folder: Path) -> bool:
 
 
 def _begin(
-    database: sqlite3.Connection, folder: Path, experiment: "Experiment | None", earlier: Records | None
+    database: sqlite3.Connection, folder: Path, experiment: Experiment | None, earlier: Records | None
 ) -> None:
     tables.admit_readers(database)
     database.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut
@@ -135,7 +135,7 @@ def _begin(
     database.commit()
 
 
-def _enter(database: sqlite3.Connection, experiment: "Experiment") -> None:
+def _enter(database: sqlite3.Connection, experiment: Experiment) -> None:
     tables.create(database)
     settings = experiment.study.model_dump_json()
     row = settings, experiment.simulated, json.dumps(experiment.identity), _json(experiment.table)
@@ -191,7 +191,7 @@ class Recorder:
 
     def add_session(
         self,
-        calibration: "Calibration | None",
+        calibration: Calibration | None,
         port: str | None = None,
         baud: int | None = None,
         emulated: bool = False,

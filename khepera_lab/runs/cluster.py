@@ -38,7 +38,7 @@ class Parcel:
     installed_digest: str
 
     @classmethod
-    def of(cls, experiment: Experiment) -> "Parcel":
+    def of(cls, experiment: Experiment) -> Parcel:
         settings = experiment.study.with_paths(_portable).model_dump_json()
         contents = tuple((_portable(path), path.read_bytes()) for path in sorted(experiment.files))
         return cls(settings, contents, experiment.digest, installed_digest())
@@ -58,9 +58,7 @@ def installed_digest() -> str:
 installed_digest()  # now, while the files are still what this process imported
 
 
-def on_cluster(
-    experiment: Experiment, jobs: Iterable[tuple[str, int]], address: str
-) -> Generator[Run, None, None]:
+def on_cluster(experiment: Experiment, jobs: Iterable[tuple[str, int]], address: str) -> Generator[Run]:
     """Dask gives the runs of a lost worker to the others."""
     parcel, jobs = Parcel.of(experiment), iter(jobs)
     try:

@@ -111,9 +111,7 @@ def _recorded(runs: Iterable[Run], recorder: Recorder) -> Iterator[int]:
     recorder.commit()
 
 
-def _spread(
-    experiment: Experiment, jobs: list[Job], workers: int, scheduler: str | None
-) -> Generator[Run, None, None]:
+def _spread(experiment: Experiment, jobs: list[Job], workers: int, scheduler: str | None) -> Generator[Run]:
     if scheduler:
         from khepera_lab.runs.cluster import on_cluster
 
@@ -123,7 +121,7 @@ def _spread(
     return _on_cores(experiment, jobs, min(workers, len(jobs)))
 
 
-def _on_cores(experiment: Experiment, jobs: Iterable[Job], workers: int) -> Generator[Run, None, None]:
+def _on_cores(experiment: Experiment, jobs: Iterable[Job], workers: int) -> Generator[Run]:
     jobs, running = iter(jobs), set[Any]()
     with worker_pool(experiment, workers) as pool:
         # Only a few runs are ever in hand, so memory stays level however large the study.

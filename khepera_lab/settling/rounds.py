@@ -135,7 +135,7 @@ class Plan:
         """A user's learner may hold what has no copy, such as an open file."""
         try:
             copy_of(self._experiment.learner(label, 0))
-        except (TypeError, RuntimeError, copy.Error):
+        except TypeError, RuntimeError, copy.Error:
             return False
         return True
 

@@ -24,7 +24,7 @@ READ_IN_TRIALS = "files read in trials"  # only records have these, as they are 
 _FREE = {"format", "runs", "call_after", "task", "learners", "engine", "robot", "sweep"}
 
 
-def identity_of(experiment: "Experiment") -> dict[str, Any]:
+def identity_of(experiment: Experiment) -> dict[str, Any]:
     """As JSON values. Runs may be added, files may move, and on a port the robot belongs to the session."""
     study, simulated = experiment.study, experiment.simulated
     identity = {
@@ -58,7 +58,7 @@ def digest_of(identity: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
 
-def difference(experiment: "Experiment", records: "Records", *, lasting: bool) -> str:
+def difference(experiment: Experiment, records: Records, *, lasting: bool) -> str:
     """In words, the first thing that tells the recorded study from this one; empty if they are the same.
 
     `lasting` lets it outlast our releases, as a study on a robot must: it then counts only what the user
@@ -86,14 +86,14 @@ def difference(experiment: "Experiment", records: "Records", *, lasting: bool) -
     return ""
 
 
-def identity_after(experiment: "Experiment", records: "Records") -> dict[str, Any]:
+def identity_after(experiment: Experiment, records: Records) -> dict[str, Any]:
     """The recorded identity, with what an earlier release did not record, so that it counts from now on."""
     recorded = {_BEHAVIOUR: 1} | records.identity
     present: dict[str, Any] = experiment.identity | {READ_IN_TRIALS: {}}
     return {key: recorded.get(key, value) for key, value in present.items()}
 
 
-def is_unchecked(experiment: "Experiment", records: "Records") -> bool:
+def is_unchecked(experiment: Experiment, records: Records) -> bool:
     """Whether the records are too old to show that the user's files are still the same."""
     return bool(experiment.code.digests or experiment.policies) and _FILES not in records.identity
 
@@ -115,7 +115,7 @@ def _holds(now: Any, then: Any) -> bool:
     return now == then
 
 
-def _chosen(study: Study, experiment: "Experiment") -> dict[str, dict[str, Any]]:
+def _chosen(study: Study, experiment: Experiment) -> dict[str, dict[str, Any]]:
     """By label, the settings that a study spells out, of those that still exist."""
     known = {each.agent: each.settings for each in experiment.learners.values()}
     return {
@@ -125,7 +125,7 @@ def _chosen(study: Study, experiment: "Experiment") -> dict[str, dict[str, Any]]
     }
 
 
-def _algorithms(study: "Experiment | Records") -> dict[str, str]:
+def _algorithms(study: Experiment | Records) -> dict[str, str]:
     return {label: each.algorithm for label, each in study.learners.items()}
 
 

@@ -213,7 +213,7 @@ class Study(_Section):
         *,
         ranges: bool = False,
         **options: Any,
-    ) -> "Study":
+    ) -> Study:
         """Read a study file, or take the built-in study. Options that are not None override it.
 
         An option is a top-level key, or `baud` or `calibration`. A learner that is named in `learners` keeps

@@ -30,7 +30,7 @@ class Setup:
     calibration: Calibration | None
 
     @classmethod
-    def of(cls, study: Study, code: UserCode, simulated: bool) -> "Setup":
+    def of(cls, study: Study, code: UserCode, simulated: bool) -> Setup:
         """Only while `code` is loading. Raises `StudyError` for a setting that the task cannot have."""
         task = _task(study, code)
         try:
@@ -43,7 +43,7 @@ class Setup:
             calibration = Calibration.load(study.robot.calibration) if study.robot.calibration else None
         return cls(whole, task, arena, calibration)
 
-    def is_of_a_kind_with(self, other: "Setup") -> bool:
+    def is_of_a_kind_with(self, other: Setup) -> bool:
         """Whether the records of one study can hold the trials of both tasks."""
         mine, theirs = (
             (tabulate(it), it.arena, it.max_decisions, it.discount) for it in (self.task, other.task)

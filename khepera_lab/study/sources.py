@@ -113,7 +113,7 @@ def _take(path: Path, found: Survey) -> Iterator[Path]:
 def _parsed(path: Path) -> ast.Module | None:
     try:
         tree = ast.parse(path.read_bytes()) if path.suffix == ".py" else None
-    except (SyntaxError, ValueError):  # it fails where it is imported, if it ever is
+    except SyntaxError, ValueError:  # it fails where it is imported, if it ever is
         return None
     for node in ast.walk(tree) if tree else ():
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):

@@ -30,7 +30,7 @@ class Condition:
         """Such as "arena.balls=1 discount=0.9"."""
         return in_words(self.levels)
 
-    def applied(self, study: "Study") -> "Study":
+    def applied(self, study: Study) -> Study:
         """The study with each swept key at this level. Raises `DocumentError` for a level that is invalid."""
         if not self.values:
             return study
@@ -41,7 +41,7 @@ class Condition:
         return study.changed(changes.values)
 
 
-def conditions(study: "Study") -> list[Condition]:
+def conditions(study: Study) -> list[Condition]:
     """Every combination of the study's levels, with the last key varying fastest."""
     factors = [zip(values, _shown(values), strict=True) for values in study.sweep.values()]
     return [

@@ -24,7 +24,7 @@ class UserCode:
     its own, so a user's sim.py or analysis.py never stands in for ours.
     """
 
-    _current: ClassVar["UserCode | None"] = None
+    _current: ClassVar[UserCode | None] = None
 
     def __init__(self) -> None:
         self._loaded: dict[Path, ModuleType] = {}
@@ -94,7 +94,7 @@ class UserCode:
         try:
             with self._noting_imports():
                 yield
-        except (KheperaError, StudyError):
+        except KheperaError, StudyError:
             raise
         except Exception as error:
             if not (place := self.place(error)):

@@ -24,7 +24,7 @@ _NEXT = {
 class Person:
     """An assistant at the terminal. In a rehearsal, a simulated `hand` does what the person is asked to."""
 
-    def __init__(self, steps: list[Scene], hand: "SimulatedOperator | None" = None) -> None:
+    def __init__(self, steps: list[Scene], hand: SimulatedOperator | None = None) -> None:
         self._steps, self._hand = steps, hand
 
     def arrange(self, scene: Scene) -> None:

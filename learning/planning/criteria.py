@@ -80,7 +80,7 @@ class Criterion(Operator):
     def following(self, policy: np.ndarray) -> Operator:
         return Criterion(goals.chain(self.mdp, policy)) if self.linear else super().following(policy)
 
-    def endless(self) -> "Criterion":
+    def endless(self) -> Criterion:
         """At discount 1, set aside the states from which no policy is sure to reach a goal."""
         if self.mdp.discount < 1 or not self.proved:
             return self

@@ -40,7 +40,7 @@ class Operator:
     sign = 1.0
     width = 1  # how many terms, each with its rounding, a propagation adds up
     lost = np.zeros(0, int)  # states of infinite cost, which planners see as goals
-    reduced_from: "Operator | None" = None  # the problem in which they are not
+    reduced_from: Operator | None = None  # the problem in which they are not
 
     def __init__(
         self,
@@ -110,14 +110,14 @@ class Operator:
         """The greedy policy to hand to the user, for action values that are optimal within `tol`."""
         return self.greedy(q)
 
-    def following(self, policy: np.ndarray) -> "Operator":
+    def following(self, policy: np.ndarray) -> Operator:
         """T_π, for S×A probabilities."""
         fixed = copy(self)
         fixed.over_actions = OverActions(summaries.policy_mean, summaries.policy_weights, policy)
         fixed.settings = policy
         return fixed
 
-    def endless(self) -> "Operator":
+    def endless(self) -> Operator:
         """The problem as it is posed over an infinite horizon."""
         return self
 
