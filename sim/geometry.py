@@ -18,5 +18,5 @@ def crosses(x: float, y: float, dx: float, dy: float, x1: float, y1: float, x2: 
     """Whether the step (dx, dy) from a point crosses a segment. One along its line does not."""
     ax, ay, bx, by = x1 - x, y1 - y, x2 - x, y2 - y
     left_a, left_b = dx * ay - dy * ax, dx * by - dy * bx
-    straddles = left_a * left_b <= 0 and left_a != left_b
-    return straddles and (ax * by - ay * bx) * ((ax - dx) * (by - dy) - (ay - dy) * (bx - dx)) <= 0
+    straddles = (left_a * left_b <= 0) & (left_a != left_b)
+    return straddles & ((ax * by - ay * bx) * ((ax - dx) * (by - dy) - (ay - dy) * (bx - dx)) <= 0)

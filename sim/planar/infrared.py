@@ -33,19 +33,22 @@ def measure_proximity(world: State) -> None:
     """Take fresh readings."""
     rays, body, model = world.proximity, world.body, world.body.infrared
     _cast(world)
-    for ray in range(RAYS):
-        rays.light[ray] *= rays.echoes[np.uint32(rays.depth[ray] * float32(1 / ECHO_STEP_MM) + float32(0.5))]
-    for sensor in range(SENSORS):
-        rays.totals[sensor] = 0
-    for ray in range(_BEAM):
-        for sensor in range(SENSORS):
-            rays.totals[sensor] += rays.light[ray * SENSORS + sensor]
     at, strength = noise_index(world), model.strength / _BEAM
     for sensor in range(SENSORS):
-        signal = body.gains[sensor] * strength * rays.totals[sensor]
+        signal = body.gains[sensor] * strength * _echo(rays, sensor)
         signal *= 1 + model.relative_noise * world.noise[at + sensor]
         floor = body.offsets[sensor] + body.daylight + model.noise * world.noise[at + SENSORS + sensor]
         rays.readings[sensor] = digitised(floor + max(signal - model.threshold, 0.0), body.reading_step)
+
+
+def _echo(rays: Proximity, sensor: int) -> float32:
+    """The light that comes back along all of a sensor's rays."""
+    total = _ZERO
+    for beam in range(_BEAM):
+        ray = beam * SENSORS + sensor
+        step = np.uint32(rays.depth[ray] * float32(1 / ECHO_STEP_MM) + float32(0.5))
+        total += rays.light[ray] * rays.echoes[step]
+    return total
 
 
 def digitised(reading: float, step: int) -> int:

@@ -115,9 +115,9 @@ class Proximity:
     light: np.ndarray = filled(RAYS, np.float32(0))
     gripper_depth: np.ndarray = filled(RAYS, np.float32(0))
     gripper_light: np.ndarray = filled(RAYS, np.float32(0))
-    totals: np.ndarray = filled(units.SENSORS, np.float32(0))  # of each sensor's light
     shadowed: bool = False  # whether those two are up to date
     readings: np.ndarray = filled(units.SENSORS, 0)
+    lamplight: np.ndarray = filled(units.SENSORS, 0.0)
     ambient: np.ndarray = filled(units.SENSORS, 0)
     refreshed: int = -1
 
