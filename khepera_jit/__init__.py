@@ -1,7 +1,7 @@
 """Compiles plain functions with numba, and never runs a stale cache. Start with `compiler`."""
 
 from khepera_jit.compiler import Compiled, CompileError, NotCached, cached_only, compiled
-from khepera_jit.records import fields_of, raw, record_of
+from khepera_jit.records import fields_of, record_of, restorer
 
 __all__ = [
     "CompileError",
@@ -10,6 +10,6 @@ __all__ = [
     "cached_only",
     "compiled",
     "fields_of",
-    "raw",
     "record_of",
+    "restorer",
 ]

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import struct
 import typing
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,13 @@ def _dtype(instance: Any) -> np.dtype:
             raise ValueError(
                 f"{type(instance).__name__}.{name} is not a bool, int, float, array or dataclass"
             )
-    return np.dtype(fields, align=True)
+    return _shared(np.dtype(fields, align=True))
+
+
+@functools.cache
+def _shared(layout: np.dtype) -> np.dtype:
+    """One object for equal layouts, or numba would compare them field by field at every call."""
+    return layout
 
 
 def _values(value: Any) -> Any:
@@ -57,9 +64,14 @@ def _values(value: Any) -> Any:
     return [_values(item) for item in value] if isinstance(value, list) else value
 
 
-def raw(record: np.ndarray) -> np.ndarray:
-    """The bytes of a record, or of a field of it. NumPy copies these a hundred times faster than fields."""
-    return record.view(np.uint8)
+def restorer(record: np.ndarray) -> Callable[[], None]:
+    """A function that puts a record, or a field of it, back as it is now."""
+    return functools.partial(_bytes_of(record).__setitem__, slice(None), record.tobytes())
+
+
+def _bytes_of(record: np.ndarray) -> memoryview:
+    """These are copied a hundred times faster than fields."""
+    return record.view(np.uint8).data
 
 
 class _View:
@@ -68,7 +80,7 @@ class _View:
     _fields: Any
 
     def __init__(self, record: np.ndarray) -> None:
-        vars(self).update(_fields=record[0], _record=record, _bytes=raw(record).data)
+        vars(self).update(_fields=record[0], _record=record, _bytes=_bytes_of(record))
 
     def __setattr__(self, name: str, value: Any) -> None:
         self._fields[name] = value

@@ -62,6 +62,8 @@ class Floor:
             lambda: self._pose(start, self._starts[which], random),
             lambda pose: not sticks_out or self._gap_mm(_ahead(pose, nose_mm)) >= _GRIPPER_RADIUS_MM,
         )
+        if not self._arena.balls:
+            return Layout(pose, [])
         taken = [(pose[:2], ROBOT_RADIUS_MM)] + [(_ahead(pose, nose_mm), _GRIPPER_RADIUS_MM)] * sticks_out
         region = int(self._regions[self._cell(pose[:2])])
         balls = []

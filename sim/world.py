@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from khepera import units
-from khepera_jit import Compiled, compiled, fields_of, raw, record_of
+from khepera_jit import Compiled, compiled, fields_of, record_of, restorer
 from sim.engine import Engine, Truth
 from sim.motors import Wheel
 from sim.optics import light_level
@@ -39,7 +39,7 @@ class World(Engine):
     """The fast engine, in the plane. See `Engine` for what each method does."""
 
     name = "planar"
-    _blank_body: object = None  # that `_blank` was built for
+    _blank_body: object = None  # that `record` was built for
 
     def restart(self, seed: int, time_ns: int = 0) -> None:
         """Begin afresh, with the world's own time counted from `time_ns`."""
@@ -47,10 +47,10 @@ class World(Engine):
         if self._blank_body is not self.body:  # building it takes longer than a trial, each of which restarts
             blank = initial_state(self.arena, self.body)
             arm.pose_arm(blank, blank.gripper.arm)
-            self._blank, self._blank_body = record_of(blank), self.body
-            self.record, self._floor = self._blank.copy(), floor_of(self.arena)
+            self.record, self._floor = record_of(blank), floor_of(self.arena)
+            self._make_blank, self._blank_body = restorer(self.record), self.body
             self.state: State = fields_of(self.record)
-        raw(self.record)[:] = raw(self._blank)
+        self._make_blank()
         draw_luck(self.state, self._random)
         self.scatter()
 
@@ -170,11 +170,11 @@ class World(Engine):
 
     @contextmanager
     def _undone_if_refused(self) -> Iterator[None]:
-        before = self.record.copy()
+        undo = restorer(self.record)
         try:
             yield
         except ValueError:
-            raw(self.record)[:] = raw(before)
+            undo()
             raise
 
     def _put(self, index: int, x_mm: float, y_mm: float) -> bool:

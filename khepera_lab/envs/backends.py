@@ -13,7 +13,7 @@ from khepera.clock import NS_PER_MS, VirtualClock
 from khepera.control.schedule import SCAN_PERIOD_MS
 from khepera.tick import Senses
 from khepera.transport.timing import byte_ns
-from khepera_jit import Compiled, CompileError, compiled, fields_of, raw, record_of
+from khepera_jit import Compiled, CompileError, compiled, fields_of, record_of, restorer
 from khepera_lab.envs.jams import GripperWatch
 from macros import Task, loop, tasks
 from macros.backend import Backend, LineBackend
@@ -50,8 +50,8 @@ class FastBackend(_Simulated):
     ) -> None:
         super().__init__(task, calibration)
         self.world, self._wire = world, (byte_ns(baud), round(latency_ms * NS_PER_MS))
-        self._blank = record_of(self._new_cycle())
-        self._record = self._blank.copy()
+        self._record = record_of(self._new_cycle())
+        self._blank_cycle, self._blank_memory = restorer(self._record), restorer(self._record["memory"])
         self._cycle = fields_of(self._record)
         self._interpreted = interpreted(task, self._exchange, self._tell)
         self._built_in = tasks.is_built_in(task)
@@ -80,29 +80,28 @@ class FastBackend(_Simulated):
         _loop(self.task, _linked_exchange(*records, hollow=True)).prepared(*records, 0)
 
     def perform(self, index: int) -> Outcome:
-        if self.on_tick or not self._compiled:
+        if self.on_tick or not (perform := self._compiled):
             return self._interpreted(None, self._cycle, index)
-        records = self.world.record, self._record
         if self._built_in:
-            return self._compiled(*records, index)
-        before = [record.tobytes() for record in records]
+            return perform(self.world.record, self._record, index)
+        undo_world, undo_cycle = restorer(self.world.record), restorer(self._record)
         try:
-            return self._compiled(*records, index)
+            return perform(self.world.record, self._record, index)
         except Exception as error:
             # Machine code does not know its lines, so make the same decision fail again in Python.
-            for record, saved in zip(records, before, strict=True):
-                raw(record)[:] = np.frombuffer(saved, np.uint8)
+            undo_world()
+            undo_cycle()
             self._interpreted(None, self._cycle, index)
             raise ValueError(f"the task '{self.task.name}' fails only when compiled: {error}") from error
 
     def clear_memory(self, seed: int) -> None:
-        raw(self._record["memory"])[:] = raw(self._blank["memory"])
+        self._blank_memory()
         self._cycle.memory.seed = seed
 
     def restart(self, seed: int) -> None:
         self._restart_world(seed)
         self.world.state.wire.byte_ns, self.world.state.wire.latency_ns = self._wire
-        raw(self._record)[:] = raw(self._blank)
+        self._blank_cycle()
 
     def halt(self) -> None:
         """Time stands still between decisions."""
