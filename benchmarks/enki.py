@@ -78,7 +78,7 @@ def drive_ours(arena: Arena, tick_ms: int) -> Drive:
     return Drive(time.process_time() - start, *seen)
 
 
-def drive_enki(program: Path, arena: Arena, tick_ms: int) -> Drive:
+def drive_enki(program: Path, arena: Arena, tick_ms: int, legs: np.ndarray = LEGS) -> Drive:
     world = World(arena, BARE)
     start, ball_mm = world.truth(), arena.ball_diameter_mm
     scene = [
@@ -88,8 +88,8 @@ def drive_enki(program: Path, arena: Arena, tick_ms: int) -> Drive:
         *((post.x_mm, post.y_mm, post.diameter_mm / 2, post.height_mm) for post in arena.posts),
         (arena.balls,),
         *((*place, ball_mm / 2, ball_mm) for place in start.balls),
-        (tick_ms / 1000, TICKS_PER_LEG, len(LEGS)),
-        *(LEGS * units.MM_S_PER_SPEED),
+        (tick_ms / 1000, TICKS_PER_LEG, len(legs)),
+        *(legs * units.MM_S_PER_SPEED),
     ]
     text = "\n".join(" ".join(map(str, row)) for row in scene)
     return Drive(*map(float, subprocess.check_output([program], input=text, text=True).split()))

@@ -4,15 +4,16 @@ Unless a part says otherwise, robots are unattended and differ from run to run. 
 """
 
 import argparse
+import itertools
 import os
 import subprocess
 import sys
 import time
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 import enki
@@ -127,24 +128,35 @@ def line(name: str, runs: int) -> str:
 
 
 def speed(name: str, runs: int) -> str:
-    """A study with the usual settings, records included, once compiled; beside the bare loop of Enki."""
-    experiment = Experiment(Study(task=name, runs=runs))
-    experiment.warm_up()
-    with TemporaryDirectory() as scratch:
-        start_s = time.process_time()
-        records = run_study(experiment, Path(scratch, "study"), jobs=1)
-        cpu_s = time.process_time() - start_s
-        ((ticks, robot_s),) = records.query("SELECT sum(ticks), sum(seconds) FROM trials")
-    theirs = _enki_ticks_per_s(round(1000 * robot_s / ticks))
-    return f"{ticks / cpu_s:,.0f} ticks a CPU second: {ticks / cpu_s / theirs:.2f} times Enki (target 2)"
+    """A study with the usual settings, records included, once all is compiled and imported.
+
+    Enki's bare loop takes a turn after every run, since a shared computer's speed changes by the second.
+    """
+    first = run_study(Experiment(Study(task=name, runs=1, trials=2)), Path(SCRATCH.name, name), jobs=1)
+    ((tick_ms,),) = first.query("SELECT round(1000 * sum(seconds) / sum(ticks)) FROM trials")
+    experiment, program, stints = Experiment(Study(task=name, runs=runs)), _enki_program(), 10
+    legs, enki_s, waited_s = itertools.cycle(np.split(enki.LEGS, stints)), [], []
+
+    def take_turn(_done: int, _total: int) -> None:
+        paused_s = time.process_time()
+        enki_s.append(enki.drive_enki(program, Arena(), tick_ms, next(legs)).cpu_s)
+        waited_s.append(time.process_time() - paused_s)
+
+    start_s = time.process_time()
+    records = run_study(experiment, Path(SCRATCH.name, f"{name}, timed"), jobs=1, progress=take_turn)
+    cpu_s = time.process_time() - start_s - sum(waited_s)
+    ours, theirs = (
+        records.query("SELECT sum(ticks) FROM trials")[0][0] / cpu_s,
+        enki.TICKS / stints / mean(enki_s),
+    )
+    return f"{ours:,.0f} ticks a CPU second: {ours / theirs:.2f} times Enki (target 2)"
 
 
-def _enki_ticks_per_s(tick_ms: int) -> float:
-    program = Path(SCRATCH.name, "enki")
-    if not program.exists():
-        source = Path(__file__).with_name("enki.cpp")
-        subprocess.run(["g++", "-O2", source, "-lenki", "-o", program], check=True)
-    return enki.TICKS / median(enki.drive_enki(program, Arena(), tick_ms).cpu_s for _ in range(3))
+@cache
+def _enki_program() -> Path:
+    program, source = Path(SCRATCH.name, "enki"), Path(__file__).with_name("enki.cpp")
+    subprocess.run(["g++", "-O2", source, "-lenki", "-o", program], check=True)
+    return program
 
 
 def editing(name: str, runs: int) -> str:
