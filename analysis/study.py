@@ -15,6 +15,7 @@ from analysis.statistics.levels import ROUND, after_departures, final_levels
 from analysis.statistics.linear import DesignError, LinearModel
 from analysis.statistics.sweeps import factorial_table, marginal_means, sweeps
 from analysis.statistics.variance import anova, assumptions, mixed_anova, welch_anova
+lazy from analysis.notebook import as_html
 
 CONTROL = "handcrafted"
 MARGIN = 0.1
@@ -72,8 +73,6 @@ class Analysis:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.type is pd.DataFrame}
 
     def _repr_html_(self) -> str:
-        from analysis.notebook import as_html  # which imports Matplotlib
-
         return as_html(self)
 
 

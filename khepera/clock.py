@@ -16,7 +16,7 @@ class Clock(Protocol):
 
 class RealClock:
     def now_ns(self) -> int:
-        return time.perf_counter_ns()  # before Python 3.13, monotonic() has 16 ms steps on Windows
+        return time.perf_counter_ns()
 
     def sleep_ns(self, ns: int) -> None:
         time.sleep(max(ns, 0) / NS_PER_S)

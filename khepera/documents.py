@@ -13,7 +13,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -23,7 +23,6 @@ MAX_DEPTH = 10
 MAX_VALUES = 20_000  # with aliases expanded
 
 Key = tuple[str | int, ...]
-Model = TypeVar("Model")
 
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -78,7 +77,7 @@ class Document:
             self._places = {at: place for at, place in self._places.items() if at[: len(key)] != key}
             self._places[key] = ""
 
-    def validate(self, model: type[Model], values: Any = None, within: Key = ()) -> Model:
+    def validate[Model](self, model: type[Model], values: Any = None, within: Key = ()) -> Model:
         """Strictly: `true` is no number and `"5"` is no number, but 5 will do for 5.0, and `LEFT` for `left`.
 
         Other `values` may stand in for the document's, or for its part at the key `within`.

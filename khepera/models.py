@@ -4,14 +4,11 @@ The responses are fitted by `benchmarks/proximity_fit.py` to Evorobot's measurem
 Nolfi and colleagues) and pykhepera's of a Khepera II (Gabriel West and Andrés Lozano).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:  # the watchdog imports this module, and sees no library but pyserial
-    import numpy as np
-    from numpy.typing import ArrayLike
+lazy import numpy as np  # the watchdog imports this module, and sees no library but pyserial
+lazy from numpy.typing import ArrayLike
 
 ModelName = Literal["khepera1", "khepera2"]
 
@@ -43,14 +40,10 @@ class Model:
 
     @property
     def positions_mm(self) -> np.ndarray:
-        import numpy as np
-
         return np.array(_POSITIONS_MM) * self.radius_mm / MODELS["khepera1"].radius_mm
 
     def wall_signal(self, gap_mm: np.ndarray, bearing_deg: np.ndarray | float = 0.0) -> np.ndarray:
         """What a sensor of gain 1 receives from a light wall at a gap, and a bearing off its heading."""
-        import numpy as np
-
         facing = np.cos(np.radians(np.add.outer(bearing_deg, RAYS_DEG))).clip(1e-6)
         distance_mm = np.minimum(np.asarray(gap_mm)[..., None] / facing, RANGE_MM)
         return self.strength * np.mean(facing * echo(distance_mm, self.softening_mm), axis=-1)
@@ -73,8 +66,6 @@ def possible_models(proximity: ArrayLike) -> list[ModelName]:
     Even in a corner two sensors face the open, where only a Khepera I reads next to nothing. Daylight hides
     that, so the proof of a II is that its readings come in steps.
     """
-    import numpy as np
-
     readings = np.atleast_2d(proximity).round()
     if np.sort(np.median(readings, axis=0))[1] <= _KHEPERA1_BACKGROUND:
         return ["khepera1"]

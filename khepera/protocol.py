@@ -155,7 +155,7 @@ def decode_reply(operation: Operation, line: bytes) -> tuple[int, ...]:
     if not match:
         raise ProtocolError(f"{line!r} is no reply to {operation.code}")
     values = tuple(map(int, match.groups(b"0")))
-    if not all(map(operator.contains, operation.values, values)):
+    if not all(map(operator.contains, operation.values, values, strict=True)):
         raise ProtocolError(f"{line!r} has a value out of range")
     return values
 

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from khepera import protocol, units
 from khepera.clock import Clock, RealClock
@@ -21,9 +21,7 @@ from khepera.transport.traffic import Playback, Recorder
 from khepera.turrets import Camera, Gripper
 from khepera.waiting import stop_surely
 from khepera.wheels import Wheels
-
-if TYPE_CHECKING:
-    from khepera.calibration import Calibration
+lazy from khepera.calibration import Calibration
 
 _TURRET_ATTEMPTS = 3  # what an absent turret answers is unknown, so one bad reply proves nothing
 _EMULATOR_ATTEMPTS = 6  # more, since an emulator taken for a robot would pass its results off as real

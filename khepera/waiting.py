@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 from khepera import protocol
 from khepera.clock import NS_PER_MS, NS_PER_S, Clock
 from khepera.errors import NoReply
 from khepera.transport.line import Line
-
-T = TypeVar("T")
 
 STILL_TURNING = "the robot acknowledged the stop, but still reports turning wheels. Switch it off."
 SLOW_TIMEOUT_S, _SLOW_GIVE_UP_S = 2.5, 10.0  # for a robot that has been heard, but too late
@@ -47,7 +44,7 @@ def stop_surely(line: Line) -> bool:
     return False
 
 
-def however_slowly(line: Line, action: Callable[[Line], T]) -> T:
+def however_slowly[T](line: Line, action: Callable[[Line], T]) -> T:
     """Do something that cannot set the wheels going, waiting far longer if the robot is heard, but late."""
     try:
         return action(line)

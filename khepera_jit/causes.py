@@ -24,7 +24,8 @@ def cause_of(error: BaseException, made: Mapping[str, Any]) -> str:
             return f"{file}, line {line}: {said}"
     callers = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
     under_way = [each for each in callers if any(each is function for function in made.values())]
-    return f"{_first_use(under_way[-1], 'BEFORE_WITH')}: {said}" if under_way else said
+    # A `with` statement, which numba refuses without naming a line, begins with this instruction.
+    return f"{_first_use(under_way[-1], 'LOAD_SPECIAL')}: {said}" if under_way else said
 
 
 def _first_use(function: Any, name: str) -> str:

@@ -11,13 +11,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import CellType, FunctionType, ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any
+
+lazy import numba
 
 from khepera_jit.causes import cause_of
 from khepera_jit.digest import cache_key
 from khepera_jit.reach import attributes_of, cells_of, globals_of, in_library, plain
-
-R = TypeVar("R")
+lazy from khepera_jit.cache import Cache
+lazy from khepera_jit.linking import PieceCompiler, PieceDispatcher, WholeCompiler, symbol
 
 _made: dict[str, Any] = {}  # numba functions, by name
 may_compile = ContextVar("may_compile", default=True)
@@ -41,7 +43,7 @@ def cached_only() -> Iterator[None]:
         may_compile.reset(token)
 
 
-class Compiled(Generic[R]):
+class Compiled[R]:
     """A function that is compiled, or loaded from the cache, when it is first called."""
 
     __wrapped__: Any
@@ -61,8 +63,6 @@ class Compiled(Generic[R]):
 
     def prepared(self, *examples: Any) -> Callable[..., R]:
         """Machine code for arguments of just these types, which it does not check. Raises CompileError."""
-        import numba
-
         try:
             return self.dispatcher.compile(tuple(map(numba.typeof, examples)))
         except Exception as error:  # numba raises all sorts
@@ -75,10 +75,6 @@ class Compiled(Generic[R]):
         must not raise: no caller would hear of it. A `hollow` link compiles nothing. It serves to put a
         caller in the cache, and that caller must not be run in this process.
         """
-        import numba
-
-        from khepera_jit.linking import symbol
-
         passed = [example[0] for example in examples[: self._records]] + list(examples[self._records :])
         kinds = tuple(map(numba.typeof, passed))
         if not hollow:
@@ -94,7 +90,7 @@ class Compiled(Generic[R]):
         return self.dispatcher(*arguments)
 
 
-def compiled(
+def compiled[R](
     function: Callable[..., R], *, boundscheck: bool = True, inline: bool = False, records: int = 0
 ) -> Compiled[R]:
     """Compile `function` with all that it reaches through globals, modules and closures.
@@ -115,11 +111,6 @@ class _Copier:
     inline: bool
 
     def entry(self, function: FunctionType, records: int, from_python: bool = True) -> Any:
-        import numba
-
-        from khepera_jit.cache import Cache
-        from khepera_jit.linking import WholeCompiler
-
         name = f"{self._name(function)}_{records if from_python else 'linked'}"
         if name not in _made:
             names = [f"a{i}" for i in range(function.__code__.co_argcount)]
@@ -134,8 +125,6 @@ class _Copier:
         return _made[name]
 
     def function(self, original: FunctionType) -> Any:
-        from khepera_jit.linking import PieceCompiler, PieceDispatcher
-
         name = self._name(original)
         if name not in _made:
             scope: dict[str, Any] = {"__name__": __name__}

@@ -3,7 +3,8 @@
 import dis
 import functools
 import sys
-from types import CodeType, FunctionType, ModuleType
+from contextlib import suppress
+from types import CodeType, FunctionType, LazyImportType, ModuleType
 from typing import Any
 
 _LIBRARIES = sys.stdlib_module_names | {
@@ -31,18 +32,35 @@ def plain(thing: Any) -> Any:
 
 
 def globals_of(function: FunctionType) -> dict[str, Any]:
-    names = _names(function.__code__, "LOAD_GLOBAL")
-    return {name: function.__globals__[name] for name in names if name in function.__globals__}
+    return _among(function.__globals__, _names(function.__code__, "LOAD_GLOBAL"))
 
 
 def cells_of(function: FunctionType) -> list[Any]:
     return [cell.cell_contents for cell in function.__closure__ or ()]
 
 
+def attribute_names(function: FunctionType) -> list[str]:
+    """The attributes that a function may read, of whatever object."""
+    return _names(function.__code__, "LOAD_ATTR", "IMPORT_FROM")
+
+
 def attributes_of(module: ModuleType, user: FunctionType) -> dict[str, Any]:
     """The attributes of `module` that the function `user` may read."""
-    names = _names(user.__code__, "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
-    return {name: vars(module)[name] for name in names if name in vars(module)}
+    for name in () if in_library(module) else attribute_names(user):
+        with suppress(Exception):
+            getattr(module, name)  # after `lazy import a.b`, the package lacks `b` until it is asked for it
+    return _among(vars(module), attribute_names(user))
+
+
+def _among(scope: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    return {name: _imported(scope[name]) for name in names if name in scope}
+
+
+def _imported(thing: Any) -> Any:
+    """What a `lazy import` stands for. One that fails cannot be compiled, and Python then says why."""
+    with suppress(Exception):
+        return thing.resolve() if isinstance(thing, LazyImportType) else thing
+    return thing
 
 
 @functools.cache

@@ -1,7 +1,5 @@
 """The `khepera_sim` fixture. Pytest loads this file in every project, so it imports nothing until used."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,7 +7,7 @@ import pytest
 
 from khepera_lab.shadowing import our_packages
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # pytest looks at each name of a plug-in, which would carry out a lazy import
     from sim.bench import Bench
 
 

@@ -6,14 +6,14 @@ with inf where masked.
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from learning.draws import any_up_to, by_weight
 from learning.summaries import minimum, rank_weights
 
-Explore: TypeAlias = Callable[[Any, int, float, float], int]
+type Explore = Callable[[Any, int, float, float], int]
 
 _ANY_FINITE = float(np.finfo(float).max)
 

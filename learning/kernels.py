@@ -7,7 +7,7 @@ are part of its type, so code is compiled once for each size of problem, and the
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from learning.draws import uniform
 from learning.exploration import Explore
 from learning.problem import Step
 
-Memory: TypeAlias = Any
-Update: TypeAlias = Callable[[Memory, Step], None]
-Finish: TypeAlias = Callable[[Memory], None]
+type Memory = Any
+type Update = Callable[[Memory, Step], None]
+type Finish = Callable[[Memory], None]
 
 MAX_MEMORY_BYTES = 2_000_000_000  # NumPy's records end at 2 GiB
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from learning.planning.mdp import MDP
 from learning.summaries import EXPECTED, MINIMUM, OverActions, OverOutcomes
 
-Mask: TypeAlias = Sequence[bool] | Sequence[int] | np.ndarray
+type Mask = Sequence[bool] | Sequence[int] | np.ndarray
 
 TRUTH = "false", "true"
 

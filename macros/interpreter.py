@@ -6,12 +6,13 @@ import math
 from collections.abc import Callable
 from numbers import Real
 from operator import attrgetter
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from khepera.tick import AMBIENT, GRIPPER, HALF_IMAGE, IMAGE, Command, Senses
+from khepera_jit.reach import attribute_names, attributes_of, cells_of, globals_of, in_library
 from macros import loop
 from macros.task import Macro, Task
 
@@ -66,22 +67,17 @@ def unasked_readings(task: Task) -> list[str]:
     while functions:
         if isinstance(function := functions.pop(), FunctionType) and function not in seen:
             seen.add(function)
-            names |= (own := _names(function.__code__))
-            functions += _reached(function, own)
+            names.update(attribute_names(function))
+            functions += _reached(function)
     names -= {field.name for field in dataclasses.fields(task.memory)}
     return [name for name, (flags, _) in _NEEDS.items() if name in names and not task.reads & flags]
 
 
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
-
-
-def _reached(function: Any, names: set[str]) -> list[Any]:
-    scopes = [function.__globals__]
-    scopes += [vars(module) for name in names if isinstance(module := scopes[0].get(name), ModuleType)]
-    named = [scope[name] for scope in scopes for name in names if name in scope]
-    found = named + [cell.cell_contents for cell in function.__closure__ or ()]
-    return [each for each in found if not (getattr(each, "__module__", "") or "").startswith("numpy")]
+def _reached(function: FunctionType) -> list[Any]:
+    found = [*globals_of(function).values(), *cells_of(function)]
+    modules = [each for each in found if isinstance(each, ModuleType)]
+    found += [each for module in modules for each in attributes_of(module, function).values()]
+    return [each for each in found if not in_library(each)]
 
 
 class _Asked:

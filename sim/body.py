@@ -9,6 +9,7 @@ import numpy as np
 from khepera import units
 from khepera.calibration import Calibration
 from khepera.models import HEADINGS_DEG, MODELS, RANGE_MM, Model, ModelName, echo
+lazy from sim.twin import twin
 
 # The gripper as Webots draws it. The arm is two side bars and a crossbar, which carries the fingers.
 PIVOT_FORWARD_MM, PIVOT_HEIGHT_MM = -10.0, 22.0
@@ -208,8 +209,6 @@ class Body:
     @classmethod
     def twin(cls, calibration: Calibration, seed: int | None = None) -> Body:
         """A robot that agrees with a calibration. What that does not measure is nominal, or drawn."""
-        from sim.twin import twin
-
         model = calibration.model
         return twin(cls.nominal(model) if seed is None else cls.drawn(model, seed), calibration)
 

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from khepera.models import FINGERS_MM, MODELS
 if TYPE_CHECKING:
     from sim.arena import Arena, Start
 
-T = TypeVar("T")
 Point = tuple[float, float]
 Pose = tuple[float, float, float]  # x and y in mm, and the heading in degrees
 
@@ -207,7 +206,7 @@ _WIDTH = f"{2 * ROBOT_RADIUS_MM:.0f} mm"
 _NO_ROOM = "the arena has no room for the robot and the balls between its walls and obstacles"
 
 
-def _first(draw: Callable[[], T], fits: Callable[[T], bool]) -> T:
+def _first[T](draw: Callable[[], T], fits: Callable[[T], bool]) -> T:
     for _ in range(_TRIES):
         if fits(drawn := draw()):
             return drawn

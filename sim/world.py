@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +17,8 @@ from sim.placement import floor_of
 from sim.planar import ambient, arm, camera, contacts, gripper, infrared, motion
 from sim.planar.state import EVENTS, NOTHING, State, draw_luck, initial_state
 
-R = TypeVar("R")
 
-
-def _kernel(function: Callable[..., R]) -> Compiled[R]:
+def _kernel[R](function: Callable[..., R]) -> Compiled[R]:
     return compiled(function, boundscheck=False, records=1)
 
 

@@ -16,21 +16,6 @@ jobs:
           python-version: "3.15"
       - run: bash .ci/run
 
-  lowest-versions:
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
-    steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.15"
-      - run: python -m pip install uv
-      - run: uv pip install --system --resolution lowest-direct -e ".[dask,mujoco,tune]"
-      # The tools of the tests have no bounds of ours, so they come at their newest that leaves the rest alone.
-      - run: uv pip freeze --system --exclude-editable > "$RUNNER_TEMP/lowest.txt"
-      - run: uv pip install --system --constraint "$RUNNER_TEMP/lowest.txt" -e ".[test]"
-      - run: python -m pytest -n 2 -m "slow or not slow"
-
   other-systems:
     strategy:
       fail-fast: false

@@ -10,6 +10,7 @@ from pathlib import Path
 import chardet
 import numpy as np
 import pandas as pd
+lazy from python_calamine import CalamineError
 
 from analysis.reading.labels import fold
 
@@ -86,8 +87,6 @@ def _text(path: Path, wanted: set[str], encoding: str | None) -> Grid:
 
 
 def _workbook(path: Path, wanted: set[str], sheet: str | None) -> Grid:
-    from python_calamine import CalamineError
-
     try:
         sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="calamine")
     except CalamineError as error:

@@ -7,6 +7,9 @@ from math import prod
 
 import numpy as np
 import pandas as pd
+lazy from scipy.stats import levene, shapiro
+lazy from statsmodels.stats.multicomp import pairwise_tukeyhsd
+lazy from statsmodels.stats.oneway import anova_generic
 
 from analysis.reading.labels import listing
 from analysis.statistics.linear import DesignError, LinearModel, Term, f_ratio, f_tail
@@ -84,8 +87,6 @@ def welch_anova(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame
 
     Gives `F`, `df`, `df_error` and `p`. Raises DesignError if a level has only one value.
     """
-    from statsmodels.stats.oneway import anova_generic
-
     groups = _groups(table, response, factor)
     if (single := groups["count"] < 2).any():
         raise DesignError(f"Welch's test needs two values a level, and {single.idxmax()} has one")
@@ -101,8 +102,6 @@ def tukey(table: pd.DataFrame, response: str, factor: str) -> pd.DataFrame:
     Gives each pair's `difference`, `low` and `high` in the response's units, and `p`. Raises DesignError for
     more than 30 levels.
     """
-    from statsmodels.stats.multicomp import pairwise_tukeyhsd
-
     model = _fit(table, response, [factor])
     if len(levels := model.levels[factor]) > MAX_TUKEY_LEVELS:
         raise DesignError(f"Tukey's test takes at most {MAX_TUKEY_LEVELS} levels")
@@ -118,8 +117,6 @@ def assumptions(
     table: pd.DataFrame, response: str, factors: str | Sequence[str], *, blocks: Sequence[str] = ()
 ) -> pd.DataFrame:
     """Shapiro–Wilk's and Levene's checks of what `p` assumes. One that cannot be made has no row."""
-    from scipy.stats import levene, shapiro
-
     model = _fit(table, response, _listed(factors), blocks)
     residuals, rows = model.residuals[:, 0], {}
     if model.df_error > 1 and model.sum_sq_error > 0:
@@ -171,7 +168,8 @@ def _with_notes(terms: pd.DataFrame, model: LinearModel, notes: Sequence[str] = 
 def _axes(sizes: dict[str, int], changing: Term) -> np.ndarray:
     """Orthonormal contrasts among a subject's values: across the `changing` factors, averaging the others."""
     bases = {name: np.linalg.qr(np.ones((size, 1)), mode="complete").Q for name, size in sizes.items()}
-    return reduce(np.kron, [q[:, 1:] if name in changing else q[:, :1] for name, q in bases.items()])
+    parts: list[np.ndarray] = [q[:, 1:] if name in changing else q[:, :1] for name, q in bases.items()]
+    return reduce(np.kron, parts)
 
 
 def _epsilon(model: LinearModel) -> float:

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from khepera import units
 from khepera.models import MODELS, ModelName
+lazy from khepera.documents import Document
 
 FORMAT = 2
 MODEL_GAPS_MM = (5.0, 10.0, 15.0, 20.0, 25.0, 30.0, 35.0, 45.0, 60.0, 100.0)
@@ -136,8 +137,6 @@ class Calibration:
     @classmethod
     def load(cls, path: str | Path) -> Calibration:
         """Read a file of any format. Raises `ValueError`, naming the line, if it is no calibration."""
-        from khepera.documents import Document
-
         document = Document(Path(path))
         if type(document.values.get("format")) is not int:
             raise ValueError(f"{path} is no calibration file: it lacks the line 'format: {FORMAT}', unquoted")

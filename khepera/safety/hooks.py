@@ -16,17 +16,15 @@ from concurrent.futures import Future
 from concurrent.futures.thread import _WorkItem
 from contextlib import suppress
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from asyncio import Task
 
 from khepera import protocol
 from khepera.errors import KheperaError
 from khepera.safety.client import WatchedLink
 from khepera.transport.line import Line
 
-if TYPE_CHECKING:
-    from asyncio import Task
-
-    Job = Task[Any] | Future[Any]
+type Job = Task[Any] | Future[Any]
 
 _links: weakref.WeakSet[WatchedLink] = weakref.WeakSet()
 _driving_jobs: weakref.WeakKeyDictionary[Line, weakref.ref[Job]] = weakref.WeakKeyDictionary()

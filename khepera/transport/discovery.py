@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
+
+lazy from serial.tools.list_ports import comports  # it fails to load on some systems, such as Wine
 
 from khepera import protocol
 from khepera.clock import RealClock
@@ -15,15 +16,11 @@ from khepera.transport.line import ECHO_ADVICE, Line
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
 from khepera.waiting import SLOW_TIMEOUT_S, STILL_TURNING, however_slowly, stop_surely
 
-T = TypeVar("T")
-
 _SEARCH_S = 0.8  # at each rate: room for three probes, of which the first may only clear junk
 
 
 def serial_ports() -> dict[str, str]:
     """The description of each of this computer's serial ports, by name. None of them is opened."""
-    from serial.tools.list_ports import comports  # here, as it fails to load on some systems, such as Wine
-
     return {port.device: port.description for port in sorted(comports())}
 
 
@@ -64,7 +61,7 @@ def stop_robot(url: str, baudrate: int | None = None) -> bool:
     return False
 
 
-def _at_each_rate(url: str, baudrate: int | None, action: Callable[[Line], T]) -> tuple[int, T]:
+def _at_each_rate[T](url: str, baudrate: int | None, action: Callable[[Line], T]) -> tuple[int, T]:
     if baudrate or url.startswith("socket://"):  # a plain bridge ignores our rate, and drops late replies
         with closing(_line(url, baudrate or DEFAULT_BAUDRATE)) as line:
             return line.baudrate, however_slowly(line, action)

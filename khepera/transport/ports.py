@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
+lazy import fcntl  # Windows has neither
+lazy import termios
 
 import serial
 from serial.urlhandler import protocol_socket
@@ -57,9 +59,6 @@ def set_exclusive(port: serial.Serial, exclusive: bool) -> None:
     Windows always refuses them. A pseudo-terminal stays exclusive after it is closed, so undo this first.
     """
     if sys.platform != "win32" and isinstance(port, serial.Serial):
-        import fcntl
-        import termios
-
         with suppress(OSError):  # it has been unplugged
             fcntl.ioctl(port.fileno(), termios.TIOCEXCL if exclusive else termios.TIOCNXCL)
 

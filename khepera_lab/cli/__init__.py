@@ -1,15 +1,16 @@
-"""The `khepera` command. Each command imports what it needs when it runs, so that help comes at once."""
+"""The `khepera` command. What only a command needs is imported lazily, so that help comes at once."""
 
 import atexit
 import gc
-import io
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
 from khepera_lab.cli import calibrate, macros, replay, robot, run, sim, statistics, studies, tune
 from khepera_lab.shadowing import our_packages
+lazy from khepera import KheperaError
 
 app = typer.Typer(
     help="Reinforcement learning on Khepera robots, real or simulated.",
@@ -40,8 +41,6 @@ app.command()(statistics.anova)
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print("khepera-lab", version("khepera-lab"))
         raise typer.Exit
 
@@ -57,10 +56,6 @@ def main() -> None:
     # The libraries make a million objects that last. Searching them for garbage takes a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Windows redirects in a code page that has no η or ω
-    from khepera import KheperaError
-
     try:
         with our_packages():
             app()

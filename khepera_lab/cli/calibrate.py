@@ -5,16 +5,22 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from khepera_lab.cli import shared
 from khepera_lab.cli.robot import Baud, Port, connect, required
-
-if TYPE_CHECKING:
-    from khepera import Khepera
-    from sim.operator import SimulatedOperator
+lazy from khepera import Khepera
+lazy from khepera.calibration import RANGES, Calibration, procedure
+lazy from khepera_lab.terminal.prompts import Person, ask_length_mm, say
+lazy from khepera_lab.view.robot import CalibrationPanel
+lazy from khepera_lab.view.server import serving
+lazy from macros.tasks.ball_and_stick.practice import practise
+lazy from sim.arena import Arena
+lazy from sim.bench import Bench
+lazy from sim.body import Body
+lazy from sim.operator import SimulatedOperator
 
 
 def calibrate(
@@ -29,10 +35,6 @@ def calibrate(
     view: shared.ViewOption = False,
 ) -> None:
     """Measure a robot's sensors, wheels and arm, and your ball and stick. Needs a ruler."""
-    from khepera.calibration import RANGES, Calibration, procedure
-    from khepera_lab.terminal.prompts import Person, ask_length_mm, say
-    from macros.tasks.ball_and_stick.practice import practise
-
     if rehearse and port:
         raise ValueError("--rehearse uses a simulated robot, so it takes no --port")
     if engine and not rehearse:
@@ -53,9 +55,6 @@ def calibrate(
         with ExitStack() as stack, robot:
             person: procedure.Assistant = Person(steps, hand)
             if view:
-                from khepera_lab.view.robot import CalibrationPanel
-                from khepera_lab.view.server import serving
-
                 # A rehearsal's time passes with each request, so a page must add none.
                 person = stack.enter_context(serving(CalibrationPanel(robot, person, polling=not rehearse)))
             say(f"Calibrating '{name}', in {len(steps)} steps. Ctrl-C stops the robot and writes nothing.")
@@ -82,10 +81,5 @@ def _require_writable(file: Path) -> None:
 
 
 def _simulated(seed: int, ball_mm: float, engine: str) -> tuple[Khepera, SimulatedOperator]:
-    from sim.arena import Arena
-    from sim.bench import Bench
-    from sim.body import Body
-    from sim.operator import SimulatedOperator
-
     bench = Bench(Arena(balls=1, ball_diameter_mm=ball_mm), Body.drawn("khepera2", seed), engine=engine)
     return bench.connect(), SimulatedOperator(bench.emulator.world)

@@ -1,25 +1,26 @@
 """`khepera try` and `khepera vet`: one macro at a time, with no learner."""
 
-from __future__ import annotations
-
 import csv
 import itertools
 import sys
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
+lazy from scipy.stats import binomtest
 
 from khepera_lab.cli import shared
-
-if TYPE_CHECKING:
-    from khepera_lab.experiment import Experiment
-    from khepera_lab.vetting import Verdict
-    from khepera_lab.vetting.attempts import Attempt
-    from khepera_lab.view.films import Studio
-    from macros import Task, TaskEnv
+lazy from khepera_lab import vetting
+lazy from khepera_lab.envs import on_port
+lazy from khepera_lab.experiment import Experiment
+lazy from khepera_lab.study import Entry, Study
+lazy from khepera_lab.vetting import Verdict
+lazy from khepera_lab.vetting.attempts import Attempt, attempts
+lazy from khepera_lab.view.films import Studio
+lazy from khepera_lab.view.server import serving, until_stopped
+lazy from macros import Task, TaskEnv
 
 StudyFile = Annotated[Path | None, Argument(help="A study file, or a task's .py file.  [default: built in]")]
 CalibrationFile = Annotated[Path | None, Option(help="The robot's file. In the simulator, its twin runs.")]
@@ -44,9 +45,6 @@ def try_macro(
 ) -> None:
     """Repeat one macro, and show its traces and success rate. Other macros get it to where it can start."""
     shared.check_port(port, engine, speed)
-    from khepera_lab.view.films import Studio
-    from khepera_lab.view.server import serving, until_stopped
-
     experiment = _experiment(
         study, not port, task, seed=seed, engine=engine, baud=baud, calibration=calibration
     )
@@ -70,8 +68,6 @@ def _try(
     trace: Path | None,
     studio: Studio | None,
 ) -> None:
-    from khepera_lab.vetting.attempts import attempts
-
     tried, outcomes = experiment.task, []
     aim = tried.macros[tried.action(macro)].aim or "an end within its time limit"
     with ExitStack() as stack, experiment.code.blamed():
@@ -107,8 +103,6 @@ def vet(
     calibration: CalibrationFile = None,
 ) -> None:
     """Look for faults in a task's macros, in many simulated situations. Exits with 1 if there are any."""
-    from khepera_lab import vetting
-
     experiment = _experiment(study, True, task, seed=seed, engine=engine, baud=baud, calibration=calibration)
     known, passed = experiment.table.macros, True
     names = [known[experiment.task.action(name)] for name in macro or known]
@@ -124,9 +118,6 @@ def vet(
 
 
 def _experiment(file: Path | None, simulated: bool, task: str | None, **options: Any) -> Experiment:
-    from khepera_lab.experiment import Experiment
-    from khepera_lab.study import Entry, Study
-
     if file and file.suffix == ".py":
         if task:
             raise ValueError(f"{file} is a task, so --task cannot name another")
@@ -142,8 +133,6 @@ def _simulator(experiment: Experiment) -> TaskEnv:
 
 
 def _on_port(experiment: Experiment, port: str, speed: float | None) -> TaskEnv:
-    from khepera_lab.envs import on_port
-
     print("The robot moves by itself between attempts. Ctrl-C stops it.", file=sys.stderr)
     study, calibration = experiment.study, experiment.calibration
     return on_port(
@@ -190,8 +179,6 @@ def _rows(number: int, attempt: Attempt, task: Task) -> list[dict[str, Any]]:
 
 
 def _rate(outcomes: list[bool]) -> str:
-    from scipy.stats import binomtest
-
     low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci()
     share = sum(outcomes) / len(outcomes)
     return f"{sum(outcomes)} of {len(outcomes)} attempts: {share:.0%} (95% interval {low:.0%} to {high:.0%})"

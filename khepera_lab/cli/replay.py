@@ -9,6 +9,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from khepera_lab.cli import shared
+lazy from khepera_lab.records import Records
+lazy from khepera_lab.replay import trace
+lazy from khepera_lab.replay.animation import animate
+lazy from khepera_lab.view.films import Cinema
+lazy from khepera_lab.view.server import serving, until_stopped
 
 
 def replay(
@@ -21,10 +26,6 @@ def replay(
     view: shared.ViewOption = False,
 ) -> None:
     """Make an animation of a trial, or with --view scrub through each trial of its run."""
-    from khepera_lab.records import Records
-    from khepera_lab.replay import trace
-    from khepera_lab.replay.animation import animate
-
     if out and view:
         raise ValueError("--view writes no animation, so it takes no --out")
     if out and out.suffix.lower() != ".gif":
@@ -45,10 +46,6 @@ def replay(
 
 def scrub(folder: Path, trials: Iterable[tuple[str, int, int]], first: int = 0) -> None:
     """Serve these trials, each a learner, run and number, until Ctrl-C. The page opens at index `first`."""
-    from khepera_lab.replay import trace
-    from khepera_lab.view.films import Cinema
-    from khepera_lab.view.server import serving, until_stopped
-
     films = [("{}, run {}, trial {}".format(*key), partial(trace, folder, *key)) for key in trials]
     with serving(Cinema(films, first)):
         until_stopped()

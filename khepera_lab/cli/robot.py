@@ -7,17 +7,23 @@ from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+lazy from importlib.metadata import version
 
 from typer import Exit, Option
+lazy from rich.live import Live
 
 from khepera_lab.cli import shared
-
-if TYPE_CHECKING:
-    from khepera import Khepera
-    from khepera.calibration import Calibration
-    from khepera.diagnostics.checkup import Checkup
-    from khepera.diagnostics.leash_trial import LeashTrial
+lazy from khepera import Khepera
+lazy from khepera.calibration import Calibration
+lazy from khepera.diagnostics.checkup import Checkup, examine
+lazy from khepera.diagnostics.leash_trial import LeashTrial, try_leash
+lazy from khepera.diagnostics.survey import BY_HAND, FORMAT, survey
+lazy from khepera.transport import discovery
+lazy from khepera_lab.terminal import driving
+lazy from khepera_lab.terminal.keyboard import keyboard
+lazy from khepera_lab.view.robot import DrivingPanel
+lazy from khepera_lab.view.server import serving
 
 Port = Annotated[str | None, Option(help="The robot's serial port, or a pyserial URL.")]
 Baud = Annotated[int | None, Option(min=1, help="The line's speed.  [default: try each]")]
@@ -38,20 +44,15 @@ def check(
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
     """List the serial ports, or examine the robot on one. Exits with 1 if something is wrong."""
-    from khepera.calibration import Calibration
-    from khepera.diagnostics.checkup import examine
-    from khepera.diagnostics.leash_trial import try_leash
-    from khepera.transport.discovery import is_serial_port, serial_ports
-
     if not (port or baud or move or calibration):
-        print(json.dumps({"ports": serial_ports()}) if as_json else _port_list())
+        print(json.dumps({"ports": discovery.serial_ports()}) if as_json else _port_list())
         return
     if calibration and not calibration.parent.is_dir():
         raise ValueError(f"there is no folder {calibration.parent} for {calibration.name}")
     stored = Calibration.load(calibration) if calibration and (calibration.exists() or not move) else None
     say = (lambda text: None) if as_json else partial(print, flush=True)
     with connect(required(port), baud) as robot:
-        checkup = examine(robot, measure_baudrate=not is_serial_port(required(port)))
+        checkup = examine(robot, measure_baudrate=not discovery.is_serial_port(required(port)))
         if stored and stored.model != checkup.model:
             checkup.notes.append(f"{calibration} is of a {_MODEL_NAMES[stored.model]}. Is it this robot's?")
         say(_findings(checkup))
@@ -71,9 +72,7 @@ def check(
 
 def stop(port: Port = None, baud: Baud = None) -> None:
     """Stop the wheels, even while one of our programs has the port."""
-    from khepera.transport.discovery import stop_robot
-
-    is_held = stop_robot(required(port), baud)
+    is_held = discovery.stop_robot(required(port), baud)
     holder = " The program that has the port cannot drive until it connects again." * is_held
     print(f"The wheels are still.{holder}", file=sys.stderr)
 
@@ -85,21 +84,12 @@ def drive(
     view: shared.ViewOption = False,
 ) -> None:
     """Steer the robot from the keyboard, and watch its sensors."""
-    from rich.live import Live
-
-    from khepera.calibration import Calibration
-    from khepera_lab.terminal import driving
-    from khepera_lab.terminal.keyboard import keyboard
-
     url, settings = required(port), Calibration.load(calibration) if calibration else Calibration.nominal()
     if not (view or (sys.stdin.isatty() and sys.stdout.isatty())):
         raise ValueError("drive needs a terminal, to read keys from and to draw on, or --view")
     with ExitStack() as stack:
         panel = None
         if view:
-            from khepera_lab.view.robot import DrivingPanel
-            from khepera_lab.view.server import serving
-
             panel = stack.enter_context(serving(DrivingPanel(settings)))
         robot = stack.enter_context(connect(url, baud, settings))
         keys, live = stack.enter_context(keyboard()), stack.enter_context(Live(auto_refresh=False))
@@ -123,18 +113,11 @@ def required(port: str | None) -> str:
 
 
 def connect(port: str, baud: int | None, calibration: Calibration | None = None) -> Khepera:
-    from khepera import Khepera
-    from khepera.transport.discovery import find_baudrate
-
-    return Khepera(port, baud or find_baudrate(port), calibration=calibration)
+    return Khepera(port, baud or discovery.find_baudrate(port), calibration=calibration)
 
 
 def _write_survey(robot: Khepera, checkup: dict[str, Any], probing: bool) -> Path:
     """To a new file in this folder, which keeps all that was found even if the survey is cut short."""
-    from importlib.metadata import version
-
-    from khepera.diagnostics.survey import BY_HAND, FORMAT, survey
-
     names = (Path(f"khepera-survey-{number}.json") for number in count(1))
     path = next(name for name in names if not name.exists())
     found = FORMAT | {"release": version("khepera-lab"), "system": sys.platform, "checkup": checkup}
@@ -149,9 +132,7 @@ def _write_survey(robot: Khepera, checkup: dict[str, Any], probing: bool) -> Pat
 
 
 def _port_list() -> str:
-    from khepera.transport.discovery import serial_ports
-
-    ports = [f"  {name}  {description}" for name, description in serial_ports().items()]
+    ports = [f"  {name}  {description}" for name, description in discovery.serial_ports().items()]
     if not ports:
         return "No serial ports were found. Plug the adapter in, or try `khepera sim` for an emulated robot."
     return "\n".join(

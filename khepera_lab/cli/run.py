@@ -1,22 +1,33 @@
 """`khepera run`: a study, in the simulator or on a robot."""
 
-from __future__ import annotations
-
 import signal
 import sys
 import time
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from khepera_lab.cli import shared
 from khepera_lab.cli.replay import scrub
-
-if TYPE_CHECKING:
-    from khepera_lab.experiment import Experiment
+lazy from khepera import Khepera, KheperaError
+lazy from khepera_lab.experiment import Experiment
+lazy from khepera_lab.records import FILE_NAME, Records
+lazy from khepera_lab.report import show, write_report
+lazy from khepera_lab.runs import run_study
+lazy from khepera_lab.runs.folders import usual_folder
+lazy from khepera_lab.session import run_session
+lazy from khepera_lab.session.fleet import Station, run_fleet
+lazy from khepera_lab.session.operators import Attendant
+lazy from khepera_lab.study import Study
+lazy from khepera_lab.study.forecast import forecast
+lazy from khepera_lab.terminal.live import terminal_operator
+lazy from khepera_lab.view.server import serving
+lazy from khepera_lab.view.session import SessionPanel
 
 MOST_RUNS = 300  # of a learner that is never settled
 
@@ -83,8 +94,6 @@ def run(
     shared.check_port(port, engine, speed)
     if traffic and not port:
         raise ValueError("--traffic needs --port")
-    from khepera_lab.study import Study
-
     settings = Study.load(
         study,
         prior,
@@ -102,10 +111,6 @@ def run(
     least = settings.runs if bare else 0
     if (port or until_settled or bare) and "runs" not in settings.model_fields_set:
         settings = settings.model_copy(update={"runs": MOST_RUNS if until_settled or bare else robots})
-    from khepera_lab.experiment import Experiment
-    from khepera_lab.records import FILE_NAME
-    from khepera_lab.runs.folders import usual_folder
-
     experiment = Experiment(settings, simulated=not port)
     if until_settled and len(experiment.learners) < 2:
         raise ValueError("--until-settled needs something to compare with; add --learner handcrafted")
@@ -114,8 +119,6 @@ def run(
     if not (folder / FILE_NAME).exists():
         experiment.require_startable()
     if dry_run:
-        from khepera_lab.study.forecast import forecast
-
         print(
             f"{forecast(experiment, until_settled)}\nIts folder{' on a robot' if port else ''} is {folder}."
         )
@@ -156,15 +159,11 @@ def _conclude(folder: Path, on_port: bool, until_settled: bool, report: bool) ->
     print(f"The records are in {folder}.", file=sys.stderr)
     anything_finished = _say_progress(folder, until_settled) if on_port else True
     if report and anything_finished:
-        from khepera_lab.report import show, write_report
-
         show(write_report(folder))
 
 
 def _is_emulator(ports: list[str], baud: int, speed: float | None) -> bool:
     """Going by the first that answers."""
-    from khepera import Khepera, KheperaError
-
     try:
         with Khepera(ports[0], baud, clock=shared.clock_for(speed)) as robot:
             return robot.emulated
@@ -180,8 +179,6 @@ def _traffic_file(folder: Path, suffix: str = "") -> Path:
 
 def _say_progress(folder: Path, until_settled: bool) -> bool:
     """An operator may quit at any point. Gives whether there is a finished trial to analyse."""
-    from khepera_lab.records import Records
-
     records = Records.read(folder)
     header, *rows = records.rows()
     total = len(records.learners) * records.study.runs * records.study.trials
@@ -194,11 +191,6 @@ def _say_progress(folder: Path, until_settled: bool) -> bool:
 
 
 def _in_simulator(experiment: Experiment, folder: Path, **options: Any) -> None:
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-    from khepera_lab.runs import run_study
-
     columns = "Runs", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True)
     bar = Progress(
         *columns, console=Console(stderr=True), auto_refresh=False
@@ -229,12 +221,6 @@ def _on_robot(
     ticks: bool,
     view: bool,
 ) -> None:
-    from khepera_lab.session import run_session
-    from khepera_lab.session.operators import Attendant
-    from khepera_lab.terminal.live import terminal_operator
-    from khepera_lab.view.server import serving
-    from khepera_lab.view.session import SessionPanel
-
     panel = SessionPanel(experiment, folder)
     with (
         serving(panel) if view else nullcontext(),
@@ -267,8 +253,6 @@ def _on_robots(
     until_settled: bool,
     ticks: bool,
 ) -> list[str]:
-    from khepera_lab.session.fleet import Station, run_fleet
-
     stations = [
         Station(
             port,

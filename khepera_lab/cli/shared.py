@@ -1,12 +1,12 @@
 """The arguments and options that several commands share, and their checks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from khepera.clock import Clock
+lazy from khepera.clock import Clock
+lazy from sim.server import ScaledClock
 
 StudyFile = Annotated[Path | None, Argument(help="A study file. Without one, the built-in study.")]
 TaskOption = Annotated[
@@ -46,6 +46,4 @@ def check_port(port: str | None, engine: str | None, speed: float | None) -> Non
 
 def clock_for(speed: float | None) -> Clock | None:
     """The clock that keeps time with `khepera sim --speed`."""
-    from sim.server import ScaledClock
-
     return None if speed is None else ScaledClock(speed)

@@ -5,16 +5,22 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from khepera_lab.cli import shared
-
-if TYPE_CHECKING:
-    from khepera_lab.study import Study
-    from sim.arena import Arena
-    from sim.bench import Bench
+lazy from khepera.calibration import Calibration
+lazy from khepera.calibration.procedure import Scene
+lazy from khepera_lab.experiment import Experiment
+lazy from khepera_lab.study import Study
+lazy from khepera_lab.view.server import serving
+lazy from khepera_lab.view.simulator import SimulatorPanel
+lazy from sim.arena import Arena
+lazy from sim.bench import Bench
+lazy from sim.body import Body
+lazy from sim.faults import Faults
+lazy from sim.operator import SimulatedOperator
 
 
 def sim(
@@ -42,12 +48,6 @@ def sim(
     view: shared.ViewOption = False,
 ) -> None:
     """Serve an emulated robot on a port, until Ctrl-C. Prints the port's address."""
-    from khepera.calibration import Calibration
-    from khepera_lab.study import Study
-    from sim.bench import Bench
-    from sim.body import Body
-    from sim.faults import Faults
-
     settings = Study.load(
         study, task=task, seed=seed, engine=engine, baud=baud, model=model, calibration=calibration
     )
@@ -69,9 +69,6 @@ def sim(
         if speed != 1:
             print(f"Its time is scaled: give `khepera run` the same --speed {speed:g}.", file=sys.stderr)
         if view:
-            from khepera_lab.view.server import serving
-            from khepera_lab.view.simulator import SimulatorPanel
-
             stack.enter_context(serving(SimulatorPanel(bench)))
         if hand:
             _lend_a_hand(bench)
@@ -81,9 +78,6 @@ def sim(
 
 def _lend_a_hand(bench: Bench) -> None:
     """Answer each word with one line, until the input ends."""
-    from khepera.calibration.procedure import Scene
-    from sim.operator import SimulatedOperator
-
     operator, scenes = SimulatedOperator(bench.emulator.world), {scene.name.lower(): scene for scene in Scene}
     advice = f"Type {', '.join(scenes)} or scatter to place things, or gap to measure from the wall in mm."
     print(advice, *(f"{name:>7}: {scene.value}" for name, scene in scenes.items()), sep="\n", file=sys.stderr)
@@ -100,7 +94,5 @@ def _arena(study: Study) -> Arena:
     """Without a task, any arena will do, even one with no ball or stick."""
     if not study.task:
         return study.make_arena()
-    from khepera_lab.experiment import Experiment
-
     bare = study.changed({"learners": ["random"], "reset": None, "sweep": {}})
     return Experiment(bare).setup("random").arena

@@ -7,6 +7,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+lazy import analysis
+lazy from analysis import Columns
+lazy from analysis.reading.labels import tidy
+lazy from analysis.tables import analysis_as_json
+lazy from khepera_lab import report
+lazy from khepera_lab.report.terminal import print_sentences, print_table
+
 AsJson = Annotated[bool, Option("--json", help="Print the results as JSON, and nothing else.")]
 
 
@@ -73,11 +80,6 @@ def analyze(
     ] = None,
 ) -> None:
     """Compare the learners in studies or trial logs, with the run as the unit."""
-    from analysis import Columns
-    from analysis.reading.labels import tidy
-    from analysis.tables import analysis_as_json
-    from khepera_lab import report
-
     names = learner_column, run_column, trial_column, decisions_column, seconds_column, outcome_column
     if higher_is_better and decisions_column != "decisions":
         measure = measure or decisions_column
@@ -117,9 +119,6 @@ def anova(
     as_json: AsJson = False,
 ) -> None:
     """One-way, factorial, repeated-measures or mixed ANOVA of any tidy table."""
-    import analysis
-    from khepera_lab.report.terminal import print_sentences, print_table
-
     if bool(within) != bool(subject):
         raise ValueError("--within and --subject go together")
     if more_factors and not factors:

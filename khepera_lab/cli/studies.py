@@ -9,6 +9,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from khepera_lab.cli import shared
+lazy import learning
+lazy from khepera_lab import priors
+lazy from khepera_lab.experiment import Experiment
+lazy from khepera_lab.records import REPORT_HTML, Records
+lazy from khepera_lab.records.writer import recording
+lazy from khepera_lab.report import write_report
+lazy from khepera_lab.study import Study, starter
+lazy from khepera_lab.trial_loop import replay_decisions
 
 Folder = Annotated[Path, Argument(help="A study's folder.")]
 
@@ -26,9 +34,7 @@ def init(
     task: shared.TaskOption = None,
 ) -> None:
     """Write a commented study file to start from."""
-    from khepera_lab.study.starter import starter
-
-    text = starter(os.path.relpath(task, file.parent) if task and task.endswith(".py") else task)
+    text = starter.starter(os.path.relpath(task, file.parent) if task and task.endswith(".py") else task)
     with file.open("x", encoding="utf-8") as output:
         output.write(text)
     print(f"Wrote {file}. Check it with: khepera run {file} --dry-run", file=sys.stderr)
@@ -36,8 +42,6 @@ def init(
 
 def schema() -> None:
     """Print the JSON Schema of study files, for an editor."""
-    from khepera_lab.study import starter
-
     print(starter.schema())
 
 
@@ -54,17 +58,12 @@ def correct(
     note: Annotated[str, Option(help="Why, for the records.")] = "",
 ) -> None:
     """Correct a wrongly sensed outcome, and renew the report. The original is kept."""
-    from khepera_lab.records import REPORT_HTML, Records
-    from khepera_lab.records.writer import recording
-
     if Records.read(folder).task.measure and reward is None and outcome.value not in ("aborted", "period"):
         raise ValueError("this task is judged by its reward, so give the trial's true total with --reward")
     with recording(folder) as recorder:
         recorder.correct(learner, run, trial, outcome.value, decisions, note, reward)
     print("Corrected.", file=sys.stderr)
     if (folder / REPORT_HTML).exists():
-        from khepera_lab.report import write_report
-
         print(f"Renewed {write_report(folder).report}.", file=sys.stderr)
 
 
@@ -75,11 +74,6 @@ def policy(
     run: shared.RunNumber = 1,
 ) -> None:
     """Save what a run learnt as readable text, to be run frozen."""
-    import learning
-    from khepera_lab.experiment import Experiment
-    from khepera_lab.records import Records
-    from khepera_lab.trial_loop import replay_decisions
-
     shared.require_new(file)
     records = Records.read(folder)
     seed = records.seeds(learner, run).learner
@@ -100,11 +94,6 @@ def prior(
     seed: shared.Seed = None,
 ) -> None:
     """Train in the simulator, or on earlier records, for a session to start from."""
-    import learning
-    from khepera_lab import priors
-    from khepera_lab.records import Records
-    from khepera_lab.study import Study
-
     if records and (study or task or calibration or robots or seed is not None):
         raise ValueError("--records takes no study file, --task, --calibration, --robots or --seed")
     shared.require_new(file)

@@ -1,17 +1,17 @@
 """`khepera tune`: better settings for a study, from the simulator."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from khepera_lab.cli import shared
-
-if TYPE_CHECKING:
-    from khepera_lab.runs.tuning import Finding
+lazy from khepera_lab.runs import tuning
+lazy from khepera_lab.runs.tuning import Finding
+lazy from khepera_lab.study import Study
+lazy from khepera_lab.study.starter import as_yaml
+lazy from khepera_lab.study.sweeps import in_words
 
 
 def tune(
@@ -30,10 +30,6 @@ def tune(
     It searches what the study sweeps, so `epsilon: [0, 0.3]` means any value in that range. If the study
     sweeps no setting or threshold, it searches each learner's usual ranges. Fresh runs then check the winner.
     """
-    from khepera_lab.runs import tuning
-    from khepera_lab.study import Study
-    from khepera_lab.study.starter import as_yaml
-
     out = out or (study or Path()).parent / f"{Path(study or task or 'study').stem}-tuned.yaml"
     settings = Study.load(study, ranges=True, task=task, learners=learner or None, trials=trials, seed=seed)
     shared.require_new(out)
@@ -54,8 +50,6 @@ def _progress(subject: str, done: int, total: int) -> None:
 
 
 def _in_words(finding: Finding) -> str:
-    from khepera_lab.study.sweeps import in_words
-
     low, high = finding.saving
     if finding.confirmed:
         verdict = "That confirms it."

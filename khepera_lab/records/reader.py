@@ -5,9 +5,10 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from khepera.documents import composed, suggestion
 from khepera_lab.errors import RecordsError
@@ -15,9 +16,7 @@ from khepera_lab.records.contents import DECISION, DECISION_DTYPE, Entrant, Seed
 from khepera_lab.records.database import FILE_NAME, reading
 from khepera_lab.study import Study
 from khepera_lab.study.sweeps import conditions
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from analysis.reading.runs import final_trials
 
 REPORT_HTML = "report.html"
 PAGE = 20_000  # trials that are read at a time
@@ -87,8 +86,6 @@ class Records:
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """The header of the table of trials, then its rows, with corrections applied."""
-        from analysis.reading.runs import final_trials
-
         factors = self._factors()
         length = {"trials": self.study.trials, "last": final_trials(self.study.trials)}
         names = list(dict.fromkeys(name for each in factors.values() for name in each))
@@ -121,8 +118,6 @@ class Records:
 
     def trials(self) -> pd.DataFrame:
         """The table of trials, as in trials.csv."""
-        import pandas as pd
-
         header, *rows = self.rows()
         return pd.DataFrame(rows, columns=header).astype(
             {"true_success": float, "session": "Int64", "round": "Int64", "repeat_of": "Int64"}
@@ -134,8 +129,6 @@ class Records:
         Beside the fields of the log, it has `reward`, which is minus `cost`; `duration`, by which the future
         is discounted; and the names `macro` and `situation` for the numbers `action` and `state`.
         """
-        import pandas as pd
-
         labels = [self.entrant(learner).label] if learner else list(self.learners)
         sql = "SELECT run, trial, decisions, log FROM trials WHERE learner = ?1 AND run BETWEEN ?2 AND ?3"
         first, last = (1, 2**31) if run is None else (int(run), int(run))

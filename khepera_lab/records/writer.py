@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from khepera.documents import composed
 from khepera_lab.errors import RecordsError
@@ -23,10 +23,8 @@ from khepera_lab.records.contents import Outcome, Run, Trial
 from khepera_lab.records.database import FILE_NAME
 from khepera_lab.records.reader import REPORT_HTML, Records
 from khepera_lab.study import identity
-
-if TYPE_CHECKING:
-    from khepera.calibration import Calibration
-    from khepera_lab.experiment import Experiment
+lazy from khepera.calibration import Calibration
+lazy from khepera_lab.experiment import Experiment
 
 TRIALS_CSV = "trials.csv"
 

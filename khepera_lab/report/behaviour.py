@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+lazy from statsmodels.stats.proportion import proportion_confint
 
 from analysis.reading.labels import listing
 from analysis.statistics.markov import count_histories, markov_test
@@ -139,8 +140,6 @@ def _sureness(agreeing: np.ndarray, voting: np.ndarray) -> np.ndarray:
     """Sure: the exact 95% interval of the share of runs that agree lies above a half."""
     sure = np.zeros(len(voting), bool)
     if (voting > 1).any():
-        from statsmodels.stats.proportion import proportion_confint
-
         sure = proportion_confint(np.floor(agreeing + 1e-9), voting, ALPHA, method="beta")[0] > 0.5
     return np.select([sure, agreeing <= voting / 2, voting == 1], ["sure", "split", "one run"], "likely")
 

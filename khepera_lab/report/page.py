@@ -20,6 +20,7 @@ from khepera_lab.report.methods import paragraph, place
 from khepera_lab.report.player import playable
 from khepera_lab.report.sections import shown_tables
 from khepera_lab.report.summary import Summary
+lazy from analysis import plots
 
 MAX_ROWS = 1000  # of a table in the page
 WRITTEN = ".written"  # the list of the figures and tables in a folder that are ours
@@ -72,8 +73,6 @@ def write_files(summary: Summary, folder: Path) -> None:
 
     What an earlier call wrote into `folder` and this one does not is removed, lest a paper mix two analyses.
     """
-    from analysis import plots  # Matplotlib is slow to import, and nothing else needs it
-
     analysis, own = summary.analysis, _own_tables(summary.study) if summary.study else {}
     texts = {"methods.txt": paragraph(summary) + "\n"}
     whole = {name: table for name, table in (analysis.tables() | own).items() if len(table)}

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from analysis import Analysis
 from khepera_lab.records import Records
 from khepera_lab.records.contents import Trial
+lazy from khepera_lab.replay import trace
+lazy from khepera_lab.view.films import Film
+lazy from khepera_lab.view.frames import Frame
 
 
 class Playable(NamedTuple):
@@ -18,10 +21,6 @@ class Playable(NamedTuple):
 
 def playable(records: Records, analysis: Analysis) -> Playable | None:
     """Where the trial's ticks cannot be had, it has a frame for each decision."""
-    from khepera_lab.replay import trace
-    from khepera_lab.view.films import Film
-    from khepera_lab.view.frames import Frame
-
     ranked = (analysis.measure.cost_sign * analysis.learners["final"]).sort_values().index
     learner = min(ranked, key=lambda name: records.learners[name].family == "fixed")
     run = next(number for name, number in records.runs() if name == learner)

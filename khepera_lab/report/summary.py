@@ -17,6 +17,7 @@ from analysis.statistics.comparisons import FAMILIES
 from analysis.study import MARGIN
 from khepera_lab.records import FILE_NAME, Records
 from khepera_lab.settling.departures import recorded_departures
+lazy from learning import LEARNERS
 
 CHUNK = 50_000  # trials
 
@@ -162,8 +163,6 @@ def _judged_periods(trials: pd.DataFrame) -> list[str]:
 
 def _undeclared(trials: pd.DataFrame, studies: list[Records]) -> dict[str, str]:
     """Release 0.1.0 put `default`, and every learner of a user's, in a family that nobody had declared."""
-    from learning import LEARNERS
-
     if not {"algorithm", "family"} <= set(trials):
         return {}
     finished = trials[trials["outcome"] != "aborted"] if "outcome" in trials else trials
@@ -178,8 +177,6 @@ def _undeclared(trials: pd.DataFrame, studies: list[Records]) -> dict[str, str]:
 
 def _built_in_families(trials: pd.DataFrame) -> dict[str, str]:
     """A log that names no families is taken to mean by `sarsa` or `adp` what we do."""
-    from learning import LEARNERS
-
     finished = trials["learner"][trials["outcome"] != "aborted"] if "outcome" in trials else trials["learner"]
     names = {name.casefold() for name in finished.unique()}
     return {name: learner.family for name, learner in LEARNERS.items() if name in names}

@@ -20,6 +20,8 @@ from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
 from khepera_lab.records.contents import Run
 from khepera_lab.records.writer import Recorder, recording
+lazy from khepera_lab.runs.cluster import on_cluster
+lazy from khepera_lab.settling.standings import standings
 
 COMMIT_EVERY_S = 0.5  # a kill costs no more work than this, and the runs in progress
 FIRST_LOOK = 10  # runs, when settling
@@ -35,7 +37,7 @@ _experiment: Experiment  # in a worker
 
 def cores() -> int:
     """How many this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def run_study(
@@ -87,8 +89,6 @@ def _until_settled(
     records: Records, labels: Collection[str], most: int, say: Callable[[str], None]
 ) -> Iterator[list[Job]]:
     """Batches that grow, since a look costs more than a simulated run."""
-    from khepera_lab.settling.standings import standings
-
     while (now := standings(records, labels)).needed:
         counts = Counter(label for label, _ in records.runs())
         if (fewest := min(counts[label] for label in now.needed)) >= most:
@@ -113,8 +113,6 @@ def _recorded(runs: Iterable[Run], recorder: Recorder) -> Iterator[int]:
 
 def _spread(experiment: Experiment, jobs: list[Job], workers: int, scheduler: str | None) -> Generator[Run]:
     if scheduler:
-        from khepera_lab.runs.cluster import on_cluster
-
         return on_cluster(experiment, jobs, scheduler)
     if min(workers, len(jobs)) == 1:
         return (experiment.run(*job) for job in jobs)
@@ -151,15 +149,13 @@ def worker_pool(experiment: Experiment, workers: int) -> Iterator[ProcessPoolExe
 @contextmanager
 def _pool(experiment: Experiment, workers: int) -> Iterator[ProcessPoolExecutor]:
     context = multiprocessing.get_context(START_METHOD)
-    others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, context, _start_worker, (experiment,)) as pool:
         try:
             yield pool
         except BrokenExecutor:
             raise StudyError("a worker died, perhaps for lack of memory; the same command resumes") from None
         except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()  # the pool would wait for every run that it holds
+            pool.terminate_workers()  # or it would wait for every run that it holds
             raise
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from khepera_lab.experiment import Experiment
 from khepera_lab.session.logbook import Logbook
 from khepera_lab.settling.rounds import Plan, Turn
+lazy from khepera_lab.settling.standings import standings
 
 
 class Due(NamedTuple):
@@ -58,8 +59,6 @@ class Agenda:
         )
 
     def _needed(self, say: Callable[[str], None]) -> list[str]:
-        from khepera_lab.settling.standings import standings  # the statistics take a second to import
-
         now = standings(self._logbook.records)
         for line in now.lines:
             say(line)

@@ -4,15 +4,13 @@ import dataclasses
 import hashlib
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from khepera_lab.study.settings import Study
-
-if TYPE_CHECKING:
-    from khepera_lab.experiment import Experiment
-    from khepera_lab.records import Records
+lazy from khepera_lab.experiment import Experiment
+lazy from khepera_lab.records import Records
 
 # Raise this with any release in which the same study would give other trials: after a change to the
 # simulator, a built-in task, a learner or the trial loop. test_behaviour.py fails until that is done.
@@ -111,7 +109,7 @@ def _holds(now: Any, then: Any) -> bool:
     if isinstance(now, dict) and isinstance(then, dict):
         return all(_holds(now.get(key), value) for key, value in then.items())
     if isinstance(now, list) and isinstance(then, list):
-        return len(now) == len(then) and all(map(_holds, now, then))
+        return len(now) == len(then) and all(map(_holds, now, then, strict=True))
     return now == then
 
 

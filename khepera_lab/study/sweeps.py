@@ -4,13 +4,11 @@ import dataclasses
 import itertools
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from khepera.documents import Document, Key, suggestion
 from sim.arena import Arena
-
-if TYPE_CHECKING:
-    from khepera_lab.study.settings import Study
+lazy from khepera_lab.study.settings import Study
 
 # These keys describe the design of a study, and not what a learner meets.
 FIXED = {"format", "seed", "runs", "trials", "margin", "block", "call_after", "learners", "sweep"}

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import invalidate_caches
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
@@ -135,8 +136,9 @@ class UserCode:
     def _load(self, path: Path) -> ModuleType:
         if path.suffix != ".py" or not path.is_file():
             raise StudyError(f"there is no Python file {path}")
-        module = ModuleType(f"khepera_user_{len(self._loaded)}_{path.stem}")
-        module.__file__ = str(path)
+        spec = spec_from_file_location(f"khepera_user_{len(self._loaded)}_{path.stem}", path)
+        assert spec, "a .py file has one"
+        module = module_from_spec(spec)
         self.files.add(path)
         self._folders.add(path.parent)
         if str(path.parent) not in sys.path:

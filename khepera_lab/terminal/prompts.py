@@ -2,14 +2,11 @@
 
 import re
 import sys
-from typing import TYPE_CHECKING
 
 from khepera.calibration.procedure import Scene
 from khepera.calibration.wall import WALL_GAPS_MM
 from khepera_lab.terminal.keyboard import keyboard
-
-if TYPE_CHECKING:
-    from sim.operator import SimulatedOperator
+lazy from sim.operator import SimulatedOperator
 
 _MM = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4, '"': 25.4}
 _LENGTH = re.compile(rf"(\d+[.,]?\d*|[.,]\d+)\s*({'|'.join(_MM)})\.?")

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any
 
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
@@ -32,7 +32,6 @@ _POLICY = (
 )
 
 Picture = dict[str, Any]  # what the page shows at one moment; page.js lists the keys
-P = TypeVar("P", bound="Panel")
 
 
 class Panel:
@@ -84,7 +83,7 @@ class Panel:
 
 
 @contextmanager
-def serving(panel: P) -> Iterator[P]:
+def serving[P: Panel](panel: P) -> Iterator[P]:
     """Serve a panel at a secret address, and print that. Call it from the main thread."""
     token = secrets.token_urlsafe(16)
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # as in a shell's background job; Stop needs it

@@ -4,6 +4,7 @@ import functools
 from typing import Any, Self
 
 import numpy as np
+lazy from scipy.sparse import csr_array, vstack
 
 from khepera_jit import compiled
 from learning.planning import toy_text
@@ -81,8 +82,6 @@ class MDP:
     @property
     def transitions(self) -> Any:
         """A sparse (S·A)×S copy. The rows of actions that are not allowed are empty."""
-        from scipy.sparse import csr_array
-
         shape = (self.states * self.actions, self.states)
         return csr_array((self.probabilities, self.successors, self.starts), shape, copy=True)
 
@@ -205,8 +204,6 @@ def _is_sparse(matrix: Any) -> bool:
 
 def _matrix(name: str, values: Any) -> Any:
     """As floats, dense or sparse. One sparse matrix for each action becomes one with a row for each pair."""
-    from scipy.sparse import vstack
-
     if _is_sparse(values):
         return values.astype(float, copy=False)
     listed = isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)
@@ -223,8 +220,6 @@ def _matrix(name: str, values: Any) -> Any:
 
 
 def _sparse_rows(transitions: Any) -> Any:
-    from scipy.sparse import csr_array
-
     matrix = _matrix("transitions", transitions)
     shape = matrix.shape
     cube = len(shape) == 3 and shape[0] == shape[2]

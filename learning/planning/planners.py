@@ -6,6 +6,8 @@ from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy import optimize, sparse
+lazy from scipy.sparse.linalg import spsolve
 
 from learning.planning import goals
 from learning.planning.criteria import Criterion
@@ -120,8 +122,6 @@ def linear_programme(model: Model, tol: float = TOL) -> Solution:
     Raises:
         ValueError: Under any criterion but the least expected cost.
     """
-    from scipy import optimize, sparse
-
     operator = operator_of(model, tol).endless()
     if not (isinstance(operator, Criterion) and operator.ordinary):
         raise ValueError("the linear programme is for the least expected cost only; use value_iteration")
@@ -232,9 +232,6 @@ def _iterate(
 
 def _chain_values(chain: MDP) -> np.ndarray:
     """Solve v = c + γPv."""
-    from scipy import sparse
-    from scipy.sparse.linalg import spsolve
-
     if chain.states > DIRECT_STATES:
         return refine(chain, np.where(chain.terminal, 0.0, np.abs(chain.costs[:, 0]).max()), 0.0)[0]
     goal = chain.terminal

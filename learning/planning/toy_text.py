@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+lazy from gymnasium import Env, Wrapper, wrappers
+
 Outcome = tuple[float, int, float, bool]  # probability, next state, reward, and whether it ends the episode
 
 
@@ -39,8 +41,6 @@ def _as_dict(table: Any) -> dict[int, Any]:
 
 def _reward_function(env: Any) -> Callable[[float], float]:
     """What the wrappers make of a reward. Any other change to a step is refused."""
-    from gymnasium import Env, Wrapper, wrappers
-
     if not isinstance(env, Wrapper):
         if sum("step" in vars(kind) for kind in type(env).__mro__ if kind is not Env) > 1:
             raise ValueError(f"{type(env).__name__} overrides `step`, so the table it inherits may be wrong")

@@ -1,17 +1,13 @@
 """What the emulated robot says to each request. It knows no time and no wire."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from khepera import protocol, units
 from khepera.errors import ProtocolError
 from sim.body import VERSION_REPLIES
-
-if TYPE_CHECKING:
-    from sim.engine import Engine
+lazy from sim.engine import Engine
 
 # The words and versions are those of K-Team's FAQ. The Khepera II's longer banner is not on record.
 BANNER = (
@@ -44,7 +40,7 @@ class Firmware:
             return VERSION_REPLIES[self.world.body.version_reply] + b"\r\n"
         if operation not in self._handlers:
             return protocol.MALFORMED
-        values = self._handlers[operation](*map(_clamped, arguments, operation.arguments))
+        values = self._handlers[operation](*map(_clamped, arguments, operation.arguments, strict=True))
         if not operation.values:
             return protocol.encode_reply(operation)
         return protocol.encode_reply(operation, *(values if len(operation.values) > 1 else [values]))

@@ -11,6 +11,9 @@ import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Protocol
+lazy import fcntl  # Windows has none of these
+lazy import termios
+lazy import tty
 
 CHUNK_BYTES = 1024
 LOOPBACK = "127.0.0.1"
@@ -45,8 +48,6 @@ class PtyPort:
         return str(self._link)
 
     def open(self) -> None:
-        import tty  # POSIX only
-
         with ExitStack() as cleanup:
             # The client's end stays open here too, or the terminal would hang up between clients.
             self._robot_end, client_end = os.openpty()
@@ -76,9 +77,6 @@ class PtyPort:
     def _free_if_abandoned(self) -> None:
         """A real port stops being exclusive when its holder is killed, but a pseudo-terminal would not."""
         if sys.platform == "linux":
-            import fcntl
-            import termios
-
             with suppress(OSError):  # the holder lives, and has pyserial's lock
                 if any(fcntl.ioctl(self._client_end, _TIOCGEXCL, bytes(4))):
                     fcntl.flock(self._client_end, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -4,22 +4,17 @@ The emulator has no I/O and no clock: each call is told the time. `VirtualLink` 
 `sim.server` on a port.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
-from typing import TYPE_CHECKING
 
 from khepera import protocol
 from khepera.clock import NS_PER_MS, Clock
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE, byte_ns
 from sim.emulator.firmware import BANNER, Firmware
 from sim.faults import NO_FAULTS, OUTAGES, Faults, Pieces
-
-if TYPE_CHECKING:
-    from sim.engine import Engine
+lazy from sim.engine import Engine
 
 __all__ = ["TURNAROUND_NS", "Emulator", "Exchange", "Faults", "VirtualLink"]
 

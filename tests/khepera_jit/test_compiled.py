@@ -41,6 +41,22 @@ def test_the_cache_serves_unchanged_code_and_never_a_callee_that_was_edited(tmp_
 
 
 @pytest.mark.slow
+def test_the_cache_follows_an_edit_behind_a_lazy_import(tmp_path):
+    main = MAIN.replace("import helpers", "lazy import helpers")
+    helpers = "lazy from constants import K\ndef scaled(x): return K * x"
+    assert run(tmp_path, main=main, helpers=helpers, constants="K = 2") == ["21", "0"]
+    assert run(tmp_path) == ["21", "1"]
+    assert run(tmp_path, constants="K = 3") == ["31", "0"]
+
+
+@pytest.mark.slow
+def test_a_module_of_a_package_can_be_imported_lazily(tmp_path):
+    (tmp_path / "kit").mkdir()
+    main = MAIN.replace("import helpers", "lazy import kit.helpers").replace("helpers.sc", "kit.helpers.sc")
+    assert run(tmp_path, main=main, **{"kit/helpers": "def scaled(x): return 2 * x"}) == ["21", "0"]
+
+
+@pytest.mark.slow
 def test_a_damaged_cache_is_mended(tmp_path):
     run(tmp_path, main=MAIN, helpers="def scaled(x): return x")
     for path in (tmp_path / "cache").iterdir():
@@ -71,6 +87,18 @@ def untypable(x):
 def test_what_cannot_be_compiled_is_named_by_its_line_even_in_a_callee():
     with pytest.raises(CompileError, match=f"test_compiled.py, line {untypable.__code__.co_firstlineno + 1}"):
         compiled(lambda x: untypable(x)).prepared(1)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import contextlib\ndef f(x):\n    with contextlib.nullcontext(): return x",
+        "lazy from nowhere import g\ndef f(x):\n    return g(x)",
+    ],
+)
+def test_a_with_statement_and_a_lazy_import_that_fails_are_named_by_their_line(source):
+    with pytest.raises(CompileError, match="line 3"):
+        compiled(defined(source)).prepared(1)
 
 
 @dataclass
@@ -118,6 +146,9 @@ def defined(source):
         "class K:\n    @staticmethod\n    def _g(): return {}\ng = K._g\ndef f(): return g()",
         "import types\nm = types.ModuleType('mine')\nm.K = {}\ndef f(): return m.K",
         "import types\nm = types.ModuleType('trace')\nm.K = {}\ndef f(): return m.K",  # a library's name
+        "import types\nm = types.ModuleType('mine')\nm.g = lambda: {}\ndef f(): return [m.g() for _ in 'a']",
+        "K = {}\ndef f():\n    def g(x: int) -> int: return x[K:]\n    return g",
+        "def f(x): return x[{}:]",
         "import numba\ng = numba.njit(lambda: {})\ndef f(): return g()",
     ],
 )

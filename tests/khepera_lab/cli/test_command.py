@@ -1,7 +1,5 @@
 """What all the commands share."""
 
-import io
-import sys
 from importlib.metadata import version
 
 
@@ -12,15 +10,6 @@ def test_the_version_and_the_short_help_option(command):
 
 def test_a_missing_file_is_named_in_plain_words(command):
     assert command("run", "absent.yaml") == (1, "khepera: absent.yaml: No such file or directory")
-
-
-def test_tables_can_be_redirected_where_the_code_page_has_no_greek(command, monkeypatch, tmp_path):
-    (tmp_path / "t.csv").write_text("a,y\nx,1\nx,2\nx,4\nz,3\nz,5\nz,8\n")
-    file = io.TextIOWrapper(io.BytesIO(), encoding="cp1252", write_through=True)
-    with monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", file)
-        status, _ = command("anova", "t.csv", "--response", "y", "--factor", "a")
-    assert status == 0 and "η" in file.buffer.getvalue().decode()
 
 
 def test_a_task_file_that_exits_does_not_pass_its_vetting(command, tmp_path):

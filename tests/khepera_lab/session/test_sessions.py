@@ -10,7 +10,6 @@ from rich.console import Console
 from khepera.calibration import Calibration
 from khepera.transport.traffic import Playback
 from khepera_lab import envs
-from khepera_lab import session as sessions
 from khepera_lab.records import Records, RecordsError
 from khepera_lab.records.writer import Recorder
 from khepera_lab.session import run_session
@@ -174,8 +173,8 @@ def test_quitting_before_a_trial_has_finished_ends_calmly(khepera, khepera_sim, 
         return run_session(experiment, folder, link, operator=operator, clock=khepera_sim.clock)
 
     operator = Scripted(khepera_sim, {tick: "p"}, answers="q")
-    monkeypatch.setattr(live, "terminal_operator", lambda remote: nullcontext(operator))
-    monkeypatch.setattr(sessions, "run_session", in_process)
+    monkeypatch.setattr("khepera_lab.cli.run.terminal_operator", lambda remote: nullcontext(operator))
+    monkeypatch.setattr("khepera_lab.cli.run.run_session", in_process)
     said = khepera("run", "--port", "robot", "--out", "out", "--learner", "random", "--trials", 3).err
     assert f"{left} of 3 trials are left. The same command carries on." in said
 
