@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from analysis.reading.labels import listing
+from analysis.reading.log import SETTING, settings_in
 from analysis.reading.measure import VALUE
-from analysis.reading.trials import SETTING
 from analysis.statistics.sweeps import sweeps
 from analysis.study import Analysis
+from analysis.verdicts import control_in_words
 
 # From Okabe and Ito's palette for colour-blind readers, without its yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777")
@@ -159,7 +160,7 @@ def _off_the_scale(analysis: Analysis) -> str:
 
 
 def _control(analysis: Analysis) -> str:
-    return "the control" if len(set(analysis.controls.values())) > 1 else str(analysis.control)
+    return control_in_words(analysis, "the control")
 
 
 def _regret(analysis: Analysis) -> Curves:
@@ -252,8 +253,7 @@ def _pairs_of_factors(analysis: Analysis) -> Iterator[tuple[str, pd.DataFrame, l
     """
     name, runs = analysis.measure.name, analysis.runs
     runs = runs[runs["complete"] & (runs["algorithm"].str.casefold() != "random")]
-    settings = [column for column in runs if column.startswith(SETTING)]
-    found = sweeps(runs.assign(**{VALUE: runs[name]}), settings, analysis.blocks, [])
+    found = sweeps(runs.assign(**{VALUE: runs[name]}), settings_in(runs), analysis.blocks, [])
     for sweep in sorted(found, key=lambda each: each.runs["learner"].isin(analysis.controls.values()).all()):
         clearest = sorted(
             sweep.factors, key=lambda f: sweep.terms["p_robust"].get(f.removeprefix(SETTING), 1)

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from analysis.reading.runs import listing
+from analysis.reading.labels import listing
 from analysis.statistics.variance import ALPHA
 from analysis.study import Analysis
 
@@ -47,8 +47,8 @@ def methods(analysis: Analysis) -> list[str]:
     ]
     if not analysis.equivalence.empty:
         sentences.append(
-            f"The final level ({_when(analysis).lower()}) was compared with that of {_control(analysis)} by "
-            f"Fieller's interval, at a margin of {analysis.margin * 100:g}%."
+            f"The final level ({_when(analysis).lower()}) was compared with that of "
+            f"{control_in_words(analysis)} by Fieller's interval, at a margin of {analysis.margin * 100:g}%."
         )
     if analysis.departures:
         sentences.append(
@@ -118,7 +118,7 @@ def _lead(analysis: Analysis) -> str:
     is_aside = analysis.control in analysis.pairs.index.levels[0].union(analysis.pairs.index.levels[1])
     is_aside &= analysis.control not in (best, *rivals["second"])
     title = f"the best mean {measure.name}" + (
-        f" ({_control(analysis, 'the controls')} aside)" if is_aside else ""
+        f" ({control_in_words(analysis, 'the controls')} aside)" if is_aside else ""
     )
     level = f"{_number(analysis.learners[measure.name][best])} a trial"
     if analysis.blocks:  # its plain mean need not be the best
@@ -212,7 +212,7 @@ def _final_lead(analysis: Analysis) -> str:
 
 def _claim(analysis: Analysis, rows: pd.DataFrame) -> str:
     """No test can allow for a kind of run that the study never met, so good news is of the typical run."""
-    control, margin = _control(analysis), f"{analysis.margin * 100:g}%"
+    control, margin = control_in_words(analysis), f"{analysis.margin * 100:g}%"
     word, unseen = rows["verdict"].iloc[0], rows["unseen"].max()
     claim = {
         "better": f"better than {control}",
@@ -235,7 +235,8 @@ def _claim(analysis: Analysis, rows: pd.DataFrame) -> str:
     return f"{_when(analysis)}, a typical run of {who} is {claim}{size}; {bound}."
 
 
-def _control(analysis: Analysis, several: str = "the control under the same conditions") -> str:
+def control_in_words(analysis: Analysis, several: str = "the control under the same conditions") -> str:
+    """The control's name, or `several` if each condition has its own."""
     return several if len(set(analysis.controls.values())) > 1 else str(analysis.control)
 
 

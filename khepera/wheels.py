@@ -14,7 +14,7 @@ from khepera.safety.hooks import note_driver
 from khepera.transport.line import Line
 from khepera.waiting import STILL_TURNING, approach, stop_surely
 
-Pair = tuple[int, int]
+type Pair = tuple[int, int]
 
 LEASH_S = 0.4  # a target lasts this long at full speed; callers renew it four times a second
 MOVE_SPEED_MM_S = 80.0

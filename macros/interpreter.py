@@ -16,7 +16,7 @@ from khepera_jit.reach import attribute_names, attributes_of, cells_of, globals_
 from macros import loop
 from macros.task import Macro, Task
 
-Function = Callable[[Senses, Any], Any]
+type Function = Callable[[Senses, Any], Any]
 
 _NEEDS = {
     "ambient": (AMBIENT, "AMBIENT"),

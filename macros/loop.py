@@ -37,10 +37,10 @@ NONE = -1
 _LIFT_S = 3.0
 _WEDGED_S = 0.3
 
-Exchange = Callable[[Any, Schedule, Senses, int], None]
+type Exchange = Callable[[Any, Schedule, Senses, int], None]
 # The state, the ticks and seconds taken, the tether's twist in degrees, and the sum of the task's own
 # measure.
-Outcome = tuple[int, int, float, float, float]
+type Outcome = tuple[int, int, float, float, float]
 
 
 @dataclass

@@ -149,6 +149,8 @@ def _hints(state: type) -> dict[str, Any]:
 
 
 def _feature(name: str, hint: Any) -> Feature:
+    if isinstance(hint, typing.TypeAliasType):
+        return _feature(name, hint.__value__)
     notes = typing.get_args(hint) if typing.get_origin(hint) is Annotated else ()
     if bins := next((note for note in notes if isinstance(note, Bins)), None):
         inner = (f"{low:g} to {high:g}" for low, high in itertools.pairwise(bins.edges))

@@ -32,7 +32,7 @@ class Memory:
     seed: int = 1
 
 
-Control = Callable[[Senses, Any], Command]
+type Control = Callable[[Senses, Any], Command]
 Ending = Literal["success", "failure"]
 
 

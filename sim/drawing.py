@@ -27,7 +27,7 @@ BEAM_MM = 45.0  # the length of a saturated sensor's mark
 ARROW = (0.55, 0), (-0.6, 0.32), (-0.35, 0), (-0.6, -0.32)  # on the robot, in radii
 AROUND_MM, GRID_MM = 400, 100  # where there is no arena to show
 
-Point = tuple[float, float]
+type Point = tuple[float, float]
 
 
 class Shape(NamedTuple):

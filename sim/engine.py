@@ -18,13 +18,8 @@ from sim.body import LIVE_FIELDS, Body
 EngineName = Literal["planar", "mujoco"]
 
 PARTS = ("body", "arm", "held ball")  # of the robot. The arm includes the fingers
-THINGS = (
-    "wall",
-    "stick",
-    "obstacle",
-    "ball",
-    "turret",
-)  # a held ball is no thing; the turret is the camera's
+# A held ball is no thing, and the turret is the camera's.
+THINGS = ("wall", "stick", "obstacle", "ball", "turret")
 CONTACT_GAP_NS = 250_000_000  # a touch is a new event if the last of its kind ended this long ago
 
 

@@ -14,7 +14,7 @@ OUTAGES = ("reboot", "silence", "unplug")  # each acts on the whole robot or lin
 DIRECTIONS = ("both", "requests", "replies")
 MAX_DURATION_MS = 86_400_000  # a day
 
-Pieces = list[tuple[int, bytes]]  # a message as it travels: bytes, each lot after a pause in ns
+type Pieces = list[tuple[int, bytes]]  # a message as it travels: bytes, each lot after a pause in ns
 
 
 @dataclass(frozen=True)

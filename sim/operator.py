@@ -81,11 +81,7 @@ class SimulatedOperator:
 
 
 def calibrated(
-    body: Body,
-    arena: Arena | None = None,
-    turrets: bool = True,
-    engine: EngineName = "planar",
-    practise: Step | None = None,
+    body: Body, arena: Arena | None = None, engine: EngineName = "planar", practise: Step | None = None
 ) -> Calibration:
     """The calibration of a robot with the walls, balls and stick of an arena, made in an empty copy.
 
@@ -93,18 +89,10 @@ def calibrated(
     """
     arena = arena or Arena()
     stick = replace(arena.stick or Stick(), x_mm=Stick.x_mm, y_mm=Stick.y_mm)
-    return _calibrated(
-        body,
-        Arena(
-            balls=1,
-            ball_diameter_mm=arena.ball_diameter_mm,
-            stick=stick,
-            wall_brightness=arena.wall_brightness,
-        ),
-        turrets,
-        engine,
-        practise,
+    bench = Arena(
+        balls=1, ball_diameter_mm=arena.ball_diameter_mm, stick=stick, wall_brightness=arena.wall_brightness
     )
+    return _calibrated(body, bench, engine, practise)
 
 
 def fit_for_use(
@@ -117,19 +105,18 @@ def fit_for_use(
     if seed is not None:
         for spare in range(1, _SPARES + 1):
             with contextlib.suppress(CalibrationError):
-                return body, calibrated(body, arena, body.turrets, engine, practise)
+                return body, calibrated(body, arena, engine, practise)
             body = Body.chosen(body.model, None, seed + spare * 2**32, body.turrets)
-    return body, calibrated(body, arena, body.turrets, engine, practise)
+    return body, calibrated(body, arena, engine, practise)
 
 
 @functools.lru_cache(maxsize=256)
-def _calibrated(
-    body: Body, bench: Arena, turrets: bool, engine: EngineName, practise: Step | None
-) -> Calibration:
+def _calibrated(body: Body, bench: Arena, engine: EngineName, practise: Step | None) -> Calibration:
     if body.is_nominal and bench == Arena(balls=1):
         return Calibration.nominal(body.model)
     world, clock = engine_named(engine)(bench, body), VirtualClock()
-    with Khepera(VirtualLink(Emulator(world, gripper=turrets, camera=turrets), clock), clock=clock) as robot:
+    emulator = Emulator(world, gripper=body.turrets, camera=body.turrets)
+    with Khepera(VirtualLink(emulator, clock), clock=clock) as robot:
         try:
             return calibrate(robot, SimulatedOperator(world), "simulated", bench.ball_diameter_mm, practise)
         except CalibrationError as error:

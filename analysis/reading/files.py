@@ -22,7 +22,7 @@ DELIMITERS = ",;\t|"
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
 UNREADABLE = "not a text file in the expected encoding; give --encoding, or save it as 'CSV UTF-8' or .xlsx"
 
-Rows = Sequence[Sequence[str]]
+type Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)

@@ -23,11 +23,9 @@ USUAL_NAMES = {
     "trial": ["trial", "episode"],
     "outcome": ["outcome", "is_success"],
     STEPS: [
-        *[
-            "time/total_timesteps",
-            "timesteps_total",
-            "TotalEnvInteracts",
-        ],  # Stable-Baselines3, RLlib, Spinning Up
+        "time/total_timesteps",  # Stable-Baselines3
+        "timesteps_total",  # RLlib
+        "TotalEnvInteracts",  # Spinning Up
         *["total_timesteps", "timesteps", "global_step", "step"],
     ],
 }
@@ -252,6 +250,11 @@ class Log:
 def setting(name: str) -> str:
     """The column of trials that holds the swept setting of this name."""
     return SETTING + name.casefold().removeprefix(SETTING)
+
+
+def settings_in(table: pd.DataFrame) -> list[str]:
+    """The columns that hold swept settings."""
+    return [name for name in table if name.startswith(SETTING)]
 
 
 def _from_header(line: str, key: str) -> str | None:

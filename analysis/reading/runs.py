@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.reading.labels import NAMED, listing
+from analysis.reading.log import SETTING, settings_in
 from analysis.reading.measure import DECISIONS, VALUE, Measure
-from analysis.reading.trials import SETTING
 
 MAX_LEARNERS = 200
 LAST_SHARE = 0.2  # of the trials, over which a learner's final level is measured
@@ -47,11 +47,11 @@ class Runs:
         trials = trials.assign(
             unit=by_run.ngroup(), position=by_run["trial"].rank(method="dense").astype(int)
         )
-        labels = ["source", "learner", "run", *LABELS, *blocks, *_settings(trials)]
+        labels = ["source", "learner", "run", *LABELS, *blocks, *settings_in(trials)]
         first = trials.sort_values("position", kind="stable").drop_duplicates("unit").set_index("unit")
         self.table = first[list(dict.fromkeys(labels))].sort_index().astype(str)
         self.table["trials"] = trials[trials["repeat_of"].isna()].groupby("unit")["position"].max()
-        self.settings = _settings(trials)
+        self.settings = settings_in(trials)
         trials = self._without_copies(self._without_aborted(trials))
         self.is_a_cost = bool((measure.cost_sign * trials[VALUE]).min() >= 0)  # which a short trial saves
         trials = self._with_failures_charged(trials)
@@ -200,10 +200,6 @@ def _usual_length(lengths: pd.Series, learners: pd.Series) -> int:
     return int(whole.min())
 
 
-def _settings(trials: pd.DataFrame) -> list[str]:
-    return [name for name in trials if name.startswith(SETTING)]
-
-
 def _labelled(trials: pd.DataFrame, blocks: Sequence[str], measure: Measure) -> pd.DataFrame:
     """The trials with every optional column, and with one learner's name for each combination of settings."""
     if measured := [name for name in blocks if name in (*MEASURED, measure.name)]:
@@ -223,7 +219,7 @@ def _labelled(trials: pd.DataFrame, blocks: Sequence[str], measure: Measure) -> 
         raise ValueError(
             f"row {unknown.idxmax()} of the trials lacks its learner, run, trial or {measure.name}"
         )
-    for name in ["source", "learner", *LABELS, *blocks, *_settings(trials)]:
+    for name in ["source", "learner", *LABELS, *blocks, *settings_in(trials)]:
         codes, labels = pd.factorize(trials[name])
         merged, texts = pd.factorize(np.array([*map(str, labels), ""], dtype=object))
         trials[name] = pd.Categorical.from_codes(merged[codes], texts)
@@ -231,7 +227,7 @@ def _labelled(trials: pd.DataFrame, blocks: Sequence[str], measure: Measure) -> 
 
 
 def _with_full_names(trials: pd.DataFrame) -> pd.DataFrame:
-    keys = ["learner", *_settings(trials)]
+    keys = ["learner", *settings_in(trials)]
     kinds = trials.drop_duplicates(keys)[[*keys, "algorithm"]].astype(str)
     if len(kinds) > MAX_LEARNERS:
         raise ValueError(f"{len(kinds)} learners are more than the limit of {MAX_LEARNERS}")

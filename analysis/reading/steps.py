@@ -51,9 +51,7 @@ def _by_number(trials: pd.DataFrame, measure: str, notes: list[str]) -> pd.DataF
     numbers = ordered.groupby("unit")["trial"]
     gaps = numbers.diff().replace(0, np.nan).groupby(ordered["unit"])
     strides = gaps.median()[gaps.count() >= TELLING_GAPS]
-    are_counts = (numbers.first() <= numbers.last() / 2)[
-        strides.index
-    ].all()  # and no dates or serial numbers
+    are_counts = (numbers.first() <= numbers.last() / 2)[strides.index].all()  # not dates or serial numbers
     if are_counts and strides.min() < NEARLY_FULL * strides.max():
         return _in_spans(
             trials.loc[ordered.index].rename(columns={"trial": STEPS}), measure, "episode", notes

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.reading import paths
 from analysis.reading.labels import listing, spellings
-from analysis.reading.log import SETTING, Columns, Log, setting
+from analysis.reading.log import SETTING, Columns, Log, setting, settings_in
 from analysis.reading.steps import lined_up
 
 MAX_NOTES = 50
@@ -36,7 +36,7 @@ def read_trials(*sources: str | Path, columns: Columns | None = None) -> pd.Data
     measure = agreed_measure({str(log.path): log.measure for log in logs})
     tables = [log.table.assign(**own) for log, own in zip(logs, labels, strict=True) if len(log.table)]
     trials = _joined(tables)
-    keys = ["source", "learner", "run", *(name for name in trials if name.startswith(SETTING))]
+    keys = ["source", "learner", "run", *settings_in(trials)]
     trials["unit"] = trials.groupby(keys, observed=True, sort=False, dropna=False).ngroup()
     trials = lined_up(trials, measure, columns.by_steps, notes).drop(columns="unit")
     trials = _without_blanks(trials, measure)

@@ -15,7 +15,7 @@ from analysis.statistics.variance import ALPHA
 
 FAMILIES = ("model-based", "model-free")
 
-Contrast = Mapping[str, float]  # a weight for each learner
+type Contrast = Mapping[str, float]  # a weight for each learner
 
 
 def level_verdict(excess: float, low: float, high: float, margin: float) -> str:

@@ -15,7 +15,7 @@ from scipy import special
 MAX_CELLS = 1000
 ROUNDING = 1e-11  # a spread this small beside the values' own is rounding error, and counts as none
 
-Term = tuple[str, ...]
+type Term = tuple[str, ...]
 
 
 class DesignError(ValueError):

@@ -16,7 +16,7 @@ from khepera.errors import KheperaError
 from khepera.models import HEADINGS_DEG, ModelName
 from khepera.robot import Khepera
 
-Step = Callable[[Khepera, Calibration], Calibration]
+type Step = Callable[[Khepera, Calibration], Calibration]
 
 _BLIND_POSE = 175  # with no camera to clear: Pyro's raised pose
 _BRIGHTEST_OFFSET = 300

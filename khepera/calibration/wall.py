@@ -31,7 +31,7 @@ _FRONT, _REAR = [2, 3], [6, 7]
 _UNSATURATED = 600  # counts above the offset
 _SEEN = 15  # counts above the offset
 
-Track = tuple[np.ndarray, np.ndarray]  # a wheel's travel in mm, and the readings above their offsets there
+type Track = tuple[np.ndarray, np.ndarray]  # a wheel's travel in mm, and the readings above their offsets
 
 
 def measure_at_wall(robot: Khepera, found: Calibration, ruler: Callable[[], float]) -> Calibration:

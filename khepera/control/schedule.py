@@ -38,6 +38,7 @@ class Schedule:
     calibration: Calibration
     gaps_mm: np.ndarray  # by sensor and reading
 
+    has_arm: bool = False  # known once the gripper is asked for
     # The last commands, and when each was sent.
     left: int = 0
     right: int = 0
@@ -141,7 +142,7 @@ def _speed(schedule: Schedule, mm_s: float) -> int:
 
 
 def _plan_gripper(schedule: Schedule, senses: Senses, command: Command) -> int:
-    due, now_s = 0, senses.time_s
+    due, now_s, schedule.has_arm = 0, senses.time_s, True
     if command.arm != KEEP and command.lift != schedule.lift:
         schedule.lift, senses.arm_up, senses.arm_down, senses.arm_there = command.lift, False, False, False
         due, senses.arm_still_s = SET_ARM, -schedule.calibration.dead_time_s
@@ -200,7 +201,7 @@ def _absorb_counters(schedule: Schedule, senses: Senses) -> None:
     schedule.left_believed, schedule.right_believed = schedule.left_count, schedule.right_count
     schedule.believed_s, schedule.doubts = senses.time_s, 0
     mm, mismatch = calibration.mm_per_pulse, calibration.wheel_mismatch
-    can_catch = senses.forward_mm_s != 0 or schedule.arm_s > _LONG_AGO_S  # with no arm, it spins freely
+    can_catch = senses.forward_mm_s != 0 or schedule.has_arm  # with no arm, it spins freely
     _reckon(senses, left * mm * (1 - mismatch), right * mm * (1 + mismatch), can_catch)
 
 

@@ -14,6 +14,7 @@ UNWIND_DEG = 1.1 * 360  # a greater twist is unwound at the next decision at whi
 UNWIND_ANYWHERE_DEG = 2 * 360.0  # and this one even if there is none. A decision may add another turn
 MAX_DOUBT_DEG = 360.0  # with more, the true twist might pass four turns, so somebody must look
 URGENT_DOUBT_DEG = 540.0  # and that cannot wait for the end of a trial
+UNTWIST = "The robot has lost count of its cable's twist. Untwist the cable by turning the robot."
 
 _PULL = 0.2  # the share of its disagreement that one sighting corrects
 _AGREED = 0.2  # sightings of round walls, or of a post in mid-arena, agree by 0 on average
@@ -43,9 +44,7 @@ class Tether:
     """The walls correct the heading by the wheels, and the post corrects that."""
 
     origin_deg: float = 0  # the corrected heading at which the cable has no twist
-    hemmed: bool = (
-        False  # whether the task knows of something unseen that the robot would catch on in turning
-    )
+    hemmed: bool = False  # whether the task knows of something unseen that a turning robot would catch on
     suspect: bool = False  # whether it may have been turning unawares since it last saw the post
     lost_deg: float = 0  # the doubt that no sighting can make good
     walls: Landmark = field(default_factory=lambda: Landmark(90.0, 100.0))

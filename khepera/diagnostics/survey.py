@@ -13,7 +13,7 @@ from khepera.clock import NS_PER_MS, NS_PER_S
 from khepera.errors import Halted, KheperaError
 from khepera.robot import Khepera
 
-Findings = dict[str, Any]
+type Findings = dict[str, Any]
 
 FORMAT = {"format": "khepera-survey", "version": 1}
 BY_HAND = (

@@ -7,7 +7,7 @@ from khepera import protocol, units
 from khepera.errors import Unsupported
 from khepera.protocol import Operation
 
-Values = tuple[int, ...]
+type Values = tuple[int, ...]
 
 # The speed is left out on purpose: only the caller can know that it is still safe to drive.
 _SETTINGS = {

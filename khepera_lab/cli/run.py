@@ -3,7 +3,6 @@
 import signal
 import sys
 import time
-from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
@@ -126,20 +125,17 @@ def run(
     for name in {"SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
         if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:  # leave nohup's choice alone
             signal.signal(signal.Signals[name], signal.default_int_handler)
-    failed: list[str] = []
+    clock, failed = shared.clock_for(speed), []
     try:
         if robots > 1:
-            failed = _on_robots(
-                experiment,
-                folder,
-                zip(ports, calibrations, strict=True),
-                speed,
-                traffic,
-                until_settled,
-                ticks,
-            )
+            stations = [
+                Station(each, calibration, clock, _traffic_file(folder, f"-{n}") if traffic else None, ticks)
+                for n, (each, calibration) in enumerate(zip(ports, calibrations, strict=True), 1)
+            ]
+            failed = run_fleet(experiment, folder, stations, until_settled)
         elif port:
-            _on_robot(experiment, folder, port, speed, traffic, until_settled, ticks, view)
+            options = {"clock": clock, "traffic": _traffic_file(folder) if traffic else None, "ticks": ticks}
+            _on_robot(experiment, folder, port, view, until_settled=until_settled, **options)
         else:
             settle = ["default"] if bare else [*experiment.learners] * until_settled
             _in_simulator(experiment, folder, jobs=jobs, scheduler=scheduler, settle=settle, least=least)
@@ -192,9 +188,8 @@ def _say_progress(folder: Path, until_settled: bool) -> bool:
 
 def _in_simulator(experiment: Experiment, folder: Path, **options: Any) -> None:
     columns = "Runs", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True)
-    bar = Progress(
-        *columns, console=Console(stderr=True), auto_refresh=False
-    )  # no thread: workers are forked
+    # It has no thread of its own, since workers are forked.
+    bar = Progress(*columns, console=Console(stderr=True), auto_refresh=False)
     task = bar.add_task("")
 
     def progress(done: int, total: int) -> None:
@@ -211,16 +206,7 @@ def _in_simulator(experiment: Experiment, folder: Path, **options: Any) -> None:
             bar.stop()
 
 
-def _on_robot(
-    experiment: Experiment,
-    folder: Path,
-    port: str,
-    speed: float | None,
-    traffic: bool,
-    until_settled: bool,
-    ticks: bool,
-    view: bool,
-) -> None:
+def _on_robot(experiment: Experiment, folder: Path, port: str, view: bool, **options: Any) -> None:
     panel = SessionPanel(experiment, folder)
     with (
         serving(panel) if view else nullcontext(),
@@ -232,35 +218,4 @@ def _on_robot(
             operator.say(
                 f"No --calibration: taking the robot to be a nominal {experiment.study.robot.model}."
             )
-        run_session(
-            experiment,
-            folder,
-            port,
-            operator=operator,
-            clock=shared.clock_for(speed),
-            traffic=_traffic_file(folder) if traffic else None,
-            until_settled=until_settled,
-            ticks=ticks,
-        )
-
-
-def _on_robots(
-    experiment: Experiment,
-    folder: Path,
-    robots: Iterable[tuple[str, Path]],
-    speed: float | None,
-    traffic: bool,
-    until_settled: bool,
-    ticks: bool,
-) -> list[str]:
-    stations = [
-        Station(
-            port,
-            calibration,
-            shared.clock_for(speed),
-            _traffic_file(folder, f"-{number}") if traffic else None,
-            ticks,
-        )
-        for number, (port, calibration) in enumerate(robots, 1)
-    ]
-    return run_fleet(experiment, folder, stations, until_settled)
+        run_session(experiment, folder, port, operator=operator, **options)

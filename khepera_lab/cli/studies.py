@@ -2,9 +2,8 @@
 
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -16,17 +15,11 @@ lazy from khepera_lab.records import REPORT_HTML, Records
 lazy from khepera_lab.records.writer import recording
 lazy from khepera_lab.report import write_report
 lazy from khepera_lab.study import Study, starter
+lazy from khepera_lab.study.settings import is_task_file
 lazy from khepera_lab.trial_loop import replay_decisions
 
 Folder = Annotated[Path, Argument(help="A study's folder.")]
-
-
-class Outcome(StrEnum):
-    success = "success"
-    failure = "failure"
-    timeout = "timeout"
-    period = "period"
-    aborted = "aborted"
+Outcome = Literal["success", "failure", "timeout", "period", "aborted"]
 
 
 def init(
@@ -34,7 +27,7 @@ def init(
     task: shared.TaskOption = None,
 ) -> None:
     """Write a commented study file to start from."""
-    text = starter.starter(os.path.relpath(task, file.parent) if task and task.endswith(".py") else task)
+    text = starter.starter(os.path.relpath(task, file.parent) if task and is_task_file(task) else task)
     with file.open("x", encoding="utf-8") as output:
         output.write(text)
     print(f"Wrote {file}. Check it with: khepera run {file} --dry-run", file=sys.stderr)
@@ -58,10 +51,10 @@ def correct(
     note: Annotated[str, Option(help="Why, for the records.")] = "",
 ) -> None:
     """Correct a wrongly sensed outcome, and renew the report. The original is kept."""
-    if Records.read(folder).task.measure and reward is None and outcome.value not in ("aborted", "period"):
+    if Records.read(folder).task.measure and reward is None and outcome not in ("aborted", "period"):
         raise ValueError("this task is judged by its reward, so give the trial's true total with --reward")
     with recording(folder) as recorder:
-        recorder.correct(learner, run, trial, outcome.value, decisions, note, reward)
+        recorder.correct(learner, run, trial, outcome, decisions, note, reward)
     print("Corrected.", file=sys.stderr)
     if (folder / REPORT_HTML).exists():
         print(f"Renewed {write_report(folder).report}.", file=sys.stderr)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from analysis import Analysis
 from analysis.reading.labels import listing
+from analysis.reading.log import SETTING, settings_in
 from analysis.reading.runs import FAILING_EARLY
-from analysis.reading.trials import SETTING
 from analysis.verdicts import methods
 from khepera_lab.records import Records
 from khepera_lab.report.summary import Summary
@@ -53,11 +53,11 @@ def _design(analysis: Analysis) -> list[str]:
     runs, measure, trial = analysis.runs, analysis.measure, analysis.trial
     least, most = analysis.learners["runs"].agg(["min", "max"])
     count = f"{least} to {most} runs" if least < most else f"{most} run{'s' * int(most > 1)}"
-    names = runs["algorithm" if any(name.startswith(SETTING) for name in runs) else "learner"].unique()
+    names = runs["algorithm" if settings_in(runs) else "learner"].unique()
     factors = [
         f"{name.removeprefix(SETTING)} ({', '.join(levels)})"
-        for name in runs
-        if name.startswith(SETTING) and (levels := _swept_levels(runs, name))
+        for name in settings_in(runs)
+        if (levels := _swept_levels(runs, name))
     ]
     swept = f", sweeping {listing(factors, most=None)}" if factors else ""
     span = "" if trial == "trial" else f" A trial was the mean over the episodes of one {trial}."

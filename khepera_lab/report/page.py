@@ -24,11 +24,8 @@ lazy from analysis import plots
 
 MAX_ROWS = 1000  # of a table in the page
 WRITTEN = ".written"  # the list of the figures and tables in a folder that are ours
-NOT_JSON = {
-    "NaN": None,
-    "Infinity": "Infinity",
-    "-Infinity": "-Infinity",
-}  # JavaScript takes these for numbers
+# JavaScript takes these for numbers.
+NOT_JSON = {"NaN": None, "Infinity": "Infinity", "-Infinity": "-Infinity"}
 
 
 def write_page(summary: Summary, folder: Path) -> Summary:

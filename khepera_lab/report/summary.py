@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -53,33 +53,30 @@ def summarise(
     """
     columns = columns or Columns()
     refuse_repeats([source / "trials.csv" if source.is_dir() else source for source in sources])
-    studies = {source: Records.read(source) for source in sources if (source / FILE_NAME).is_file()}
-    tables = [_trials(records, columns) for records in studies.values()]
-    if (logs := [source for source in sources if source not in studies]) or not studies:
+    folders = [source for source in sources if (source / FILE_NAME).is_file()]
+    studies = [Records.read(folder) for folder in folders]
+    tables = [_trials(records, columns) for records in studies]
+    if (logs := [source for source in sources if source not in folders]) or not studies:
         tables.append(read_trials(*logs, columns=columns))
     trials = combined(tables)
     del tables
-    measure = _measure(trials.attrs["measure"], higher_is_better, list(studies.values()))
-    trials.attrs["notes"] += [*_emulated(list(studies.values())), *_disagreements(trials)]
-    trials.attrs["notes"] += _judged_periods(trials)
+    measure = _measure(trials.attrs["measure"], higher_is_better, studies)
+    notes = trials.attrs["notes"]
+    notes += _emulated(studies)
+    if {"outcome", "true_success"} <= set(trials):
+        notes += [*_disagreements(trials), *_judged_periods(trials)]
     if studies and not logs and set(trials["outcome"]) <= {"timeout", "aborted"}:
-        trials.attrs["notes"] += [
-            "No trial reached the goal. A task with none needs `success=None` and a reward."
-        ]
-    families = {**_undeclared(trials, list(studies.values())), **(families or {})}
+        notes.append("No trial reached the goal. A task with none needs `success=None` and a reward.")
+    families = {**_undeclared(trials, studies), **(families or {})}
     if "family" not in trials or trials["family"].isna().any():
         families = {**_built_in_families(trials), **families}
-    margin = _agreed_margin(list(studies.values())) if margin is None else margin
-    summed = (
-        columns.decisions
-        if measure.name == "decisions" and columns.decisions in ("ticks", "seconds")
-        else measure.name
-    )
-    options["departures"] = recorded_departures(list(studies.values()), summed)
+    margin = _agreed_margin(studies) if margin is None else margin
+    renamed = measure.name == "decisions" and columns.decisions in ("ticks", "seconds")
+    options["departures"] = recorded_departures(studies, columns.decisions if renamed else measure.name)
     analysis = analyze(
         trials, measure=measure, margin=margin, families=families, blocks=columns.blocks, **options
     )
-    return Summary(analysis, [*sources] or [Path(columns.pattern or "")], [*studies.values()])
+    return Summary(analysis, [*sources] or [Path(columns.pattern or "")], studies)
 
 
 def _measure(name: str, higher_is_better: bool | None, studies: list[Records]) -> Measure:
@@ -99,9 +96,7 @@ def _trials(records: Records, columns: Columns) -> pd.DataFrame:
     header = next(rows)
     if unknown := set(columns.blocks) - {*header, "source", "day"}:
         raise ValueError(f"{records.folder} has no column {unknown.pop()!r} to block by")
-    chunks = [
-        _compact(pd.DataFrame(chunk, columns=header)) for chunk in iter(lambda: list(islice(rows, CHUNK)), [])
-    ]
+    chunks = [_compact(pd.DataFrame(chunk, columns=header)) for chunk in batched(rows, CHUNK, strict=False)]
     if not chunks:
         raise ValueError(f"{records.folder} holds no trial yet")
     trials, task = pd.concat(chunks, ignore_index=True), records.task
@@ -137,8 +132,6 @@ def _emulated(studies: list[Records]) -> list[str]:
 
 def _disagreements(trials: pd.DataFrame) -> list[str]:
     """A learner is paid for what the robot senses, and may learn to fool it."""
-    if not {"outcome", "true_success"} <= set(trials):
-        return []
     judged = trials["true_success"].notna() & trials["outcome"].isin(["success", "failure", "timeout"])
     sensed, true = trials["outcome"][judged] == "success", trials["true_success"][judged] == 1
     if not (wrong := sensed != true).any():
@@ -153,8 +146,6 @@ def _disagreements(trials: pd.DataFrame) -> list[str]:
 
 def _judged_periods(trials: pd.DataFrame) -> list[str]:
     """Nothing is sensed of a period but its reward, so the judge's word stands beside that."""
-    if not {"outcome", "true_success"} <= set(trials):
-        return []
     periods = trials[trials["outcome"] == "period"].groupby("learner", observed=True)
     shares = periods["true_success"].mean().dropna()
     passed = listing([f"{share:.0%} for {learner}" for learner, share in shares.items()])

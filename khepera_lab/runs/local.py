@@ -30,7 +30,7 @@ LOOK_GROWTH = 1.5
 # A forked worker starts with the simulator loaded; a spawned one takes a second. Only Linux forks safely.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
-Job = tuple[str, int]  # a learner's label, and the number of its run
+type Job = tuple[str, int]  # a learner's label, and the number of its run
 
 _experiment: Experiment  # in a worker
 

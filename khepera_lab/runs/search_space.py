@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from khepera_lab.study.tuned import WAY_OF, decided_by
 
-Space = dict[str, Sequence[Any]]  # by name: numbers, which span a range, or any other values to choose from
+type Space = dict[str, Sequence[Any]]  # by name: numbers, which span a range, or other values to choose from
 
 WIDER = 4  # a setting of unknown kind is tried from this many times less to this many times more
 _USUAL: Space = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from khepera import Khepera
 from khepera.clock import NS_PER_S, Clock, RealClock
-from khepera.control.tether import URGENT_DOUBT_DEG, doubt_deg
+from khepera.control.tether import UNTWIST, URGENT_DOUBT_DEG, doubt_deg
 from khepera.errors import Stalled
 from khepera.link import Link
 from khepera.tick import Senses
@@ -163,7 +163,7 @@ class _Session:
             elif study.reset == "operator":
                 call(f"Set the arena for {status.trial}.")
             if self._env.turns_in_doubt and not status.quitting:
-                call("The robot has lost count of its cable's twist. Untwist the cable by turning the robot.")
+                call(UNTWIST)
                 self._env.turns = 0
             if status.quitting:
                 break

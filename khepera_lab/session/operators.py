@@ -12,14 +12,8 @@ from khepera_lab.view.frames import Frame
 from sim.body import Body
 
 PAUSE, ABORT, SUCCEEDED, FAILED, QUIT, CARRY_ON = "p", "a", "s", "f", "q", "\n"
-_ANSWERS = {
-    CARRY_ON,
-    "\r",
-    ABORT,
-    SUCCEEDED,
-    FAILED,
-    QUIT,
-}  # a second `p`, in a hurry, must not start the robot
+# A second `p`, in a hurry, must not start the robot.
+_ANSWERS = {CARRY_ON, "\r", ABORT, SUCCEEDED, FAILED, QUIT}
 
 
 class OperatorNeeded(KheperaError):

@@ -12,7 +12,7 @@ from khepera_lab.records.contents import Entrant, Trial
 from khepera_lab.trial_loop import replay_decisions, shared_decisions
 from learning import Learner
 
-Turn = tuple[str, int]  # a learner's label, and the number of its trial
+type Turn = tuple[str, int]  # a learner's label, and the number of its trial
 
 
 class Departure(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from khepera_lab.study.settings import Study
+from khepera_lab.study.settings import Study, is_task_file
 lazy from khepera_lab.experiment import Experiment
 lazy from khepera_lab.records import Records
 
@@ -130,9 +130,7 @@ def _algorithms(study: Experiment | Records) -> dict[str, str]:
 def _files_in_use(study: Study) -> dict[str, Any]:
     """Which of the user's files is which, since any of them may import any other."""
     return {
-        "task": [
-            Path(each).name for each in study.sweep.get("task", [study.task]) if str(each).endswith(".py")
-        ],
+        "task": [Path(each).name for each in study.sweep.get("task", [study.task]) if is_task_file(each)],
         "learners": {
             each.label or each.algorithm: Path(each.file).name for each in study.learners if each.file
         },

@@ -21,9 +21,11 @@ from pydantic import (
 from pydantic_core import to_jsonable_python
 
 from khepera.documents import Document, DocumentError, composed
+from khepera.models import ModelName
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
 from khepera_lab.study import sweeps
 from sim.arena import Arena
+from sim.engine import EngineName
 
 MAX_LEARNERS = 200  # with sweeps expanded: as many as the analysis takes
 MAX_TRIALS = 100_000_000  # in a whole study
@@ -51,7 +53,7 @@ def _plain_label(label: str) -> str:
 class Robot(_Section):
     """The simulated robot. On a port, only the baud rate and the calibration are used."""
 
-    model: Literal["khepera1", "khepera2"] = Field(default="khepera2", description="khepera1 or khepera2")
+    model: ModelName = Field(default="khepera2", description="khepera1 or khepera2")
     baud: Annotated[int, AfterValidator(_known_baudrate)] = Field(
         default=DEFAULT_BAUDRATE,
         description="the line's speed",
@@ -175,9 +177,7 @@ class Study(_Section):
     )
     thresholds: dict[str, float] = Field(default={}, description="the task's thresholds to change, by name")
     arena: ArenaKeys = Field(default={}, description="the simulated arena, where it differs from the task's")
-    engine: Literal["planar", "mujoco"] = Field(
-        default="planar", description="or mujoco: rigid bodies, slower but truer"
-    )
+    engine: EngineName = Field(default="planar", description="or mujoco: rigid bodies, slower but truer")
     robot: Robot = Field(default=Robot(), description="the simulated robot")
     learners: list[NameOrEntry] = Field(
         default=[Entry(name=name) for name in BUILT_IN_LEARNERS],
@@ -241,7 +241,7 @@ class Study(_Section):
             document.rearrange("learners", chosen)
         if "calibration" in options:
             options["calibration"] = str(Path(options["calibration"]).absolute())
-        if _is_file(options.get("task")):
+        if is_task_file(options.get("task")):
             options["task"] = str(Path(options["task"]).absolute())
         for name, value in options.items():
             sweeps.override(document, ("robot", name) if name in Robot.model_fields else (name,), value)
@@ -297,18 +297,16 @@ class Study(_Section):
         return self.model_copy(update={"task": task, "learners": learners, "robot": robot, "sweep": levels})
 
 
-def _is_file(task: Any) -> bool:
+def is_task_file(task: Any) -> bool:
+    """Whether a study's `task` is a Python file, and not the name of a built-in one."""
     return str(task).endswith(".py")
 
 
 def _moved(key: str, value: Any, move: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {name: _moved(f"{key}.{name}", each, move) for name, each in value.items()}
-    return (
-        move(value)
-        if value and (key == "robot.calibration" or (key == "task" and _is_file(value)))
-        else value
-    )
+    is_path = key == "robot.calibration" or (key == "task" and is_task_file(value))
+    return move(value) if value and is_path else value
 
 
 def _chosen(wanted: Any, listed: list[Entry]) -> list[Any]:

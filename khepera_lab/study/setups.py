@@ -13,7 +13,7 @@ from khepera.documents import Key
 from khepera_lab import envs
 from khepera_lab.errors import StudyError
 from khepera_lab.records.contents import Seeds, TaskTable
-from khepera_lab.study.settings import Study
+from khepera_lab.study.settings import Study, is_task_file
 from khepera_lab.study.sources import watching
 from khepera_lab.study.user_code import UserCode
 from macros import Task, TaskEnv, tasks
@@ -80,16 +80,22 @@ def mentioned(error: Exception, names: Container[str]) -> list[str]:
 
 
 def _task(study: Study, code: UserCode) -> Task:
-    name = study.task or "ball-and-stick"
-    if name.endswith(".py") and not isinstance(task := code.get(name, "task"), Task):
-        raise StudyError(f"{name}: `task` should be a macros.Task, not {type(task).__name__}")
-    key: Key = ("task",)
+    task = _named_task(study, code)
     try:
-        task = task if name.endswith(".py") else tasks.named(name)
-        key = ("thresholds",)
         return task.tuned(**study.thresholds) if study.thresholds else task
     except ValueError as error:
-        raise refusal(study, (*key, *mentioned(error, study.thresholds)), str(error)) from None
+        raise refusal(study, ("thresholds", *mentioned(error, study.thresholds)), str(error)) from None
+
+
+def _named_task(study: Study, code: UserCode) -> Task:
+    if is_task_file(name := study.task or "ball-and-stick"):
+        if not isinstance(task := code.get(name, "task"), Task):
+            raise StudyError(f"{name}: `task` should be a macros.Task, not {type(task).__name__}")
+        return task
+    try:
+        return tasks.named(name)
+    except ValueError as error:
+        raise refusal(study, ("task",), str(error)) from None
 
 
 def _reset(study: Study, simulated: bool) -> str:

@@ -5,24 +5,17 @@ import re
 import select
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
-Keys = Callable[[], list[str]]
+type Keys = Callable[[], list[str]]
 
 
-@contextmanager
-def keyboard() -> Iterator[Keys]:
+def keyboard() -> AbstractContextManager[Keys]:
     """A function that gives the keys pressed since its last call, or none if there is no terminal.
 
     Letters are in lower case, and the arrows are "up", "down", "left" and "right".
     """
-    with _terminal() if sys.stdin and sys.stdin.isatty() else _no_terminal() as keys:
-        yield keys
-
-
-@contextmanager
-def _no_terminal() -> Iterator[Keys]:
-    yield list
+    return _terminal() if sys.stdin and sys.stdin.isatty() else nullcontext(list)
 
 
 if sys.platform == "win32":
@@ -30,9 +23,8 @@ if sys.platform == "win32":
 
     _ARROWS = {"H": "up", "P": "down", "K": "left", "M": "right"}
 
-    @contextmanager
-    def _terminal() -> Iterator[Keys]:
-        yield _pressed
+    def _terminal() -> AbstractContextManager[Keys]:
+        return nullcontext(_pressed)
 
     def _pressed() -> list[str]:
         keys = []

@@ -91,9 +91,7 @@ class Film(list[Frame]):
         own = [{key: picture[key] for key in picture if key not in shared} for picture in pictures]
         source = html.escape(page(shown.outline() | shared | {"films": [self.title], "frames": own}), False)
         style = "width: 100%; height: 34rem; border: 0"
-        return (
-            f"<iframe title='A trial' style='{style}' srcdoc='{source.replace(chr(39), '&#39;')}'></iframe>"
-        )
+        return f"<iframe title='A trial' style='{style}' srcdoc='{source.replace("'", '&#39;')}'></iframe>"
 
 
 class Cinema(Panel):

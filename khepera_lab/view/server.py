@@ -31,7 +31,7 @@ _POLICY = (
     " form-action 'none'; frame-ancestors 'none'"
 )
 
-Picture = dict[str, Any]  # what the page shows at one moment; page.js lists the keys
+type Picture = dict[str, Any]  # what the page shows at one moment; page.js lists the keys
 
 
 class Panel:

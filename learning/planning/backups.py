@@ -8,8 +8,8 @@ import numpy as np
 from khepera_jit import compiled
 from learning.planning.rows import Rows
 
-Rule = Callable[..., float]
-Outcomes = tuple[Rows, np.ndarray, np.ndarray, float]  # rows, each entry's cost, S×A settings, discount
+type Rule = Callable[..., float]
+type Outcomes = tuple[Rows, np.ndarray, np.ndarray, float]  # rows, each entry's cost, S×A settings, discount
 
 
 @cache

@@ -17,7 +17,7 @@ from learning.planning.ordered import refine
 from learning.planning.results import ConvergenceError, Schedule, Solution, solution
 
 Model = MDP | Operator
-Step = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # (v, 𝒬v, Tv) -> the next v
+type Step = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # (v, 𝒬v, Tv) -> the next v
 
 TOL = 1e-6
 MAX_ITERATIONS = 100_000  # where nothing says how many are needed

@@ -9,7 +9,7 @@ from learning.planning.mdp import MDP
 
 EPSILON = float(np.finfo(float).eps)
 
-Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
+type Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 # A model's indices are checked when it is built, and are read-only from then on.
 unchecked = functools.partial(compiled, boundscheck=False)

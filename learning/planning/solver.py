@@ -38,9 +38,7 @@ def solve(model: Model, tol: float = TOL) -> Solution:
 def _discounted(criterion: Criterion, tol: float) -> Solution:
     """Try plain sweeps, which need no preparation; if they prove slow, order the states."""
     mdp, policy = criterion.mdp, Policy(criterion.mdp)
-    enough = (
-        1.5 * tol * (1 - mdp.discount)
-    )  # the span of a residual that leaves a quarter of tol for rounding
+    enough = 1.5 * tol * (1 - mdp.discount)  # a residual of this span leaves a quarter of tol for rounding
 
     def judge(values: np.ndarray) -> Estimate:
         return criterion.bound(

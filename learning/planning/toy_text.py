@@ -5,7 +5,7 @@ from typing import Any
 
 lazy from gymnasium import Env, Wrapper, wrappers
 
-Outcome = tuple[float, int, float, bool]  # probability, next state, reward, and whether it ends the episode
+type Outcome = tuple[float, int, float, bool]  # probability, next state, reward, and whether the episode ends
 
 
 def rows_of(env: Any) -> tuple[list[list[Outcome]], int]:

@@ -17,7 +17,7 @@ BANNER = (
 IDENTIFY = protocol.EMULATOR.code.encode()  # a word that a real robot refuses
 TURRET_VERSION = (1, 0)  # no source gives a real one
 
-Handlers = dict[protocol.Operation, Callable[..., Any]]  # each gives the reply's values: none, one or many
+type Handlers = dict[protocol.Operation, Callable[..., Any]]  # each gives none, one or many values
 
 
 class Firmware:

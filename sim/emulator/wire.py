@@ -16,8 +16,6 @@ from sim.emulator.firmware import BANNER, Firmware
 from sim.faults import NO_FAULTS, OUTAGES, Faults, Pieces
 lazy from sim.engine import Engine
 
-__all__ = ["TURNAROUND_NS", "Emulator", "Exchange", "Faults", "VirtualLink"]
-
 # No source gives these three for a real robot.
 TURNAROUND_NS = 500_000  # from a request's last byte to the start of its reply
 BOOT_NS = 100 * NS_PER_MS  # from a reset to the start of the banner

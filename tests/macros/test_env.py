@@ -11,6 +11,7 @@ from khepera_lab import envs
 from khepera_lab.records.contents import Trial
 from khepera_lab.trial_loop import play, replay_decisions
 from macros import Macro, Reward, Task
+from macros.interpreter import unasked_readings
 from sim.arena import Arena
 
 
@@ -174,6 +175,14 @@ def lit(senses, memory):
 def test_using_a_reading_that_was_not_asked_for_is_an_error(make):
     with pytest.raises(ValueError, match=r"senses\.ambient is never read: give the task `reads=AMBIENT`"):
         started(make, {"perceive": lit})
+
+
+def test_a_reading_that_was_not_asked_for_is_found_behind_a_lazy_import(tmp_path, monkeypatch):
+    (tmp_path / "light_meter.py").write_text("def brightest(senses): return senses.ambient.min()")
+    monkeypatch.syspath_prepend(tmp_path)
+    scope = {"__name__": "theirs", "State": State}
+    exec("lazy from light_meter import brightest\ndef lit(s, m): return State(False, brightest(s))", scope)
+    assert unasked_readings(dataclasses.replace(ENDLESS, perceive=scope["lit"])) == ["ambient"]
 
 
 def test_a_reading_may_be_used_once_a_macro_has_asked_for_it():

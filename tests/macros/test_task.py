@@ -44,6 +44,15 @@ def test_each_feature_is_a_digit_of_the_states_number_with_the_first_lowest():
     assert space.digits(23) == list(np.unravel_index(23, (3, 3, 2, 2), order="F"))
 
 
+def test_a_feature_may_be_annotated_through_a_type_alias():
+    type Gap = Annotated[float, Bins(20, 45)]
+
+    class Aliased(NamedTuple):
+        gap_mm: Gap
+
+    assert StateSpace(Aliased).features == StateSpace(State).features[1:2]
+
+
 @pytest.mark.parametrize("gap_mm", [-5, 19.99, 20, 44.99, 45, math.inf])
 def test_a_binned_reading_compares_with_each_edge_as_the_reading_did(gap_mm):
     space = StateSpace(State)
