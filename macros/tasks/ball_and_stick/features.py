@@ -29,12 +29,12 @@ class Thresholds:
     object_near_mm: float = 42  # as the gap to a wall with the same reading
     stick_near_mm: float = 150  # from the robot's centre
     stick_contrast: float = 0.45  # of the calibrated contrast
-    stick_centred_deg: float = 8
+    stick_centred_deg: float = 8  # a stroke counts if the stick was this near straight ahead
     ball_tolerance_mm: float = 7  # of the gap between the jaws
-    stuck_s: float = 0.8
+    stuck_s: float = 0.8  # for how long the wheels must be held
     stuck_ratio: float = 0.6  # of the wheels' travel to what they were told
     pressing_mm: float = 20  # driving on with something this near is being stuck, whatever the wheels say
-    backed_off_mm: float = 15
+    backed_off_mm: float = 15  # from the stick, before a hit counts
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
