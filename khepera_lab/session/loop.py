@@ -151,7 +151,7 @@ class _Session:
     def _ready(self, seed: int) -> int | None:
         """Get the robot to the start of a trial, and give its state; or None if the operator quits.
 
-        The seed makes it replayable.
+        The seed makes it replayable. A trial that would be over at once is not begun.
         """
         study, status, call = self._experiment.study, self._status, self._interruptions.call
         while not status.quitting:
@@ -172,7 +172,12 @@ class _Session:
             with self._interruptions.ridden_out():
                 state, _ = self._env.reset(seed=seed)
                 status.state = self._experiment.table.descriptions[state]
-                return state
+                if not (ending := self._env.task.endings[self._env.progress.state]):
+                    return state
+                self._operator.say(
+                    f"The robot senses {ending} before the trial has begun. The task's `tidy` must take it "
+                    "to a start, or you must, with `reset: operator`."
+                )
             self._failures += 1
         return None
 
@@ -213,9 +218,8 @@ class _Session:
             status.curves[run.learner].append(self._measured(trial))
         ending = "period over" if trial.outcome == "period" else trial.outcome
         own = f", {status.measure} {self._measured(trial):.4g}" if self._experiment.table.measure else ""
-        self._operator.say(
-            f"{status.trial}: {ending} after {trial.decisions} decisions, {trial.seconds:.0f} s{own}"
-        )
+        taken = f"{trial.decisions} decision{'s' * (trial.decisions != 1)}"
+        self._operator.say(f"{status.trial}: {ending} after {taken}, {trial.seconds:.0f} s{own}")
 
     def _measured(self, trial: Trial) -> float:
         table = self._experiment.table

@@ -1,10 +1,13 @@
 """Sessions of tasks that have a reward of their own."""
 
+import math
+
 import pytest
 from rich.console import Console
 
 from khepera_lab import envs
-from khepera_lab.session.operators import Operator
+from khepera_lab.records import Records
+from khepera_lab.session.operators import Operator, OperatorNeeded
 from khepera_lab.terminal import live
 from macros import tasks
 
@@ -55,3 +58,28 @@ def test_an_unattended_robot_fails_in_the_wrong_arm_and_goes_back_for_another_tr
     trials = session(Watcher(), task=str(write(source, "wrong.py")), **options).trials()
     assert list(trials.outcome) == ["failure"] * 3
     assert list(trials.reward) == list(-10 - (trials.decisions - 1))
+
+
+@bare("t-maze")
+def test_no_trial_begins_where_the_robot_already_senses_an_ending(session, write, tmp_path):
+    source = (
+        "from dataclasses import replace\nfrom macros import tasks\n"
+        "task = replace(tasks.named('t-maze'), tidy=None, failure='blocked')"
+    )
+    said = []
+    with pytest.raises(OperatorNeeded):
+        session(Watcher(said.append), task=str(write(source, "untidy.py")), learners=["handcrafted"])
+    assert list(Records.read(tmp_path / "out").trials().outcome) == ["failure"]
+    assert "senses failure before the trial has begun" in said[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.khepera_sim(arena=envs.arena_of(tasks.named("clear-arena")))
+def test_an_unattended_robot_carries_the_balls_off_and_brings_them_home(session, khepera_sim):
+    khepera_sim.place_robot(350, 350)
+    khepera_sim.place_ball(0, 220, 160)
+    khepera_sim.place_ball(1, 160, 220)
+    options = {"trials": 1, "max_decisions": 300, "learners": ["handcrafted"]}
+    (trial,) = session(Watcher(), task="clear-arena", **options).trials().itertuples()
+    assert (trial.outcome, trial.reward) == ("success", 2 * 50 - trial.decisions)
+    assert all(math.dist(ball, (150, 150)) < 180 for ball in khepera_sim.truth().balls)
