@@ -1,6 +1,7 @@
 """Dataclasses as NumPy records, which compiled code reads and writes by the same field names."""
 
 import dataclasses
+import enum
 import functools
 import struct
 import typing
@@ -48,6 +49,7 @@ def _dtype(instance: Any) -> np.dtype:
         else:
             raise ValueError(
                 f"{type(instance).__name__}.{name} is not a bool, int, float, array or dataclass"
+                + ("; keep an IntEnum's value in an `int` field" if isinstance(value, enum.Enum) else "")
             )
     return _shared(np.dtype(fields, align=True))
 

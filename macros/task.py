@@ -5,8 +5,8 @@ import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple, get_type_hints
 
 from khepera.tick import GRIPPER, HALF_IMAGE, IMAGE, Command, Senses
 from macros.states import Condition, StateSpace, position
@@ -19,7 +19,8 @@ LAST_FEATURE = "the last feature"
 class Memory:
     """What lasts from tick to tick within a trial. A task's own memory extends it.
 
-    Fields may be `bool`, `int`, `float`, NumPy arrays, or dataclasses of those.
+    Fields may be `bool`, `int`, `float`, NumPy arrays, or dataclasses of those. A number takes the type of
+    its field, on a robot as in compiled code, so an `int` drops fractions.
     """
 
     phase: int = 0  # of the running macro, which starts in phase 0; see `enter`
@@ -30,6 +31,15 @@ class Memory:
     committed: bool = False  # while a macro keeps it set, no change of features cuts the macro short
     reads: int = 0  # what is read; the task's `reads` whenever a macro starts
     seed: int = 1
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        kind = _number_types(type(self)).get(name)  # type: ignore[arg-type]
+        super().__setattr__(name, kind(value) if kind else value)
+
+
+@cache
+def _number_types(memory: type) -> dict[str, type]:
+    return {name: hint for name, hint in get_type_hints(memory).items() if hint in (bool, int, float)}
 
 
 type Control = Callable[[Senses, Any], Command]
@@ -104,7 +114,7 @@ class Evidence(NamedTuple):
 
     Attributes:
         arena: The `sim.arena.Arena`.
-        start: The `sim.world.Truth` as the trial began.
+        start: The `sim.engine.Truth` as the trial began.
         end: The truth as it ended.
         sensed: The ending that the robot sensed, or None if the trial ran out of decisions.
         last_decision_s: How long the last decision took.
@@ -169,12 +179,11 @@ class Task:
     def __post_init__(self) -> None:
         object.__setattr__(self, "macros", tuple(self.macros))
         object.__setattr__(self, "needs", (self.needs,) if isinstance(self.needs, str) else tuple(self.needs))
-        if not isinstance(self.memory, Memory):
-            raise ValueError("memory must be an instance of macros.Memory, or of a dataclass that extends it")
         if not isinstance(self.arena, Mapping):
             raise ValueError("arena must be a dict, with the keys of a study's `arena`")
         if not (0 < self.discount < 1 and self.max_decisions >= 1):
             raise ValueError("discount must lie between 0 and 1, and max_decisions be at least 1")
+        self._check_memory()
         self._check_endings()
         self._check_macros()
 
@@ -289,6 +298,16 @@ class Task:
                 raise ValueError(f"{name} must be a finite number")
         changed: Any = {"thresholds": dataclasses.replace(thresholds, **values)} if values else {}
         return dataclasses.replace(self, memory=dataclasses.replace(self.memory, **changed))
+
+    def _check_memory(self) -> None:
+        if not isinstance(self.memory, Memory):
+            raise ValueError("memory must be an instance of macros.Memory, or of a dataclass that extends it")
+        kind, fields = type(self.memory), {field.name for field in dataclasses.fields(self.memory)}
+        for name, value in vars(kind).items():
+            if name not in fields and name[0].islower() and isinstance(value, int | float):
+                raise ValueError(
+                    f"{kind.__name__}.{name} is no field: it needs a type, and its class needs @dataclass"
+                )
 
     def _check_macros(self) -> None:
         if not all(isinstance(macro, Macro) for macro in self.macros) or len(self.macros) > MAX_MACROS:

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from khepera.tick import DONE
-from macros import Bins, Macro, Reward, Task
+from khepera_jit import fields_of, record_of
+from macros import Bins, Macro, Memory, Reward, Task
 from macros.states import StateSpace
 
 
@@ -115,3 +116,23 @@ def test_a_task_that_cannot_work_is_refused(changes, message):
 def test_bins_need_edges_that_rise(edges):
     with pytest.raises(ValueError, match="edges that rise"):
         Bins(*edges)
+
+
+@dataclasses.dataclass
+class Tallies(Memory):
+    laps: int = 0
+    seen: bool = False
+
+
+@pytest.mark.parametrize("memory", [Tallies(), fields_of(record_of(Tallies()))], ids=["robot", "simulator"])
+def test_a_number_takes_the_type_of_its_field(memory):
+    memory.laps, memory.seen, memory.goal = -2.7, 5, np.int64(3)
+    assert [repr(each) for each in (memory.laps, memory.seen, memory.goal)] == ["-2", "True", "3.0"]
+
+
+def test_a_memory_whose_class_is_no_dataclass_is_refused():
+    class Forgetful(Memory):
+        laps: int = 0
+
+    with pytest.raises(ValueError, match=r"Forgetful\.laps is no field"):
+        task(memory=Forgetful())
