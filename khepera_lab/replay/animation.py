@@ -67,7 +67,8 @@ class _Screen:
         self._film, self._path, self._speed = film, film.path, speed
         self._row_px = min(ROW_PX, LISTS_PX / max(len(film.task.features), len(film.task.macros)))
         self._font = ImageFont.load_default(13)
-        self._row_font = ImageFont.load_default(min(14, self._row_px * 0.8))
+        self._row_font_px = min(14, self._row_px * 0.8)
+        self._row_font = ImageFont.load_default(self._row_font_px)
         self._title = _fitted(film.title, self._row_font.getlength)
 
     def picture(self, index: int) -> Image.Image:
@@ -107,7 +108,12 @@ class _Screen:
             top, height = LISTS_TOP_PX + row * self._row_px, self._row_px * 0.85
             back, fore = (hue, WHITE) if lit else (FLOOR, FAINT)
             pen.rectangle((x, top, x + (PANEL_PX - GAP_PX) // 2, top + height), back)
-            pen.text((x + GAP_PX, top + height / 2), name, fore, self._row_font, anchor="lm")
+            pen.text((x + GAP_PX, top + height / 2), name, fore, self._font_for(name), anchor="lm")
+
+    def _font_for(self, name: str) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+        """Smaller for a long name, or "below 35" would be cut to "below 3"."""
+        share = ((PANEL_PX - GAP_PX) // 2 - 2 * GAP_PX) / self._row_font.getlength(name)
+        return self._row_font if share >= 1 else ImageFont.load_default(max(self._row_font_px * share, 6))
 
 
 def _fitted(title: str, width_px: Callable[[str], float]) -> str:
