@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 import gymnasium
 import numpy as np
+lazy from matplotlib import pyplot
 
 from khepera.control.tether import MAX_DOUBT_DEG, UNWIND_DEG, doubt_deg, set_twist
 from khepera.errors import Stalled
@@ -174,7 +175,7 @@ class TaskEnv(gymnasium.Env[int, int]):
         self._state, info["action_mask"] = state, self._mask_arrays[state].copy()
         if self.render_mode == "human":
             self.render()
-        reward = self._sign * earned if self._sign else -seconds if self._timed else -1.0
+        reward = self._sign * float(earned) if self._sign else -seconds if self._timed else -1.0
         return state, reward, bool(ending), timed_out, info
 
     def action_masks(self) -> np.ndarray:
@@ -231,8 +232,6 @@ class TaskEnv(gymnasium.Env[int, int]):
 
 
 def _show(picture: Any, title: str) -> None:
-    from matplotlib import pyplot
-
     figure = pyplot.figure(title, clear=True)
     figure.figimage(picture, resize=True)
     pyplot.pause(0.001)

@@ -3,14 +3,13 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from scipy import ndimage
 
 from khepera.models import FINGERS_MM, MODELS
-
-if TYPE_CHECKING:
-    from sim.arena import Arena, Start
+lazy from sim.arena import Arena, Start
 
 Point = tuple[float, float]
 Pose = tuple[float, float, float]  # x and y in mm, and the heading in degrees
@@ -131,8 +130,6 @@ class Floor:
         """Number the parts of the floor that the robot cannot drive between, from 1."""
         if not self._arena.is_divided:
             return fits.astype(int)
-        from scipy import ndimage
-
         return ndimage.label(fits)[0]
 
     def _roomy(self, wanted: np.ndarray) -> np.ndarray:
@@ -190,8 +187,6 @@ class Floor:
         radius_mm = self._arena.ball_diameter_mm / 2
         wanted = self._allowed & (self._gaps_mm > radius_mm + self._slack_mm)
         if self._arena.is_divided:
-            from scipy import ndimage
-
             away_mm = ndimage.distance_transform_edt(self._regions != region, self._step_mm)
             wanted &= away_mm < ROBOT_RADIUS_MM + radius_mm - self._step_mm
         return np.flatnonzero(wanted & (self._wall_gaps_mm < radius_mm + band_mm - self._slack_mm))

@@ -22,6 +22,7 @@ from macros.loop import Outcome
 from sim.emulator import Emulator, VirtualLink
 from sim.planar import exchange
 from sim.world import World
+lazy from sim.drawing import draw
 
 _log = logging.getLogger(__name__)
 
@@ -35,8 +36,6 @@ class _Simulated(Backend):
         self.world.scatter(band_mm)
 
     def picture(self) -> np.ndarray:
-        from sim.drawing import draw
-
         return draw(self.world)
 
 

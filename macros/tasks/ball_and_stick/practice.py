@@ -11,6 +11,7 @@ from macros.backend import LineBackend
 from macros.env import TaskEnv
 from macros.tasks.ball_and_stick.features import Tracker
 from macros.tasks.ball_and_stick.striking import HARD, STROKES
+lazy from macros.tasks.ball_and_stick.task import task  # which names this as its practice
 
 _KNOCK_OUTS = 2
 _ENOUGH_S, _LONGEST_S = 60.0, 120.0  # of practice with one grip: with a knock-out, and with none
@@ -35,8 +36,6 @@ def practise(robot: Khepera, found: Calibration) -> Calibration:
 
 def _try(robot: Khepera, found: Calibration) -> tuple[list[int], Counter[str]]:
     """How many strokes failed before each knock-out, and how far the robot got."""
-    from macros.tasks.ball_and_stick.task import task  # which names this as its practice
-
     env = TaskEnv(LineBackend(task, found, robot), "operator", max_decisions=10_000)
     start_s, needed, done = now_s(robot), list[int](), Counter[str]()
     state, _ = env.reset(seed=0)
