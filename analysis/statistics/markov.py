@@ -1,6 +1,7 @@
 """Where a state is not Markov: where the step before still tells what comes next."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,12 @@ MIN_EXPECTED = 5  # in each cell of a table, for the chi-squared approximation t
 MIN_COUNT = 30  # rarer histories and outcomes are pooled
 
 
-def count_histories(decisions: pd.DataFrame) -> Counter[tuple[int, ...]]:
+def count_histories(decisions: pd.DataFrame | Mapping[str, np.ndarray]) -> Counter[tuple[int, ...]]:
     """How often each (state before, action before, state, action, next state) occurs within a trial.
 
     The decisions are of one run, in order. The counts of several runs add up, so memory stays level.
     """
-    state, action, next_state, trial = (decisions[name].to_numpy() for name in [*STEP, "trial"])
+    state, action, next_state, trial = (np.asarray(decisions[name]) for name in [*STEP, "trial"])
     columns = state[:-1], action[:-1], state[1:], action[1:], next_state[1:]
     follows = trial[1:] == trial[:-1]
     return Counter(zip(*(column[follows].tolist() for column in columns), strict=True))

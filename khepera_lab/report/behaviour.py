@@ -8,9 +8,10 @@ import pandas as pd
 lazy from statsmodels.stats.proportion import proportion_confint
 
 from analysis.reading.labels import listing
-from analysis.statistics.markov import count_histories, markov_test
+from analysis.statistics.markov import STEP, count_histories, markov_test
 from analysis.statistics.variance import ALPHA
 from khepera_lab.records import Records
+from khepera_lab.records.contents import DECISION_DTYPE
 
 MAX_SITUATIONS = 20  # of a policy: the most frequent
 NAMED_DIFFERENCES = 3
@@ -47,11 +48,13 @@ class Behaviour:
             self._add(learner, run)
 
     def _add(self, learner: str, run: int) -> None:
-        decisions = self._records.decisions(learner, run)
-        state, action, after = (decisions[name].to_numpy() for name in ("state", "action", "next_state"))
-        self._histories.update(count_histories(decisions))
+        trials = [trial.steps for trial in self._records.history(learner, run, repeats=True)]
+        decisions = np.frombuffer(b"".join(trials), DECISION_DTYPE)
+        state, action, after = (decisions[name] for name in STEP)
+        numbers = np.repeat(np.arange(len(trials)), [len(steps) for steps in trials])
+        self._histories.update(count_histories({name: decisions[name] for name in STEP} | {"trial": numbers}))
         self._changes.update(zip(action.tolist(), state.tolist(), after.tolist(), strict=True))
-        np.add.at(self._seconds, action, decisions["seconds"].to_numpy())
+        np.add.at(self._seconds, action, decisions["seconds"])
         if self._records.learners[learner].family != "fixed":
             np.add.at(self._tries[learner], (state, action), 1)
             self._vote(learner, self._records.action_values(learner, run), np.unique(state))
