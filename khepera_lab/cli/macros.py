@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
-lazy from scipy.stats import binomtest
+lazy from scipy.special import betaincinv
 
 from khepera_lab.cli import shared
 lazy from khepera_lab import vetting
@@ -51,10 +51,10 @@ def try_macro(
     experiment.task.action(macro)  # which refuses a name that it lacks
     if trace:
         shared.require_new(trace)
-    studio = Studio(experiment.table, macro)
-    with serving(studio) if view else nullcontext():
-        _try(experiment, macro, times, port, speed, trace, studio if view else None)
-        if view:
+    studio = Studio(experiment.table, macro) if view else None
+    with serving(studio) if studio else nullcontext():
+        _try(experiment, macro, times, port, speed, trace, studio)
+        if studio:
             studio.show()
             until_stopped()
 
@@ -179,9 +179,12 @@ def _rows(number: int, attempt: Attempt, task: Task) -> list[dict[str, Any]]:
 
 
 def _rate(outcomes: list[bool]) -> str:
-    low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci()
-    share = sum(outcomes) / len(outcomes)
-    return f"{sum(outcomes)} of {len(outcomes)} attempts: {share:.0%} (95% interval {low:.0%} to {high:.0%})"
+    """With Clopper and Pearson's interval. `scipy.stats` has it, but takes most of a second to import."""
+    hits, misses = sum(outcomes), len(outcomes) - sum(outcomes)
+    low = betaincinv(hits, misses + 1, 0.025) if hits else 0
+    high = betaincinv(hits + 1, misses, 0.975) if misses else 1
+    share = hits / len(outcomes)
+    return f"{hits} of {len(outcomes)} attempts: {share:.0%} (95% interval {low:.0%} to {high:.0%})"
 
 
 def _findings(verdict: Verdict) -> str:

@@ -2,8 +2,10 @@ import csv
 import itertools
 
 import pytest
+from scipy.stats import binomtest
 
 from khepera_lab import envs
+from khepera_lab.cli.macros import _rate
 from khepera_lab.vetting import vet
 from khepera_lab.vetting.attempts import attempts
 from macros import BALL_AND_STICK as TASK
@@ -155,3 +157,9 @@ def test_try_runs_on_a_port_and_leaves_the_wheels_still(command, khepera_sim):
 
 def test_a_misspelt_macro_is_refused_before_the_port_is_opened(command):
     assert "did you mean 'grasp'" in command("try", "grap", "--port", "nowhere")[1]
+
+
+@pytest.mark.parametrize("hits", range(8))
+def test_a_success_rate_has_scipys_exact_interval(hits):
+    low, high = binomtest(hits, 7).proportion_ci()
+    assert _rate([True] * hits + [False] * (7 - hits)).endswith(f"{low:.0%} to {high:.0%})")
