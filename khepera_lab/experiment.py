@@ -28,7 +28,7 @@ from khepera_lab.trial_loop import play
 from learning.settings import settings_of
 from macros import TaskEnv
 
-Maker = Callable[..., learning.Learner]  # of a problem, a seed and settings
+type Maker = Callable[..., learning.Learner]  # of a problem, a seed and settings
 
 _SWEPT_ON_A_PORT = {"discount"}  # the rest would need another robot, arena or control loop
 

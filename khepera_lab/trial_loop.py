@@ -6,7 +6,7 @@ from typing import Any
 from khepera_lab.records.contents import DECISION, Trial
 from learning import Learner, Transition
 
-Masks = Sequence[Sequence[bool]]  # by state
+type Masks = Sequence[Sequence[bool]]  # by state
 
 
 def play(

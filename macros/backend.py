@@ -20,7 +20,7 @@ from macros.interpreter import interpreted
 from macros.loop import Cycle, Outcome
 from macros.task import Task
 
-OnTick = Callable[[Senses, Any], None]
+type OnTick = Callable[[Senses, Any], None]
 
 _LATE_NS = 200 * NS_PER_MS  # between two actions, after which the watchdog may have stopped the wheels
 

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 lazy from matplotlib import pyplot
 
-from khepera.control.tether import MAX_DOUBT_DEG, UNWIND_DEG, doubt_deg, set_twist
+from khepera.control.tether import MAX_DOUBT_DEG, UNTWIST, UNWIND_DEG, doubt_deg, set_twist
 from khepera.errors import Stalled
 from khepera.tick import Senses, twist_deg
 from macros import loop
@@ -134,10 +134,7 @@ class TaskEnv(gymnasium.Env[int, int]):
         super().reset(seed=seed)
         if self._reset == "carry-on" and not self.world and self.turns_in_doubt:
             self.halt()
-            raise Stalled(
-                "The robot has lost count of its cable's twist. Untwist the cable by turning the robot, and "
-                "set the environment's `turns` to 0."
-            )
+            raise Stalled(f"{UNTWIST} Then set the environment's `turns` to 0.")
         follows_on = self._between_periods and (seed is None or not self.world)
         self._in_trial = self._between_periods = False
         if not follows_on:

@@ -11,8 +11,8 @@ lazy from scipy import ndimage
 from khepera.models import FINGERS_MM, MODELS
 lazy from sim.arena import Arena, Start
 
-Point = tuple[float, float]
-Pose = tuple[float, float, float]  # x and y in mm, and the heading in degrees
+type Point = tuple[float, float]
+type Pose = tuple[float, float, float]  # x and y in mm, and the heading in degrees
 
 ROBOT_RADIUS_MM = max(model.radius_mm for model in MODELS.values())
 START_GAP_MM = 20.0  # round a robot that is put down at random, where the arena has that much room

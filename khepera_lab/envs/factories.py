@@ -14,7 +14,7 @@ from khepera.calibration import Calibration
 from khepera.clock import Clock
 from khepera.documents import Document, DocumentError
 from khepera.models import ModelName
-from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
+from khepera.transport.timing import DEFAULT_BAUDRATE, check_baudrate
 from khepera_lab.envs.backends import EmulatedBackend, FastBackend, RobotBackend
 from khepera_lab.envs.preflight import preflight
 from macros import BALL_AND_STICK, Task, TaskEnv, tasks
@@ -92,8 +92,7 @@ def simulated(
     Raises:
         ValueError: For an unknown baud rate or engine, or an arena that does not suit the task.
     """
-    if baud not in BAUDRATES:
-        raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
+    check_baudrate(baud)
     arena, make_world = arena_of(task, arena), engine_named(engine)
     turrets = task.needs_gripper or task.needs_camera
     body = Body.chosen(model, calibration, robot_seed, turrets)

@@ -11,7 +11,7 @@ from random import Random
 
 from khepera import protocol
 from khepera.clock import NS_PER_MS, Clock
-from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE, byte_ns
+from khepera.transport.timing import DEFAULT_BAUDRATE, byte_ns, check_baudrate
 from sim.emulator.firmware import BANNER, Firmware
 from sim.faults import NO_FAULTS, OUTAGES, Faults, Pieces
 lazy from sim.engine import Engine
@@ -62,8 +62,7 @@ class Emulator:
         gripper: bool = True,
         camera: bool = True,
     ) -> None:
-        if baud not in BAUDRATES:
-            raise ValueError(f"a Khepera's baud rate is one of {sorted(BAUDRATES)}, not {baud}")
+        check_baudrate(baud)
         self.world, self.baud, self.faults = world, baud, faults
         self.firmware, self.camera = Firmware(world, gripper, camera), camera
         self.before_moving: Callable[[], None] = lambda: None  # for a hand that overrules the motors
