@@ -7,13 +7,11 @@
     python benchmarks/regret.py toys        # Taxi, CliffWalking and FrozenLake
     python benchmarks/regret.py ablation    # each part of `default` left out
 
-Each run is on one of 16 drawn robots, and is paired with the handcrafted policy's on that robot, from the
-same start. Nothing was tuned on these seeds, arenas or robots. Intervals are 95%, by resampling the pairs,
+Nothing was tuned on the seeds, arenas or robots of paired_runs.py. Intervals are 95%, by resampling the runs,
 and take the robots as given.
 """
 
 import argparse
-import functools
 import itertools
 import time
 from pathlib import Path
@@ -21,57 +19,21 @@ from tempfile import TemporaryDirectory
 
 import gymnasium
 import numpy as np
+from paired_runs import BALL, SEED, experiment_of, runs_of
 
 import learning
 from khepera_lab import priors
-from khepera_lab.experiment import Experiment
 from khepera_lab.study import Study
 from macros import tasks
 
-SEED, BALL = 190_000, "ball-and-stick"
-BALL_ARENAS = {"width_mm": 600, "height_mm": 500, "balls": 4}, {"width_mm": 500, "height_mm": 450, "balls": 2}
-OTHER_ARENAS = {"wall_brightness": 0.8}, {"wall_brightness": 0.9}
-MODELS, ROBOTS = ("khepera2", "khepera1"), 8  # of each
-RIVALS = "adp", "posterior-sampling", "q-learning", "sarsa"  # on a task that has tuned none
-FEW = 4  # runs, by which the rivals are sifted
+SIFTING = 20  # rivals are sifted on this many times fewer runs, and the best three on four times those
 TOYS = {"Taxi": 300, "CliffWalking": 100, "FrozenLake": 500}  # and their trials
-FOLDER = TemporaryDirectory()
-
-
-class OnFewRobots(Experiment):
-    """Calibrating a robot takes as long as several runs, so runs share robots, and more so on MuJoCo."""
-
-    def seeds(self, learner, run):
-        robot = run % (ROBOTS if self.study.engine == "planar" else 2)
-        return super().seeds(learner, run)._replace(robot=super().seeds(learner, robot).robot)
-
-
-def study(task, condition, learner, **settings):
-    arena = (BALL_ARENAS if task == BALL else OTHER_ARENAS)[condition]
-    robot = {"vary": True, "model": MODELS[condition]}
-    settings = {"seed": SEED + condition, "reset": "carry-on", "arena": arena, "robot": robot} | settings
-    return Study(task=task, learners=[learner], **settings)
-
-
-def play(task, learner, runs, first=0, **settings):
-    """Each run's trials. Runs take turns between two arenas, with a Khepera II and with a Khepera I."""
-    both = [OnFewRobots(study(task, condition, learner, **settings)) for condition in (0, 1)]
-    return [both[n % 2].run(*both[n % 2].learners, 1 + n // 2).trials for n in range(first, runs)]
-
-
-def per_trial(runs, measure):
-    return np.array([[measure(trial) for trial in run] for run in runs])
-
-
-def beyond(control, runs, measure=lambda trial: -trial.reward):
-    """The difference of costs, runs × trials."""
-    return per_trial(runs, measure) - per_trial(control, measure)[: len(runs), : len(runs[0])]
 
 
 def resampled(values):
     """The mean, then 2,000 more. Arrays of one length are resampled alike, which keeps them paired."""
     picks = np.random.default_rng(0).integers(len(values), size=(2000, len(values)))
-    return np.concatenate([values.mean(axis=0)[None], values[picks].mean(axis=1)])
+    return np.array([values.mean(axis=0), *(values[each].mean(axis=0) for each in picks)])
 
 
 def interval(means, digits=0):
@@ -79,58 +41,66 @@ def interval(means, digits=0):
     return f"{means[0]:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
-def show(name, runs, regrets):
-    """Print a row, and give the resampled regret."""
-    total = regrets(runs).sum(axis=1)
-    stuck = (per_trial(runs, lambda trial: trial.outcome == "timeout").sum(axis=1) >= 3).sum()
-    print(
-        f"  {name:34} regret {interval(resampled(total))}, 95th percentile {np.percentile(total, 95):.0f},",
-        f"{stuck} of {len(total)} runs with three time-outs",
-    )
-    return resampled(total)
+class Contest:
+    """Learners on one task, beside the handcrafted policy."""
 
+    def __init__(self, task, runs, **settings):
+        self.task, self.runs, self.settings = task, runs, settings
+        self.control = self.play("handcrafted")
+        cost, seconds = (self.control[each].sum(axis=1).mean() for each in ("cost", "seconds"))
+        print(f"{task}: handcrafted costs {cost:.0f} in {seconds / 60:.0f} minutes")
+        self.show("handcrafted", self.control)
 
-def controlled(task, runs, **settings):
-    """Run the handcrafted policy, and give the function that measures other runs against it."""
-    control = play(task, "handcrafted", runs, **settings)
-    cost, seconds = per_trial(control, lambda trial: (-trial.reward, trial.seconds)).sum(axis=1).mean(axis=0)
-    print(f"{task}: handcrafted costs {cost:.0f} in {seconds / 60:.0f} minutes")
-    regrets = functools.partial(beyond, control)
-    show("handcrafted", control, regrets)
-    return regrets
+    def play(self, learner, runs=None, first=0):
+        return runs_of(self.task, learner, runs or self.runs, first, **self.settings)
 
+    def beyond(self, runs, column="cost"):
+        """The plain difference from the control's run on the same robot, from the same start."""
+        return runs[column] - self.control[column][: len(runs)]
 
-def contest(task, runs, regrets, always=(), **settings):
-    """Every rival gets `FEW` runs. The two best so far, those named in `always`, and default get them all."""
-    played = {
-        name: play(task, name, FEW, **settings) for name in tasks.named(task).learner_settings or RIVALS
-    }
-    best = {*sorted(played, key=lambda name: regrets(played[name]).mean())[:2], *always}
-    played |= {name: played[name] + play(task, name, runs, FEW, **settings) for name in best}
-    played["default"] = play(task, "default", runs, **settings)
-    means = {name: show(name, each, regrets) for name, each in played.items()}
-    rival = min(best, key=lambda name: means[name][0])
-    print(f"  default - {rival}: {interval(means['default'] - means[rival])};", end=" ")
-    print(f"ratio {interval(means['default'] / means[rival], 2)}")
-    return {name: played[name] for name in (*always, rival, "default")}
+    def regrets(self, runs):
+        return self.beyond(runs) if tasks.named(self.task).endless else runs["regret"]
+
+    def show(self, name, runs):
+        """Print a row, and give the resampled regret."""
+        total, stuck = self.regrets(runs).sum(axis=1), (runs["outcome"] == "timeout").sum(axis=1) >= 3
+        print(
+            f"  {name:34} regret {interval(resampled(total))}, 95th percentile",
+            f"{np.percentile(total, 95):.0f}; plain difference",
+            f"{interval(resampled(self.beyond(runs).sum(axis=1)))}, or",
+            f"{self.beyond(runs, 'seconds').sum(axis=1).mean() / 60:.1f} minutes;",
+            f"{stuck.sum()} of {len(total)} runs with three time-outs",
+            flush=True,
+        )
+        return resampled(total)
+
+    def against_all(self):
+        """Only the best rival gets as many runs as `default`. Gives each learner's runs."""
+        rivals = [name for name in learning.LEARNERS if name not in ("random", "default")]
+        played = {name: self.play(name, self.runs // SIFTING) for name in rivals}
+        for kept, runs in (3, 4 * self.runs // SIFTING), (1, self.runs):
+            rivals = sorted(rivals, key=lambda name: self.regrets(played[name]).mean())[:kept]
+            played |= {n: np.concatenate([played[n], self.play(n, runs, len(played[n]))]) for n in rivals}
+        played["default"] = self.play("default")
+        means = {name: self.show(name, each) for name, each in played.items()}
+        ours, theirs = means["default"], means[rivals[0]]
+        print(f"  default - {rivals[0]}: {interval(ours - theirs)}; ratio {interval(ours / theirs, 2)}")
+        return played
 
 
 def on_ball(options):
-    regrets = controlled(BALL, options.runs)
-    played = contest(BALL, options.runs, regrets, always=("adp", "q-learning"))
-    played["default with a prior"] = play(BALL, advised(twin_prior()), options.runs)
-    show("with a prior", played["default with a prior"], regrets)
-    for name, runs in played.items():
-        minutes = regrets(runs, lambda trial: trial.seconds / 60).sum(axis=1)
-        print(f"  {name:34} robot minutes {interval(resampled(minutes), 1)}")
+    contest = Contest(BALL, options.runs)
+    played = contest.against_all()
+    played["default with a prior"] = contest.play(advised(twin_prior(options)), options.runs // 2)
+    contest.show("default with a prior", played["default with a prior"])
     if options.picture:
-        draw({name: regrets(runs) for name, runs in played.items()}, options.picture)
+        most = [name for name, runs in played.items() if len(runs) > options.runs // SIFTING]
+        draw({name: played[name]["regret"] for name in most}, options.picture)
 
 
 def on_tasks(options):
     for task in options.task or [name for name in tasks.NAMES if name != BALL]:
-        regrets = controlled(task, options.runs, trials=options.trials)
-        contest(task, options.runs, regrets, trials=options.trials)
+        Contest(task, options.runs, trials=options.trials).against_all()
 
 
 def draw(curves, path):
@@ -156,69 +126,78 @@ def advised(prior):
 
 
 def saved(problem, values, name="prior.yaml"):
-    learning.save_policy(learning.FixedPolicy.from_values(problem, values), path := Path(FOLDER.name, name))
+    learning.save_policy(learning.FixedPolicy.from_values(problem, values), path := FOLDER / name)
     return str(path)
 
 
-@functools.cache
-def twin_prior():
-    """From the fast engine's usual arena. It knows nothing of the robots and arenas that it is used on."""
-    prior = priors.from_twins(Study(seed=SEED + 2, reset="carry-on"), robots=4)
+def twin_prior(options):
+    """As `khepera prior` makes it, in the usual arena. It knows nothing of the robots and arenas here."""
+    if options.prior:
+        return options.prior
+    prior = priors.from_twins(Study(seed=SEED + 2, reset="carry-on"))
     return saved(prior.problem, prior.action_values(), "twins.yaml")
 
 
 def on_mujoco(options):
-    settings = {"engine": "mujoco", "trials": options.trials}
-    regrets = controlled(BALL, options.runs, **settings)
-    helped = show("with a prior", play(BALL, advised(twin_prior()), options.runs, **settings), regrets)
-    alone = show("without", play(BALL, "default", options.runs, **settings), regrets)
-    print(f"  ratio {interval(helped / alone, 2)}; saving {interval(alone - helped)}")
+    """Each trial has its own control, so the handcrafted policy needs no runs."""
+    learners = {"with a prior": advised(twin_prior(options)), "without": "default"}
+    means = {}
+    for name, learner in learners.items():
+        runs = runs_of(BALL, learner, options.runs, engine="mujoco", trials=options.trials)
+        means[name] = resampled(runs["regret"].sum(axis=1))
+        print(f"{name}: regret {interval(means[name])}; {np.mean(runs['outcome'] == 'success'):.1%} succeed")
+    print(f"ratio {interval(means['with a prior'] / means['without'], 2)}")
 
 
 def with_priors(options):
     for task in options.task or (BALL, "reach-light", "t-maze"):
-        regrets = controlled(task, options.runs)
-        experiment = Experiment(study(task, 0, "handcrafted"))
+        contest, experiment = Contest(task, options.runs), experiment_of(task, 0, '"handcrafted"')
         chosen = np.eye(experiment.problem.actions)[experiment.table.handcrafted]
-        show("from handcrafted", play(task, advised("handcrafted"), options.runs), regrets)
+        contest.show("from handcrafted", contest.play(advised("handcrafted")))
         bad = {
             "50 for the first macro, else 100": np.where(np.indices(chosen.shape)[1], 100.0, 50.0),
             "handcrafted's choice last": 1e6 * chosen,
             "random": np.random.default_rng(SEED).random(chosen.shape),
         }
-        for name, values in bad.items():
-            show(name, runs := play(task, advised(saved(experiment.problem, values)), options.runs), regrets)
-            shares = per_trial(runs, lambda trial: trial.outcome == "success")[:, 10:].mean(axis=1)
-            print(f"    successes from trial 11: {shares.mean():.1%}, in the worst run {shares.min():.1%}")
+        print(f"    successes from trial 11: {late_successes(contest.control)}")
+        for number, (name, values) in enumerate(bad.items()):
+            runs = contest.play(advised(saved(experiment.problem, values, f"{task}-{number}.yaml")))
+            contest.show(name, runs)
+            print(f"    successes from trial 11: {late_successes(runs)}")
         if task == BALL:
-            with_one_poor_choice(experiment, chosen, options.runs // 2, regrets)
+            with_one_poor_choice(experiment, chosen, options.runs // 2)
 
 
-def with_one_poor_choice(experiment, chosen, runs, regrets):
+def late_successes(runs):
+    shares = (runs["outcome"][:, 10:] == "success").mean(axis=1)
+    return f"{shares.mean():.1%}, in the worst run {shares.min():.1%}"
+
+
+def with_one_poor_choice(experiment, chosen, runs):
     """In each common state in turn, the handcrafted policy is made to take another macro."""
     met = np.concatenate([trial.steps["state"] for trial in experiment.run("handcrafted").trials])
     for state in np.flatnonzero(np.bincount(met) >= 30):
         for action in np.flatnonzero(np.array(experiment.masks[state]) > chosen[state])[:1]:
             values = np.where(chosen, 0.0, np.inf)
             values[state] = np.where(np.arange(len(values[state])) == action, 0.0, np.inf)
-            file = saved(experiment.problem, values)
-            frozen = regrets(play(BALL, {"name": "frozen", "policy": file}, runs, trials=10))
-            learnt = regrets(play(BALL, advised(file), runs, trials=50))[:, 25:]
+            file = saved(experiment.problem, values, f"poor-{state}.yaml")
+            frozen = runs_of(BALL, {"name": "frozen", "policy": file}, runs, trials=10)["regret"]
+            learnt = runs_of(BALL, advised(file), runs, trials=60)["regret"][:, 40:]
             print(
                 f"  {experiment.table.macros[action]} when {experiment.table.descriptions[state]}: regret a",
                 f"trial {interval(resampled(frozen.mean(axis=1)), 1)} frozen, and",
-                f"{interval(resampled(learnt.mean(axis=1)), 1)} in trials 26 to 50 of learning",
+                f"{interval(resampled(learnt.mean(axis=1)), 1)} in trials 41 to 60 of learning",
             )
 
 
 def ablation(options):
     parts = {"optimism": 1e-9, "confidence": 0, "pooling": 0, "persistence": 0}
-    for task in options.task or (BALL, "avoid", "reach-light"):
-        regrets = controlled(task, options.runs, trials=options.trials)
-        whole = show("default", play(task, "default", options.runs, trials=options.trials), regrets)
+    for task in options.task or (BALL, "avoid", "follow-wall"):
+        contest = Contest(task, options.runs, trials=options.trials)
+        whole = contest.show("default", contest.play("default"))
         for name, value in parts.items():
-            runs = play(task, {"name": "default", name: value}, options.runs, trials=options.trials)
-            print(f"    which adds {interval(show(f'no {name}', runs, regrets) - whole)}")
+            means = contest.show(f"no {name}", contest.play({"name": "default", name: value}))
+            print(f"    which adds {interval(means - whole)}")
 
 
 def toy_rewards(toy, discount, name, settings, seeds):
@@ -231,7 +210,7 @@ def toy_rewards(toy, discount, name, settings, seeds):
 
 
 def on_toys(options):
-    """Q-learning is tuned for each, on other seeds. `default` is as it comes, and then without a part."""
+    """Q-learning is tuned for each, on other seeds. `default` is as it comes."""
     grid = [
         {"initial": initial, "epsilon": epsilon, "step_decay": decay}
         for initial, epsilon, decay in itertools.product((-20, -1, 0), (0, 0.02), (0, 0.4))
@@ -247,9 +226,6 @@ def on_toys(options):
             end=" ",
         )
         print(f"q-learning {interval(resampled(theirs))} with {best}")
-        for part in ({"confidence": 0}, {"horizon": 10**6}) if toy == "FrozenLake" else ():
-            rewards, _ = toy_rewards(toy, discount, "default", part, fresh)
-            print(f"  default with {part}: {interval(resampled(rewards))}")
 
 
 PARTS = {
@@ -265,9 +241,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--task", action="append", help="only this task; repeatable")
-    parser.add_argument("--runs", type=int, default=32, help="of a learner")
+    parser.add_argument("--runs", type=int, default=200, help="of a learner")
     parser.add_argument("--trials", type=int, default=100, help="for `tasks`, `mujoco` and `ablation`")
     parser.add_argument("--picture", help="where `ball` draws the regret")
+    parser.add_argument("--prior", help="a file from `khepera prior`, to spare making one")
     arguments = parser.parse_args()
-    with FOLDER:
+    with TemporaryDirectory() as scratch:
+        FOLDER = Path(scratch)
         PARTS[arguments.part](arguments)

@@ -27,10 +27,10 @@ RANGES = {
     "backups": [3, 50],
     "trace_decay": [0.0, 0.8],
     "spread": [0.0, 0.5],
-    "optimism": [0.03, 0.08],
-    "confidence": [0.15, 0.35],
-    "pooling": [3.0, 8.0],
-    "persistence": [0.6, 1.5],
+    "optimism": [0.04, 0.25],
+    "confidence": [0.1, 0.5],
+    "pooling": [3.0, 30.0],
+    "persistence": [0.5, 1.5],
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from gymnasium import spaces
 
 from learning.problem import as_tuple
 
@@ -20,17 +21,13 @@ class Numbering(NamedTuple):
 
 def actions_of(env: Any) -> int:
     """How many actions an environment has. Raises ValueError unless they are Discrete."""
-    from gymnasium.spaces import Discrete
-
-    if not isinstance(env.action_space, Discrete):
+    if not isinstance(env.action_space, spaces.Discrete):
         raise ValueError(f"a tabular learner needs Discrete actions, not {env.action_space}")
     return int(env.action_space.n)
 
 
 def numbering(space: Any) -> Numbering:
     """The last part of an observation is its lowest digit. A mask within it is no part of the state."""
-    from gymnasium import spaces
-
     if isinstance(space, spaces.Discrete):
         return _digit(int(space.start), int(space.n))
     if isinstance(space, spaces.MultiBinary):

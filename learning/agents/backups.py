@@ -7,7 +7,6 @@ weight of an imagined ending worth `initial`. A *backup* recomputes one state. A
 
 import functools
 from collections.abc import Callable
-from typing import TypeAlias
 
 from learning.agents.experience import record
 from learning.agents.model_free import stay_hopeful
@@ -15,8 +14,8 @@ from learning.draws import gamma
 from learning.kernels import Finish, Memory, Update, choices
 from learning.problem import Step
 
-Belief: TypeAlias = Callable[[Memory, int, int], None]
-Backup: TypeAlias = Callable[[Memory, int], None]
+type Belief = Callable[[Memory, int, int], None]
+type Backup = Callable[[Memory, int], None]
 
 MAX_SWEEPS = 2000  # after one decision. Work left over, as on a loop at discount 1, goes on after the next
 

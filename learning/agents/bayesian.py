@@ -2,10 +2,10 @@
 
 With n tries of action a in state s, whose returns c + γ V(s′) have the mean y(s, a):
 
-    Q(s, a) = (n y(s, a) + k(s) H + b(s, a)) / (n + k(s)),    V(s) = min Q(s, ·)
+    Q(s, a) = (n y(s, a) + k(s, a) G + b(s, a)) / (n + k(s, a)),    V(s) = min Q(s, ·)
 
-H is the best value conceivable, k(s) the pseudo-count of an outcome that good, and b ≥ 0 the handicap that
-similar states and a prior policy put on the action (see `pooling`). docs/robot-time.md has all the equations.
+G is the optimistic value of an outcome not yet seen, k its pseudo-count, and b ≥ 0 the handicap that similar
+states and a prior policy put on the action (see `pooling`). docs/robot-time.md has all the equations.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from learning.exploration import Explore, greedy
 from learning.kernels import Memory, Rule
 from learning.learner import Learner
 from learning.problem import Step
-from learning.settings import Amount, Count, Positive
+from learning.settings import Amount, Positive
 from learning.summaries import mean, minimum
 
 BACKUPS = 200  # after one decision at most, which bounds its time. The rest wait for the next
@@ -29,29 +29,31 @@ FIRST_BEST = -1e-30  # H at first: below 0, so that it explores even where no st
 
 
 def choose(m: Memory, state: int, u: float, v: float) -> int:
-    """The least lower confidence bound. The noise of a state's returns is pooled over its actions.
+    """The least lower confidence bound. An action's noise is shrunk towards that of the state's actions.
 
     While the state stays the same, an action is kept to for a time. Taking turns, a spin to the left and one
     to the right would undo each other for ever, and neither would be seen to work.
     """
     unchanged = m.streak > 0 and state == m.last_state and m.row[m.last_action] < np.inf
-    if unchanged and m.streak <= m.persistence * np.sqrt(_lingering(m, state)):
+    if unchanged and m.streak < m.persistence * np.sqrt(_lingering(m, state)):
         return int(m.last_action)
     if m.visits[state]:
         noise = (m.scatter[state] + m.noise) / (m.repeats[state] + 1)
         for action in range(len(m.row)):
             tries = m.tries[state, action]
-            doubt = np.sqrt(noise * (tries + 1) * np.log((m.visits[state] + 1) / (tries + 1)))
-            m.row[action] -= m.confidence * doubt / (tries + m.pseudo_count[state])
+            variance = (m.own_scatter[state, action] + noise) / max(tries, 1)
+            doubt = np.sqrt(variance * (tries + 1) * np.log((m.visits[state] + 1) / (tries + 1)))
+            m.row[action] -= m.confidence * doubt / (tries + _pseudo_count(m, state, action))
     return greedy(m, state, u, v)
 
 
 def update(m: Memory, step: Step) -> None:
     """Count the step, renew the prior of its states and of one more in turn, and plan."""
-    state, ended = step.state, step.discount == 0
+    state, ended, known = step.state, step.discount == 0, m.outcome_count
     m.cost_scatter[state] += record(m, step)
-    m.spent += abs(step.cost)
-    m.most_discount = 1 - 1 / (m.horizon + np.sqrt(m.decisions))
+    m.variety[state, step.action] += m.outcome_count - known
+    m.spent, m.paid = m.spent + abs(step.cost), m.paid + step.cost
+    m.most_discount = 1 - 1 / (m.q.size + np.sqrt(m.decisions))
     m.best = min(m.best, step.cost / (1 - min(step.discount, m.most_discount)))
     _note_progress(m, step)
     here = state if ended else step.next_state
@@ -67,12 +69,12 @@ def update(m: Memory, step: Step) -> None:
 def finish(m: Memory) -> None:
     """A trial that has failed or timed out counts against the prior."""
     if m.failing:
-        m.trust /= 4
+        m.credit /= 4
     m.failing = False
 
 
 def _note_progress(m: Memory, step: Step) -> None:
-    """Progress is a success or, where trials have no ending, any change of state."""
+    """Progress is a success or, where trials have no ending, a step that costs less than usual."""
     state, ended = step.state, step.discount == 0
     stays = not ended and step.next_state == state
     repeated = state == m.last_state and step.action == m.last_action
@@ -81,7 +83,7 @@ def _note_progress(m: Memory, step: Step) -> None:
     m.lingering[state] = _lingering(m, state) + 1
     m.lingering_since[state] = m.progress
     succeeded = ended and not m.failure[step.next_state]
-    m.progress += succeeded or (m.endless and not stays)
+    m.progress += succeeded or (m.endless and step.cost < m.paid / m.decisions)
     m.failures = 0 if succeeded else m.failures + ended  # in a row
     m.failing = not (m.endless or succeeded)
 
@@ -89,6 +91,11 @@ def _note_progress(m: Memory, step: Step) -> None:
 def _lingering(m: Memory, state: int) -> int:
     """The visits to a state since the last progress."""
     return m.lingering[state] if m.lingering_since[state] == m.progress else 0
+
+
+def _pseudo_count(m: Memory, state: int, action: int) -> float:
+    """An action that has had many different outcomes is the likelier to have one more."""
+    return m.pseudo_count[state] * max(m.variety[state, action], 1)
 
 
 def _meet(m: Memory, state: int) -> None:
@@ -107,7 +114,8 @@ def _renew(m: Memory, state: int) -> None:
 
 def _backup(m: Memory, state: int) -> None:
     """Recompute a state. If its value has moved, queue the states that lead to it."""
-    value, scatter, repeats, k = np.inf, m.cost_scatter[state], 0, m.pseudo_count[state]
+    value, scatter, repeats = np.inf, m.cost_scatter[state], 0
+    unseen = (m.best + max(m.mean_value, m.best)) / 2
     for action in range(len(m.row)):
         tries, total, squares, i = m.tries[state, action], 0.0, 0.0, m.first_outcome[state, action]
         while i:
@@ -117,8 +125,10 @@ def _backup(m: Memory, state: int) -> None:
             i = outcome.sibling
         if tries:
             m.means[state, action] = total / tries
-            scatter, repeats = scatter + max(squares - total * total / tries, 0.0), repeats + tries - 1
-        m.q[state, action] = (total + k * m.best + m.handicap[state, action]) / (tries + k)
+            m.own_scatter[state, action] = max(squares - total * total / tries, 0.0)
+            scatter, repeats = scatter + m.own_scatter[state, action], repeats + tries - 1
+        k = _pseudo_count(m, state, action)
+        m.q[state, action] = (total + k * unseen + m.handicap[state, action]) / (tries + k)
         if m.mask[state, action]:
             value = min(value, m.q[state, action])
     m.scatter[state], m.repeats[state] = scatter, repeats
@@ -145,21 +155,20 @@ class BayesianADP(Learner):
     """Model-based, with an optimistic prior that similar states share. It needs no tuning to a scale of cost.
 
     Args:
-        optimism: The pseudo-count, in tries, of an outcome that is as good as can be.
+        optimism: The pseudo-count, in tries, of a good outcome that has not been seen.
         confidence: How many standard errors of doubt an action is given the benefit of.
         pooling: The weight of what similar states have shown.
         persistence: After M visits to a state with no progress, an action is repeated this times √M times.
-        trust: The weight of a prior given to `adopt`.
-        horizon: It plans this many decisions ahead at first, and further with experience. This matters
-            only at a discount near 1, where a loop that costs nothing would look as good as the goal.
+        trust: The weight of a prior's finding that an action is worse than its choice.
+        deference: The weight of a prior's choice against an action of which it knows nothing.
     """
 
-    optimism: Positive = 0.053
-    confidence: Amount = 0.205
-    pooling: Amount = 7.59
-    persistence: Amount = 1.01
-    trust: Amount = 2.0
-    horizon: Count = 100
+    optimism: Positive = 0.128
+    confidence: Amount = 0.187
+    pooling: Amount = 4.84
+    persistence: Amount = 1.04
+    trust: Amount = 500.0
+    deference: Amount = 2.0
 
     def check(self) -> None:
         if (self.problem.over_outcomes.rule, self.problem.over_actions.rule) != (mean, minimum):
@@ -176,10 +185,11 @@ class BayesianADP(Learner):
             **dict.fromkeys(("values", "pseudo_count", "scatter", "cost_scatter"), (float, (states,))),
             **dict.fromkeys(("met", "queue", "repeats", "lingering", "lingering_since"), (int, (states,))),
             **dict.fromkeys(("is_met", "is_queued"), (np.uint8, (states,))),
-            "means": (float, (states, actions)),
+            **dict.fromkeys(("means", "own_scatter"), (float, (states, actions))),
+            "variety": (int, (states, actions)),
             "best": FIRST_BEST,
-            "most_discount": 0.0,
-            "spent": 0.0,
+            "credit": 1.0,
+            **dict.fromkeys(("most_discount", "spent", "paid"), 0.0),
             "endless": self.problem.endless,
             "failing": False,
             "failure": np.isin(np.arange(states), self.problem.failures).astype(np.uint8),
@@ -199,7 +209,8 @@ class BayesianADP(Learner):
         prior = np.asarray(prior, float)
         if prior.shape != self.q.shape or not (prior > -np.inf).all():
             raise ValueError(f"a prior must be {len(self.q)}×{self.problem.actions} numbers, finite or inf")
-        self.table("prior")[:], self.table("disfavour")[:] = prior, pooling.disfavour(prior)
+        self.table("prior")[:] = prior
+        self.table("disfavour")[:] = pooling.disfavour(prior, self.trust, self.deference)
         unmet = self.table("is_met") == 0
         self.q[unmet] = self.table("disfavour")[unmet]
 

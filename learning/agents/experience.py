@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.sparse import coo_array
 
 from learning.draws import fresh
 from learning.kernels import Memory
@@ -91,8 +92,6 @@ def solved(m: Memory, guesses: np.ndarray, surcharges: ArrayLike = 0.0) -> np.nd
 
 def _as_mdp(m: Memory, guesses: np.ndarray, surcharges: ArrayLike) -> MDP:
     """Each outcome's discount becomes a chance of going to an end state, which is added after the others."""
-    from scipy.sparse import coo_array
-
     seen, (states, actions) = m["outcomes"][1 : m["outcome_count"] + 1], m["tries"].shape
     size = (states + 1) * actions
     pairs = seen["state"].astype(int) * actions + seen["action"]

@@ -6,7 +6,7 @@ A rule here has two parts: a *target* for the pair just tried, and a way to *cre
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from learning.draws import fresh
 from learning.exploration import Explore, decayed, greedy
@@ -16,7 +16,7 @@ from learning.problem import Step
 from learning.settings import Fraction, Share
 from learning.summaries import OverActions, mean, worst
 
-Credit: TypeAlias = Callable[[Memory, Step, float], None]
+type Credit = Callable[[Memory, Step, float], None]
 
 
 def step_size(m: Memory, count: float) -> float:

@@ -31,13 +31,13 @@ def tables(problem: Problem) -> dict[str, Any]:
     }
 
 
-def disfavour(prior: np.ndarray) -> np.ndarray:
-    """0 for a prior's choice, 1 for an action that it omits or puts its median gap or more behind."""
+def disfavour(prior: np.ndarray, trust: float, deference: float) -> np.ndarray:
+    """0 for a prior's choice, up to `trust` at its median gap, and `deference` for what it omits."""
     best = prior.min(axis=1, keepdims=True)
     gaps = np.subtract(prior, best, out=np.zeros(prior.shape), where=best < np.inf)
     given = gaps[(gaps > 0) & (gaps < np.inf)]
     usual = np.median(given) if given.size else 1.0
-    return np.minimum(gaps, usual) / usual
+    return np.where(gaps < np.inf, trust * np.minimum(gaps, usual) / usual, deference)
 
 
 def set_handicaps(m: Memory, state: int) -> None:
@@ -45,8 +45,9 @@ def set_handicaps(m: Memory, state: int) -> None:
     stake = max(m.mean_value - m.best, m.spent / m.decisions, -m.best * (m.spent == 0))
     least = np.inf
     for action in range(len(m.row)):
-        advice = m.trust * stake * m.disfavour[state, action] + m.pooling * _advice(m, state, action)
-        m.handicap[state, action] = advice / np.sqrt(1 + m.visits[state])
+        by_prior = m.credit * stake * m.disfavour[state, action] / (1 + m.visits[state])
+        by_similar = m.pooling * _advice(m, state, action) / np.sqrt(1 + m.visits[state])
+        m.handicap[state, action] = by_prior + by_similar
         if m.mask[state, action]:
             least = min(least, m.handicap[state, action])
     for action in range(len(m.row)):

@@ -37,7 +37,19 @@ def test_a_value_is_the_posterior_mean_of_the_returns_and_an_optimistic_pseudo_c
     for cost in 4.0, -2.0, 7.0:
         show(learner, 0, 1, cost, 5, ended=True)
     k = 0.5 * (1 + 3**0.5) ** 0.5
-    assert learner.q[0] == pytest.approx([-2, (4 - 2 + 7 + k * -2) / (3 + k), -2, -2])
+    unseen = (-2 + learner.table("mean_value")) / 2
+    assert -2 < unseen < 0
+    assert learner.q[0] == pytest.approx([unseen, (4 - 2 + 7 + k * unseen) / (3 + k), unseen, unseen])
+
+
+def test_an_action_with_varied_outcomes_keeps_more_optimism_than_one_as_good_with_a_single_outcome(
+    problem, show
+):
+    learner = learning.make("default", problem(), pooling=0)
+    for ending in 5, 6, 7:
+        show(learner, 0, 0, 9.0, 5, ended=True)
+        show(learner, 0, 1, 9.0, ending, ended=True)
+    assert learner.q[0, 1] < learner.q[0, 0] < 9
 
 
 @pytest.mark.parametrize(("pooling", "favourites"), [(1, [BEST]), (0, [0, 1, 2, 3])])
@@ -56,8 +68,15 @@ def test_its_choices_do_not_depend_on_the_unit_of_cost(problem):
 
 def test_a_right_prior_is_followed_from_the_start(problem):
     learner, alone = (learning.make("default", problem(discount=0.99)) for _ in range(2))
-    learner.adopt(advising(BEST))
+    learner.adopt(advising(BEST, 51.0))
     assert (trials(learner, 10) == BEST).all() and not (trials(alone, 10) == BEST).all()
+
+
+def test_a_bare_policy_is_followed_at_first_and_then_tested_against_what_it_omits(problem):
+    learner = learning.make("default", problem(discount=0.99))
+    learner.adopt(advising(BEST))
+    taken = trials(learner, 60)
+    assert (taken[:5] == BEST).all() and set(taken) == {0, 1, 2, 3} and (taken[-40:] == BEST).mean() > 0.9
 
 
 @pytest.mark.parametrize(
