@@ -13,7 +13,6 @@ import os
 
 import numpy as np
 
-from khepera_jit import raw
 from khepera_lab.experiment import Experiment
 from khepera_lab.records.contents import Trial
 from khepera_lab.study import Study
@@ -87,7 +86,7 @@ class _Pair:
 
 def _restoring(env, function):
     """The compiled simulator keeps all in two records, which is far quicker than a fork."""
-    records = raw(env.world.record), raw(env.backend._record)
+    records = env.world.record.view(np.uint8), env.backend._record.view(np.uint8)
     saved, fields = [each.copy() for each in records], dict(vars(env))
     result = function()
     records[0][:], records[1][:] = saved
