@@ -13,6 +13,7 @@ import os
 
 import numpy as np
 
+from khepera_jit import restorer
 from khepera_lab.experiment import Experiment
 from khepera_lab.records.contents import Trial
 from khepera_lab.study import Study
@@ -86,10 +87,10 @@ class _Pair:
 
 def _restoring(env, function):
     """The compiled simulator keeps all in two records, which is far quicker than a fork."""
-    records = env.world.record.view(np.uint8), env.backend._record.view(np.uint8)
-    saved, fields = [each.copy() for each in records], dict(vars(env))
+    restorers, fields = [restorer(env.world.record), restorer(env.backend._record)], dict(vars(env))
     result = function()
-    records[0][:], records[1][:] = saved
+    for restore in restorers:
+        restore()
     vars(env).update(fields)
     return result
 

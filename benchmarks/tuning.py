@@ -4,8 +4,7 @@
 
 Every learner gets the same budget, on drawn robots that carry on unattended in the task's usual arena. The
 settings that it has already stay, unless the winner beats them. benchmarks/regret.py has other seeds.
-`default` has the same constants on every task. They come from ball-and-stick, so name it only there. Its
-ranges were narrowed by hand, on these seeds of ball-and-stick, avoid and reach-light, and on FrozenLake.
+`default` has the same constants on every task, which resampling.py chose within these ranges.
 """
 
 import sys

@@ -14,6 +14,7 @@ from macros.tasks.ball_and_stick import features, sighting
 from macros.tasks.ball_and_stick.grasping import grasp
 from macros.tasks.ball_and_stick.roaming import approach, escape, search
 from macros.tasks.ball_and_stick.sighting import Stick
+from macros.tasks.tuned import TUNED
 
 READS = GRIPPER | HALF_IMAGE
 HOME_MM = 150.0  # from the stick
@@ -168,4 +169,5 @@ task = Task(
     needs=["balls", "stick"],
     max_decisions=300,
     discount=0.9,
+    learner_settings=TUNED["clear-arena"],
 )

@@ -122,9 +122,11 @@ def test_freezing_keeps_the_prior_for_states_not_yet_met(problem, show):
 @pytest.mark.parametrize("discount", [1, 0.999999])
 def test_it_crosses_the_frozen_lake_although_a_safe_loop_costs_nothing(discount):
     env = gymnasium.make("FrozenLake-v1", max_episode_steps=200)
-    learner = learning.make("default", learning.problem_of(env, discount), seed=1)
-    late = learning.learn_on_env(learner, env, 300, seed=1)[200:]
-    assert -np.mean([trial.cost for trial in late]) > 0.65  # the best policy gets across 14 times in 17
+    late = []
+    for seed in range(1, 6):
+        learner = learning.make("default", learning.problem_of(env, discount), seed)
+        late += learning.learn_on_env(learner, env, 300, seed=seed)[200:]
+    assert -np.mean([trial.cost for trial in late]) > 0.7  # the best policy gets across 14 times in 17
 
 
 def test_a_prior_of_another_shape_and_another_criterion_are_refused(problem):
