@@ -20,7 +20,7 @@ from khepera_lab.study.sources import OUR_PACKAGES
 try:
     import distributed
 except ImportError:
-    raise StudyError("--scheduler needs Dask: pip install 'khepera-lab[dask]'") from None
+    raise StudyError('--scheduler needs Dask: in khepera-lab\'s folder, pip install ".[dask]"') from None
 
 CONNECT_TIMEOUT_S = 10
 WORKER_TIMEOUT_S = 300  # a batch queue may take a while to start the first one

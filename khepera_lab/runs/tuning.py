@@ -26,7 +26,7 @@ from learning.settings import settings_of
 try:
     import optuna
 except ImportError:
-    raise StudyError("tuning needs Optuna: pip install 'khepera-lab[tune]'") from None
+    raise StudyError('tuning needs Optuna: in khepera-lab\'s folder, pip install ".[tune]"') from None
 
 CANDIDATES, RUNS = 60, 6
 FINALISTS = 4  # also the candidates that are tried at a time, so that results do not depend on the cores
@@ -157,7 +157,9 @@ def _label(experiment: Experiment, entry: Entry) -> str:
 def _usual_space(experiment: Experiment, entry: Entry, scale: Scale) -> Space:
     label = _label(experiment, entry)
     hints = settings_of(type(experiment.learner(label, 0)))
-    return usual_space(experiment.learners[label].settings, hints, entry.settings, scale)
+    space = usual_space(experiment.learners[label].settings, hints, entry.settings, scale)
+    idle = ("trust", "deference") if entry.name == "default" and not entry.prior else ()  # they weigh a prior
+    return {name: values for name, values in space.items() if name not in idle}
 
 
 def _measure(experiment: Experiment) -> tuple[Scale, float]:

@@ -46,6 +46,15 @@ def test_it_finds_a_known_best_setting_and_writes_a_study_that_runs_from_elsewhe
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("prior", [None, "handcrafted"])
+def test_the_weights_of_a_prior_are_tuned_only_if_there_is_one(prior):
+    study = Study(trials=2, max_decisions=30, learners=[{"name": "default", "prior": prior}])
+    _, (finding,) = tuning.tune(study, candidates=1, runs=1, jobs=1)
+    assert "optimism" in finding.winner
+    assert ("trust" in finding.winner) == ("deference" in finding.winner) == bool(prior)
+
+
+@pytest.mark.slow
 def test_cores_change_nothing_and_a_study_of_fixed_policies_has_its_thresholds_tuned():
     study = Study(trials=2, max_decisions=30, learners=["handcrafted"], thresholds={"stuck_s": 1})
     one, two = (tuning.tune(study, candidates=5, runs=1, jobs=jobs) for jobs in (1, 2))
