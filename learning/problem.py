@@ -21,13 +21,13 @@ class Problem:
 
     Args:
         states: How many there are.
-        actions: The same.
+        actions: How many there are.
         discount: From 0 to 1, for each unit of a decision's duration.
         features: A row of whole numbers for each state, by which learners tell how alike two states are.
         over_outcomes: The first half of the criterion, as for the planners.
         over_actions: The second half.
         action_names: For saved policies, which are matched to a problem by name.
-        feature_names: The same.
+        feature_names: For saved policies too.
         feature_values: The names of the values 0, 1, ... of each feature that is not just false or true.
         cost_unit: What a cost counts, such as "seconds". A prior must be in the same unit.
         endless: Whether trials are mere periods, so that a time-out is no bad sign.

@@ -83,7 +83,7 @@ def prior(
     calibration: Annotated[Path | None, Option(help="Train on twins of this robot.")] = None,
     records: Annotated[Path | None, Option(help="Learn from this study folder's decisions instead.")] = None,
     task: shared.TaskOption = None,
-    robots: Annotated[int | None, Option(min=1, max=1000, help="How many.  [default: 40]")] = None,
+    robots: Annotated[int | None, Option(min=1, max=1000, help="How many to draw.  [default: 40]")] = None,
     seed: shared.Seed = None,
 ) -> None:
     """Train in the simulator, or on earlier records, for a session to start from."""
