@@ -54,7 +54,8 @@ def update(m: Memory, step: Step) -> None:
     m.variety[state, step.action] += m.outcome_count - known
     m.spent, m.paid = m.spent + abs(step.cost), m.paid + step.cost
     m.most_discount = 1 - 1 / (m.q.size + np.sqrt(m.decisions))
-    m.best = min(m.best, step.cost / (1 - min(step.discount, m.most_discount)))
+    # With a goal, a reward on the way is not hoped for again and again, or any loop would beat finishing.
+    m.best = min(m.best, step.cost / (1 - m.endless * min(step.discount, m.most_discount)))
     _note_progress(m, step)
     here = state if ended else step.next_state
     _meet(m, state)
@@ -67,9 +68,11 @@ def update(m: Memory, step: Step) -> None:
 
 
 def finish(m: Memory) -> None:
-    """A trial that has failed or timed out counts against the prior."""
+    """A trial that has failed or timed out counts against the prior. A period that lasted is a success."""
     if m.failing:
         m.credit /= 4
+    elif m.endless:
+        m.failures = 0
     m.failing = False
 
 
@@ -85,7 +88,7 @@ def _note_progress(m: Memory, step: Step) -> None:
     succeeded = ended and not m.failure[step.next_state]
     m.progress += succeeded or (m.endless and step.cost < m.paid / m.decisions)
     m.failures = 0 if succeeded else m.failures + ended  # in a row
-    m.failing = not (m.endless or succeeded)
+    m.failing = not succeeded and (ended or not m.endless)
 
 
 def _lingering(m: Memory, state: int) -> int:

@@ -158,3 +158,28 @@ def test_it_does_not_settle_for_a_quick_failure_before_it_has_seen_a_success(pro
         show(learner, 0, action, *((1.0, 5) if action == BEST else (10.0, 7)), ended=True, mask=(1, 0, 1, 0))
         learner.end_trial()
     assert set(outcomes[50:]) == {BEST}
+
+
+@pytest.mark.parametrize("bonus", [2, 50])
+def test_rewards_on_the_way_do_not_keep_it_from_the_goal(problem, show, bonus):
+    learner, lengths = learning.make("default", problem(0.99)), []
+    for _ in range(20):
+        state = length = 0
+        while state < 8 and length < 100:
+            action, length = learner.act(state, ALL), length + 1
+            after = state + 1 if action == state % 4 else max(state - 1, 0)
+            show(learner, state, action, 1.0 - bonus * (after - state), after, ended=after == 8)
+            state = after
+        learner.end_trial()
+        lengths.append(length)
+    assert np.mean(lengths[10:]) < 12
+
+
+def test_in_an_endless_task_a_failure_counts_against_the_prior_and_a_whole_period_as_a_success(problem, show):
+    learner = learning.make("default", problem(0.9, endless=True, failures=[7]))
+    show(learner, 0, 0, 1.0, 7, ended=True)
+    learner.end_trial()
+    assert (learner.table("failures"), learner.table("credit")) == (1, 1 / 4)
+    show(learner, 0, BEST, -1.0, 0)
+    learner.end_trial()
+    assert (learner.table("failures"), learner.table("credit")) == (0, 1 / 4)
