@@ -53,6 +53,7 @@ def update(m: Memory, step: Step) -> None:
     m.cost_scatter[state] += record(m, step)
     m.variety[state, step.action] += m.outcome_count - known
     m.spent, m.paid = m.spent + abs(step.cost), m.paid + step.cost
+    m.timed = m.timed or not (ended or step.discount == m.discount)
     m.most_discount = 1 - 1 / (m.q.size + np.sqrt(m.decisions))
     # With a goal, a reward on the way is not hoped for again and again, or any loop would beat finishing.
     m.best = min(m.best, step.cost / (1 - m.endless * min(step.discount, m.most_discount)))
@@ -123,7 +124,7 @@ def _backup(m: Memory, state: int) -> None:
         tries, total, squares, i = m.tries[state, action], 0.0, 0.0, m.first_outcome[state, action]
         while i:
             outcome = m.outcomes[i]
-            result = outcome.cost + min(outcome.discount, m.most_discount) * m.values[outcome.next_state]
+            result = _return(m, outcome)
             total, squares = total + outcome.times * result, squares + outcome.times * result * result
             i = outcome.sibling
         if tries:
@@ -142,6 +143,15 @@ def _backup(m: Memory, state: int) -> None:
             if not m.is_queued[earlier]:
                 m.is_queued[earlier], m.queue[m.queued % len(m.queue)] = True, earlier
                 m.queued += 1
+
+
+def _return(m: Memory, outcome: Any) -> float:
+    """Where decisions differ in length, one that ends at once must not make a loop look cheap."""
+    if not m.timed:
+        return outcome.cost + min(outcome.discount, m.most_discount) * m.values[outcome.next_state]
+    idle = outcome.cost > 0 and outcome.discount > 0 and outcome.next_state == outcome.state
+    cost = max(outcome.cost, m.paid / m.decisions) if idle else outcome.cost
+    return cost + outcome.discount * m.values[outcome.next_state]
 
 
 def _plan(m: Memory) -> None:
@@ -194,7 +204,7 @@ class BayesianADP(Learner):
             "credit": 1.0,
             **dict.fromkeys(("most_discount", "spent", "paid"), 0.0),
             "endless": self.problem.endless,
-            "failing": False,
+            **dict.fromkeys(("failing", "timed"), False),
             "failure": np.isin(np.arange(states), self.problem.failures).astype(np.uint8),
             "prior": np.full((states, actions), np.inf),
         }

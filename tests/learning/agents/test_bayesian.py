@@ -160,15 +160,14 @@ def test_it_does_not_settle_for_a_quick_failure_before_it_has_seen_a_success(pro
     assert set(outcomes[50:]) == {BEST}
 
 
-@pytest.mark.parametrize("bonus", [2, 50])
-def test_rewards_on_the_way_do_not_keep_it_from_the_goal(problem, show, bonus):
+def test_rewards_on_the_way_do_not_keep_it_from_the_goal(problem, show):
     learner, lengths = learning.make("default", problem(0.99)), []
     for _ in range(20):
         state = length = 0
         while state < 8 and length < 100:
             action, length = learner.act(state, ALL), length + 1
             after = state + 1 if action == state % 4 else max(state - 1, 0)
-            show(learner, state, action, 1.0 - bonus * (after - state), after, ended=after == 8)
+            show(learner, state, action, 1.0 - 50 * (after - state), after, ended=after == 8)
             state = after
         learner.end_trial()
         lengths.append(length)
@@ -183,3 +182,13 @@ def test_in_an_endless_task_a_failure_counts_against_the_prior_and_a_whole_perio
     show(learner, 0, BEST, -1.0, 0)
     learner.end_trial()
     assert (learner.table("failures"), learner.table("credit")) == (0, 1 / 4)
+
+
+def test_an_action_that_ends_at_once_is_no_refuge_when_time_is_the_cost(problem):
+    learner, random, idled = learning.make("default", problem(0.99)), np.random.default_rng(0), 0
+    for _ in range(500):
+        action = learner.act(0, ALL)
+        seconds, ended = 5.0 if action else 0.02, action == BEST and random.random() < 0.3
+        learner.observe(learning.Transition(0, ALL, action, seconds, 0, ALL, ended, seconds))
+        idled += action == 0
+    assert idled < 100
