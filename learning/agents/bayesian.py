@@ -98,8 +98,11 @@ def _lingering(m: Memory, state: int) -> int:
 
 
 def _pseudo_count(m: Memory, state: int, action: int) -> float:
-    """An action that has had many different outcomes is the likelier to have one more."""
-    return m.pseudo_count[state] * max(m.variety[state, action], 1)
+    """An action that has had many different outcomes is the likelier to have one more.
+
+    Like a prior, that belief loses credit with each bad trial: spinning on the spot has many outcomes too.
+    """
+    return m.pseudo_count[state] * (1 + m.credit * max(m.variety[state, action] - 1, 0))
 
 
 def _meet(m: Memory, state: int) -> None:

@@ -52,6 +52,19 @@ def test_an_action_with_varied_outcomes_keeps_more_optimism_than_one_as_good_wit
     assert learner.q[0, 1] < learner.q[0, 0] < 9
 
 
+def test_time_outs_end_the_lure_of_an_action_with_many_outcomes(problem, show):
+    """Neither action gets anywhere, but one of them wanders among five states."""
+    learner, two = learning.make("default", problem(0.99), pooling=0), (1, 0, 1, 0)
+    leads = []
+    for _ in range(6):
+        for turn in range(50):
+            show(learner, turn % 5, 0, 1.0, turn // 5 % 5, mask=two)
+            show(learner, turn % 5, BEST, 1.0, turn % 5, mask=two)
+        leads.append((learner.q[:5, BEST] - learner.q[:5, 0]).mean())
+        learner.end_trial()
+    assert leads[0] > 1 and abs(leads[-1]) < 0.1
+
+
 @pytest.mark.parametrize(("pooling", "favourites"), [(1, [BEST]), (0, [0, 1, 2, 3])])
 def test_a_new_state_is_met_with_what_a_similar_one_taught(problem, show, pooling, favourites):
     learner = learning.make("default", problem(discount=0.99), pooling=pooling)
