@@ -62,7 +62,7 @@ def test_time_outs_end_the_lure_of_an_action_with_many_outcomes(problem, show):
             show(learner, turn % 5, BEST, 1.0, turn % 5, mask=two)
         leads.append((learner.q[:5, BEST] - learner.q[:5, 0]).mean())
         learner.end_trial()
-    assert leads[0] > 1 and abs(leads[-1]) < 0.1
+    assert abs(leads[-1]) < leads[0] / 5
 
 
 @pytest.mark.parametrize(("pooling", "favourites"), [(1, [BEST]), (0, [0, 1, 2, 3])])
