@@ -146,7 +146,7 @@ def on_mujoco(options):
         runs = runs_of(BALL, learner, options.runs, engine="mujoco", trials=options.trials)
         means[name] = resampled(runs["regret"].sum(axis=1))
         print(f"{name}: regret {interval(means[name])}; {np.mean(runs['outcome'] == 'success'):.1%} succeed")
-    print(f"ratio {interval(means['with a prior'] / means['without'], 2)}")
+    print(f"which saves {interval(means['without'] - means['with a prior'])}")
 
 
 def with_priors(options):

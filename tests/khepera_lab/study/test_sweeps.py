@@ -20,7 +20,7 @@ WALL = {"x1_mm": 400, "y1_mm": 300, "x2_mm": 400, "y2_mm": 400}
         ("arena: {{stick: {{x_mm: {}}}}}", [120, 250]),
         ("arena: {}", [{"balls": 9}, {"width_mm": 700}]),
         ("robot: {{baud: {}}}", [9600, 38400]),
-        ("robot: {{vary: {}}}", [False, True]),
+        pytest.param("robot: {{vary: {}}}", [False, True], marks=pytest.mark.slow),
         ("discount: {}", [0.5, 0.99]),
         ("cost: {}", ["decisions", "seconds"]),
         ("thresholds: {{object_near_mm: {}}}", [25, 42]),
