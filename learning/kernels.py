@@ -90,6 +90,7 @@ def observing(update: Update) -> Callable[..., None]:
         m.decisions += 1
         m.visits[state] += 1
         m.tries[state, action] += 1
+        m.timed = m.timed or duration != 1
         _note_mask(m, state, mask)
         discount = 0.0
         if not ended:

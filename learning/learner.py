@@ -51,6 +51,7 @@ class Learner:
     """
 
     family: ClassVar[str] = "other"
+    prior_settings: ClassVar[tuple[str, ...]] = ()  # those that do nothing without a prior
 
     problem: Problem
     seed: int = 0
@@ -78,6 +79,7 @@ class Learner:
             "discount": float(self.problem.discount),
             "keys": draws.keys(self.seed, "learner", 3),
             "decisions": 0,
+            "timed": False,  # whether decisions differ in length
             "draws": 0,
             "row": (float, (actions,)),
             "q": (float, pairs),

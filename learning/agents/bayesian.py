@@ -9,7 +9,7 @@ states and a prior policy put on the action (see `pooling`). docs/robot-time.md 
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,7 +53,6 @@ def update(m: Memory, step: Step) -> None:
     m.cost_scatter[state] += record(m, step)
     m.variety[state, step.action] += m.outcome_count - known
     m.spent, m.paid = m.spent + abs(step.cost), m.paid + step.cost
-    m.timed = m.timed or not (ended or step.discount == m.discount)
     m.most_discount = 1 - 1 / (m.q.size + np.sqrt(m.decisions))
     # With a goal, a reward on the way is not hoped for again and again, or any loop would beat finishing.
     m.best = min(m.best, step.cost / (1 - m.endless * min(step.discount, m.most_discount)))
@@ -150,9 +149,9 @@ def _backup(m: Memory, state: int) -> None:
 
 def _return(m: Memory, outcome: Any) -> float:
     """Where decisions differ in length, one that ends at once must not make a loop look cheap."""
-    if not m.timed:
+    if not (m.timed and outcome.cost > 0):
         return outcome.cost + min(outcome.discount, m.most_discount) * m.values[outcome.next_state]
-    idle = outcome.cost > 0 and outcome.discount > 0 and outcome.next_state == outcome.state
+    idle = outcome.discount > 0 and outcome.next_state == outcome.state
     cost = max(outcome.cost, m.paid / m.decisions) if idle else outcome.cost
     return cost + outcome.discount * m.values[outcome.next_state]
 
@@ -178,6 +177,8 @@ class BayesianADP(Learner):
         trust: The weight of a prior's finding that an action is worse than its choice.
         deference: The weight of a prior's choice against an action of which it knows nothing.
     """
+
+    prior_settings: ClassVar[tuple[str, ...]] = "trust", "deference"
 
     optimism: Positive = 0.128
     confidence: Amount = 0.187
@@ -207,7 +208,7 @@ class BayesianADP(Learner):
             "credit": 1.0,
             **dict.fromkeys(("most_discount", "spent", "paid"), 0.0),
             "endless": self.problem.endless,
-            **dict.fromkeys(("failing", "timed"), False),
+            "failing": False,
             "failure": np.isin(np.arange(states), self.problem.failures).astype(np.uint8),
             "prior": np.full((states, actions), np.inf),
         }

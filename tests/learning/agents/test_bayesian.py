@@ -197,8 +197,9 @@ def test_in_an_endless_task_a_failure_counts_against_the_prior_and_a_whole_perio
     assert (learner.table("failures"), learner.table("credit")) == (0, 1 / 4)
 
 
-def test_an_action_that_ends_at_once_is_no_refuge_when_time_is_the_cost(problem):
-    learner, random, idled = learning.make("default", problem(0.99)), np.random.default_rng(0), 0
+@pytest.mark.parametrize("discount", [0.99, 1.0])
+def test_an_action_that_ends_at_once_is_no_refuge_when_time_is_the_cost(problem, discount):
+    learner, random, idled = learning.make("default", problem(discount)), np.random.default_rng(0), 0
     for _ in range(500):
         action = learner.act(0, ALL)
         seconds, ended = 5.0 if action else 0.02, action == BEST and random.random() < 0.3
