@@ -156,10 +156,9 @@ def _label(experiment: Experiment, entry: Entry) -> str:
 
 def _usual_space(experiment: Experiment, entry: Entry, scale: Scale) -> Space:
     label = _label(experiment, entry)
-    hints = settings_of(type(experiment.learner(label, 0)))
-    space = usual_space(experiment.learners[label].settings, hints, entry.settings, scale)
-    idle = ("trust", "deference") if entry.name == "default" and not entry.prior else ()  # they weigh a prior
-    return {name: values for name, values in space.items() if name not in idle}
+    kind = type(experiment.learner(label, 0))
+    space = usual_space(experiment.learners[label].settings, settings_of(kind), entry.settings, scale)
+    return {name: values for name, values in space.items() if entry.prior or name not in kind.prior_settings}
 
 
 def _measure(experiment: Experiment) -> tuple[Scale, float]:
