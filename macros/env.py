@@ -129,7 +129,8 @@ class TaskEnv(gymnasium.Env[int, int]):
         Under "carry-on", an endless task's next period follows the last with no stop and no loss of memory.
 
         Raises:
-            Stalled: if a real robot is to carry on by itself while `turns_in_doubt` holds.
+            Stalled: if a real robot is to carry on by itself while `turns_in_doubt` holds, or if the robot
+                senses an ending before the trial has begun.
         """
         super().reset(seed=seed)
         if self._reset == "carry-on" and not self.world and self.turns_in_doubt:
@@ -143,6 +144,7 @@ class TaskEnv(gymnasium.Env[int, int]):
             self._state = self._routine(loop.UNWIND)
         if not follows_on:
             self._state = self._settle()
+            self._leave_ending()
         self._start = self.world.truth() if self.task.judge and self.world else None
         self._decisions, self._started, self._in_trial = 0, True, True
         if self.render_mode == "human":
@@ -207,6 +209,18 @@ class TaskEnv(gymnasium.Env[int, int]):
         if self._reset == "carry-on":
             self._settle()
             self._routine(loop.TIDY)
+
+    def _leave_ending(self) -> None:
+        """A trial that began on the last one's ending would be over at once, and counted."""
+        if self._reset == "scatter" or not (ending := self._endings[self.progress.state]):
+            return
+        if not (self._reset == "carry-on" and self.task.tidy and self.world):
+            raise Stalled(
+                f"The robot senses {ending} before the trial has begun. The task's `tidy` must take it "
+                "to a start, or an operator must, with `reset: operator`."
+            )
+        self.backend.scatter(math.inf)  # as an operator would, when `tidy` has failed
+        self._state = self._settle()
 
     def _end_trial(self, ending: Ending | None, last_decision_s: float) -> dict[str, Any]:
         info: dict[str, Any] = {"outcome": ending or self.task.outcome_at_limit}

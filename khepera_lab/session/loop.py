@@ -151,7 +151,7 @@ class _Session:
     def _ready(self, seed: int) -> int | None:
         """Get the robot to the start of a trial, and give its state; or None if the operator quits.
 
-        The seed makes it replayable. A trial that would be over at once is not begun.
+        The seed makes it replayable.
         """
         study, status, call = self._experiment.study, self._status, self._interruptions.call
         while not status.quitting:
@@ -172,12 +172,7 @@ class _Session:
             with self._interruptions.ridden_out():
                 state, _ = self._env.reset(seed=seed)
                 status.state = self._experiment.table.descriptions[state]
-                if not (ending := self._env.task.endings[self._env.progress.state]):
-                    return state
-                self._operator.say(
-                    f"The robot senses {ending} before the trial has begun. The task's `tidy` must take it "
-                    "to a start, or you must, with `reset: operator`."
-                )
+                return state
             self._failures += 1
         return None
 

@@ -102,12 +102,31 @@ def test_a_failure_cuts_a_fixed_action_short_and_stops_the_wheels():
     assert info["seconds"] == pytest.approx(50 / 40, abs=0.15)
 
 
+def at_a_wall(senses, memory):
+    return State(False, senses.gaps_mm.min() < 15)
+
+
+@pytest.mark.parametrize("tidy", [None, Macro(stand)])
+def test_no_simulated_trial_begins_on_the_last_ones_ending(tidy):
+    changes = {"perceive": at_a_wall, "success": "far", "tidy": tidy, "max_decisions": 100}
+    env = started(changes=changes, reset="carry-on")
+    while not env.step(0)[2]:
+        pass
+    if tidy is None:
+        with pytest.raises(Stalled, match="senses success before the trial has begun"):
+            env.reset()
+    else:  # which fails to leave the wall, so the robot is put back
+        env.reset()
+        assert env.world.truth().x_mm == pytest.approx(100, abs=30)
+
+
 def test_lasting_a_period_is_the_success_of_a_task_that_can_only_fail():
     env, outcomes = started(changes={"failure": "far"}, reset="carry-on"), []
     while "failure" not in outcomes:
         _, _, ended, truncated, info = env.step(0)
-        if ended or truncated:
+        if truncated:
             env.reset()
+        if ended or truncated:
             outcomes += [info["outcome"], ended, env.progress.wheels]
     assert outcomes == ["success", False, (5, 5)] * 2 + ["failure", True, (0, 0)]
     problem = learning.problem_of(env, 0.9)
