@@ -27,6 +27,7 @@ from khepera_lab.study.user_code import UserCode
 from khepera_lab.trial_loop import play
 from learning.settings import settings_of
 from macros import TaskEnv
+from sim.engines import engine_named
 
 type Maker = Callable[..., learning.Learner]  # of a problem, a seed and settings
 
@@ -59,6 +60,8 @@ class Experiment:
                     self._enter(entry, ("learners", index), condition)
         if simulated and not recorded:
             self.require_startable()
+            for setup in self.setups.values():
+                engine_named(setup.study.engine)  # or a missing extra would be met after the folder is made
         self.identity = identity.identity_of(self)
         self.digest = identity.digest_of(self.identity)
 

@@ -27,6 +27,12 @@ def everything(folder):
     return tables, (records.folder / "trials.csv").read_bytes()
 
 
+def test_a_missing_engine_is_refused_before_a_folder_is_made(command, monkeypatch, tmp_path):
+    monkeypatch.setattr("sim.engines.find_spec", lambda name: None)
+    status, said = command("run", "--engine", "mujoco")
+    assert status == 1 and "needs MuJoCo" in said and not list(tmp_path.iterdir())
+
+
 def test_the_records_hold_what_the_runs_did(tmp_path):
     records, run = run_study(small(), tmp_path, jobs=1), small().run("q-learning", 2)
     assert records.history("q-learning", 2) == run.trials
