@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,9 @@ def outside_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("KHEPERA_OUTSIDE_DATA names no folder")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def _own_search_path(monkeypatch):
+    """A study adds its folder to the path, where a later test would import that study's neighbours."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
