@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import numpy as np
 import pandas as pd
@@ -68,10 +69,12 @@ def write(folder: Path, form: str, shape: tuple[int, ...]) -> None:
         (parent / f"{run}.monitor.csv").write_text(header + episodes.round(6).to_csv(index=False))
 
 
-def measure(*arguments: str) -> tuple[float, float, float]:
+def measure(*arguments: str, typed: bytes = b"") -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU and peak MB of a fresh Python process."""
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL) as child:
+    with subprocess.Popen([sys.executable, *arguments], stdin=PIPE, stdout=DEVNULL) as child:
+        child.stdin.write(typed)
+        child.stdin.close()
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"{arguments} failed")
