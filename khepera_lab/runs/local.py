@@ -1,6 +1,7 @@
 """Runs a study in the simulator, spread over this computer's cores or a cluster's."""
 
 import itertools
+import math
 import multiprocessing
 import os
 import signal
@@ -26,6 +27,7 @@ lazy from khepera_lab.settling.standings import standings
 COMMIT_EVERY_S = 0.5  # a kill costs no more work than this, and the runs in progress
 FIRST_LOOK = 10  # runs, when settling
 LOOK_GROWTH = 1.5
+LARGEST_BATCH = 16  # runs that a worker is given at once
 
 # A forked worker starts with the simulator loaded; a spawned one takes a second. Only Linux forks safely.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
@@ -116,19 +118,27 @@ def _spread(experiment: Experiment, jobs: list[Job], workers: int, scheduler: st
         return on_cluster(experiment, jobs, scheduler)
     if min(workers, len(jobs)) == 1:
         return (experiment.run(*job) for job in jobs)
-    return _on_cores(experiment, jobs, min(workers, len(jobs)))
+    return _on_cores(experiment, _batches(experiment, jobs, workers), min(workers, len(jobs)))
 
 
-def _on_cores(experiment: Experiment, jobs: Iterable[Job], workers: int) -> Generator[Run]:
-    jobs, running = iter(jobs), set[Any]()
+def _batches(experiment: Experiment, jobs: list[Job], workers: int) -> Iterator[tuple[Job, ...]]:
+    """The runs on one drawn robot go to one worker, as calibrating it takes as long as a dozen of them."""
+    drawn = any(setup.study.robot.vary for setup in experiment.setups.values())
+    size = min(math.ceil(len(jobs) / workers), LARGEST_BATCH) if drawn else 1
+    for _, alike in itertools.groupby(jobs, key=lambda job: job[1]):
+        yield from itertools.batched(alike, size, strict=False)
+
+
+def _on_cores(experiment: Experiment, batches: Iterator[tuple[Job, ...]], workers: int) -> Generator[Run]:
+    running = set[Any]()
     with worker_pool(experiment, workers) as pool:
         # Only a few runs are ever in hand, so memory stays level however large the study.
         while running := running | {
-            pool.submit(_run, job, experiment.digest)
-            for job in itertools.islice(jobs, 3 * workers - len(running))
+            pool.submit(_run, batch, experiment.digest)
+            for batch in itertools.islice(batches, 3 * workers - len(running))
         }:
             finished, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in finished)
+            yield from (run for future in finished for run in future.result())
 
 
 @contextmanager
@@ -178,7 +188,7 @@ def _compile(part: int) -> None:
         _experiment.compilations()[part]()
 
 
-def _run(job: Job, digest: str) -> Run:
+def _run(batch: Iterable[Job], digest: str) -> list[Run]:
     if _experiment.digest != digest:
         raise StudyError("the study's code was edited while its workers were starting")
-    return _experiment.run(*job)
+    return [_experiment.run(*job) for job in batch]

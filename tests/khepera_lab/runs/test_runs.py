@@ -27,6 +27,15 @@ def everything(folder):
     return tables, (records.folder / "trials.csv").read_bytes()
 
 
+def test_a_drawn_robots_runs_go_to_one_worker_unless_that_leaves_others_idle():
+    def batches(runs, workers, **settings):
+        return list(local._batches(small(**settings), local._jobs("abcd", runs), workers))
+
+    assert batches(2, 2, robot={"vary": True}) == [tuple((name, run) for name in "abcd") for run in (1, 2)]
+    assert list(map(len, batches(1, 2, robot={"vary": True}))) == [2, 2]
+    assert len(batches(2, 2)) == 8
+
+
 def test_a_missing_engine_is_refused_before_a_folder_is_made(command, monkeypatch, tmp_path):
     monkeypatch.setattr("sim.engines.find_spec", lambda name: None)
     status, said = command("run", "--engine", "mujoco")
