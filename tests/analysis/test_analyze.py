@@ -40,6 +40,7 @@ def test_the_five_verdicts_and_a_real_difference_inside_the_margin(make_trials):
     assert f"close is equivalent to handcrafted, to within 10%: {size}" in " ".join(verdict(result))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_every_verdict_and_p_value_agrees_with_the_interval_beside_it(make_trials, seed):
     levels = {"handcrafted": 20} | {f"l{level}": level for level in np.arange(16, 25, 0.75)}
@@ -133,6 +134,7 @@ def test_a_change_of_release_is_named(make_trials):
     assert "0.1.0 (40 trials) and 0.2.0 (120 trials)" in result.notes[0]
 
 
+@pytest.mark.slow
 def test_a_large_p_is_no_equivalence_and_the_runs_that_it_asks_for_settle_it(make_trials):
     levels = {"handcrafted": 20, "adp": 20}
     result = analyze(make_trials(levels, runs=4, spread=0.1, seed=6))
@@ -245,6 +247,7 @@ def test_a_sweep_is_a_factorial_with_the_control_outside(sweep, khepera, tmp_pat
     assert any("temperature matters" in sentence and "1 beats" in sentence for sentence in found["verdict"])
 
 
+@pytest.mark.slow
 def test_an_unswept_learner_and_a_second_sweep_of_one_algorithm_stand_outside_the_first(sweep, make_trials):
     sweep = sweep.rename(columns={"temperature": "setting.t"})
     second = [make_trials({"adp": 25}, seed=i).assign(**{"setting.e": i}) for i in (1, 2)]

@@ -58,6 +58,7 @@ def test_a_sweep_gives_marginal_means_an_interaction_and_a_heat_map(make_trials)
     assert drawn(found["interaction"])["w = y"].y == [12, 24, 50]
 
 
+@pytest.mark.slow
 def test_the_first_interaction_is_the_learners_and_holds_its_clearest_factor(make_trials):
     tables = []
     for a, b, c in np.ndindex(2, 2, 2):

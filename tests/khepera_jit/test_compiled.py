@@ -34,6 +34,7 @@ def run(folder, **files):
     ).stdout.split()
 
 
+@pytest.mark.slow
 def test_the_cache_serves_unchanged_code_and_never_a_callee_that_was_edited(tmp_path):
     assert run(tmp_path, main=MAIN, helpers="K = 2\ndef scaled(x): return K * x") == ["21", "0"]
     assert run(tmp_path) == ["21", "1"]

@@ -47,7 +47,9 @@ def test_a_run_depends_on_its_seed_learner_and_number_alone():
     assert len(set(experiment().seeds("q-learning", 2))) == 3
 
 
-@pytest.mark.parametrize("settings", [{}, {"reset": "carry-on"}, {"robot": {"vary": True}}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"reset": "carry-on"}, pytest.param({"robot": {"vary": True}}, marks=pytest.mark.slow)]
+)
 def test_a_run_owes_nothing_to_the_one_before_it(settings):
     used = experiment(**settings)
     used.run("q-learning", 1)

@@ -14,6 +14,7 @@ def test_an_arena_that_defeats_the_calibration_is_named_by_its_settings():
         calibrated(Body.nominal(), Arena(wall_brightness=0.1))
 
 
+@pytest.mark.slow
 def test_a_drawn_robot_that_cannot_be_calibrated_is_exchanged_and_a_given_one_is_not():
     jammed = replace(Body.drawn("khepera2", 1), jaws_jammed=True)
     body, _ = fit_for_use(jammed, 1, Arena(), "planar", None)

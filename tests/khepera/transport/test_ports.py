@@ -24,6 +24,7 @@ def complaint(program, port):
     return subprocess.run([sys.executable, "-c", program, port], capture_output=True, text=True).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("port", [{}, {"tcp": 0}], ids=["default", "socket"])
 def test_another_program_is_refused_until_the_first_has_closed(khepera_sim, port):
     address, opener = khepera_sim.serve(**port), "import khepera, sys; khepera.Khepera(sys.argv[1])"
@@ -55,6 +56,7 @@ def test_opening_a_port_again_stops_the_wheels_and_takes_it_over(khepera_sim, ev
                 first.set_speed(5, -5)
 
 
+@pytest.mark.slow
 @pytest.mark.khepera_sim(faults=Faults(unplug_ms=500))
 @pytest.mark.parametrize("port", [{}, {"tcp": 0}], ids=["pty", "socket"])
 def test_a_port_that_is_plugged_in_again_is_reopened(khepera_sim, port):

@@ -45,6 +45,7 @@ def bare_robot_on_a_port(monkeypatch):
     hand = SimulatedOperator(bench.emulator.world)
 
 
+@pytest.mark.slow
 def test_renewing_a_file_keeps_its_leash_and_its_name(command, typing, bare_robot_on_a_port):
     replace(Calibration.nominal(), robot="blue", leash=True, wheel_base_mm=60).save("a.yaml")
     typing("200")

@@ -26,6 +26,7 @@ def ask(port, request):
     return port.readline()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="no pseudo-terminals here")
 def test_the_link_answers_and_goes_when_the_command_is_ended(tmp_path):
     link = tmp_path / "robot"
@@ -36,6 +37,7 @@ def test_the_link_answers_and_goes_when_the_command_is_ended(tmp_path):
     assert not link.is_symlink()
 
 
+@pytest.mark.slow
 def test_the_robot_comes_from_the_study_file_and_the_options(tmp_path):
     study = tmp_path / "study.yaml"
     study.write_text("arena: {width_mm: 5000, height_mm: 5000, balls: 0}\nrobot: {model: khepera1}")
@@ -44,6 +46,7 @@ def test_the_robot_comes_from_the_study_file_and_the_options(tmp_path):
         assert max(map(int, ask(port, b"N\n").split(b",")[1:])) < 20  # a Khepera II never reads so low
 
 
+@pytest.mark.slow
 def test_a_drawn_robot_on_mujoco_says_so_and_is_placed_by_words_on_standard_input():
     with served("--tcp", 0, "--engine", "mujoco", "--robot-seed", 3, "--hand") as (process, port):
         assert ask(port, b"emulator\n").startswith(b"emulator,mujoco,khepera2,1,")

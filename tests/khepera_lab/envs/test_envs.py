@@ -69,6 +69,7 @@ def test_the_handcrafted_policy_succeeds_and_the_random_one_needs_over_twice_its
     assert wasteful.mean() >= 2 * decisions.mean() and true[sensed > 0].mean() >= 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -87,6 +88,7 @@ def test_the_handcrafted_policy_copes_with(options):
     assert sensed.mean() >= 0.9 and true[sensed > 0].mean() >= 0.98
 
 
+@pytest.mark.slow
 def test_the_handcrafted_policy_rides_out_a_faulty_line():
     env = envs.emulated(faults=Faults.spoiling(0.01, seed=1, reboot=0.0003))
     _, sensed, true = trials(env, 6)

@@ -85,6 +85,7 @@ def test_a_folder_is_compared_by_robot_time_when_that_is_named_as_the_cost(scrip
     assert learners["decisions"].tolist() == [7, 16]
 
 
+@pytest.mark.slow
 def test_figures_and_tables_come_as_files(scripted_study, tmp_path):
     summary = summarise([scripted_study()])
     write_files(summary, tmp_path)
@@ -94,6 +95,7 @@ def test_figures_and_tables_come_as_files(scripted_study, tmp_path):
     assert "sarsa & object\\_near & " in (tmp_path / "tables/policies.tex").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_second_analysis_leaves_no_figure_of_the_first_and_spares_the_users_files(tmp_path):
     (tmp_path / "log.csv").write_text("learner,run,trial,decisions\na,1,1,5\nb,1,1,7\n")
     write_files(summarise([tmp_path / "log.csv"], control="a"), tmp_path)

@@ -55,6 +55,7 @@ def test_the_records_hold_what_the_runs_did(tmp_path):
         assert [int(row[3]) for row in csv.reader(file)] == counts == records.trials()["decisions"].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", sorted({local.START_METHOD, "spawn"}))
 def test_workers_give_the_records_of_one_process_with_the_users_own_code(
     own_study, tmp_path, monkeypatch, method
@@ -75,6 +76,7 @@ def test_more_runs_can_be_added_and_none_is_done_twice_or_dropped(tmp_path):
     assert everything(tmp_path / "grown") == everything(tmp_path / "whole")
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_to_the_same_records(tmp_path, khepera):
     command = [Path(sysconfig.get_path("scripts"), "khepera"), "run", *SMALL, "--out", tmp_path / "killed"]
     with subprocess.Popen([*command, "--runs", "100000", "--jobs", "2"]) as process:

@@ -111,6 +111,7 @@ def test_a_full_disk_ends_the_session_and_the_same_call_carries_on(
     assert np.array_equal(rebuilt.action_values(), records.action_values("q-learning", 1))
 
 
+@pytest.mark.slow
 def test_a_reboot_and_spoilt_bytes_abort_nothing(session, khepera_sim):
     khepera_sim.emulator.faults = Faults.spoiling(0.01, seed=1)
     operator = Scripted(khepera_sim, {80: lambda: khepera_sim.inflict("reboot")})
@@ -187,6 +188,7 @@ def test_reset_by_the_operator_waits_before_each_trial_and_needs_a_terminal(sess
     assert operator.calls == [f"Set the arena for q-learning, run 1, trial {n}." for n in (1, 2, 3)]
 
 
+@pytest.mark.slow
 def test_a_twisted_tether_is_remembered_and_unwound_uncounted(session, khepera_sim):
     records = session(Scripted(khepera_sim, {1: "q"}))
     with sqlite3.connect(records.folder / "records.sqlite") as database:
@@ -209,6 +211,7 @@ def test_the_leash_is_used_where_the_calibration_says_so(session, khepera_sim, t
     assert sum(each.startswith(b"C") for each in requests) > 10
 
 
+@pytest.mark.slow
 def test_recorded_traffic_plays_a_faulty_session_again(session, on_port, khepera_sim, tmp_path):
     khepera_sim.emulator.faults = Faults.spoiling(0.01, seed=2)
     recorded = session(trials=2, traffic=tmp_path / "line.jsonl")
@@ -258,6 +261,7 @@ def test_an_arm_that_jams_in_a_trial_aborts_it_unlearnt_and_calls_the_operator(
     assert [f"does not {verb}" in call for call in calls] == [True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shut", [False, True])
 def test_jaws_that_jam_are_named_within_the_trial(session, khepera_sim, shut):
     world, operator = khepera_sim.emulator.world, Scripted(khepera_sim, answers="q")
@@ -272,6 +276,7 @@ def test_jaws_that_jam_are_named_within_the_trial(session, khepera_sim, shut):
     assert "jaws are jammed" in operator.calls[0] and aborted(records) == [True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("doubt_deg", "cut"), [(400, False), (600, True)])
 def test_the_operator_is_called_when_the_tethers_count_is_in_doubt(
     session, khepera_sim, monkeypatch, doubt_deg, cut

@@ -70,6 +70,7 @@ def corridor(on_port, control):
     return experiment
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("control", "messy"), [("handcrafted", False), ("handcrafted", True), ("sarsa", True)]
 )

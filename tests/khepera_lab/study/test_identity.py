@@ -126,6 +126,7 @@ class Mine(learning.Learner):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["simulator", "workers", "port"])
 def test_a_file_that_only_trials_read_counts_unless_they_write_it(write, tmp_path, session, place):
     settings = {"learners": [f"{write(READS_LATE, 'mine.py')}:Mine"], "trials": 1, "max_decisions": 1}

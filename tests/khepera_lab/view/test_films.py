@@ -38,6 +38,7 @@ class Witness(Operator):
         return ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["ball-and-stick", "avoid"])
 def test_a_session_keeps_every_tick_in_under_20_mb_an_hour(session, khepera_sim, task):
     witness = Witness(khepera_sim)
@@ -51,6 +52,7 @@ def test_a_session_keeps_every_tick_in_under_20_mb_an_hour(session, khepera_sim,
     assert Image.open(io.BytesIO(animation.animate(film, 1000))).is_animated
 
 
+@pytest.mark.slow
 def test_a_session_may_keep_no_ticks(on_port, khepera_sim, tmp_path):
     link, experiment = VirtualLink(khepera_sim.emulator, khepera_sim.clock), on_port(task="avoid", trials=1)
     run_session(experiment, tmp_path, link, clock=khepera_sim.clock, ticks=False)
@@ -71,6 +73,7 @@ def shown(thing):
     return DisplayFormatter().format(thing)[0]
 
 
+@pytest.mark.slow
 def test_a_bench_a_trial_and_an_analysis_show_themselves(khepera_sim):
     assert "image/png" in shown(khepera_sim)
     label = "'></iframe></script><b>"

@@ -23,6 +23,7 @@ def bench(request, monkeypatch):
         yield bench
 
 
+@pytest.mark.slow
 def test_the_vehicle_goes_far_and_touches_little(bench):
     exec(VEHICLE, {})
     metres = sum(bench.emulator.world.counters()) / 2 * bench.emulator.world.body.mm_per_pulse / 1000

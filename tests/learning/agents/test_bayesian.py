@@ -132,6 +132,7 @@ def test_freezing_keeps_the_prior_for_states_not_yet_met(problem, show):
     assert learning.freeze(learner).action_values()[1].tolist() == [60, 60, 50, 60]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("discount", [1, 0.999999])
 def test_it_crosses_the_frozen_lake_although_a_safe_loop_costs_nothing(discount):
     env = gymnasium.make("FrozenLake-v1", max_episode_steps=200)

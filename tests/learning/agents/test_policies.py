@@ -27,6 +27,7 @@ def test_a_fixed_policy_must_fit_its_problem(problem, actions, message):
         learning.FixedPolicy(problem(), actions)
 
 
+@pytest.mark.slow
 def test_freezing_drops_the_optimism_that_would_loop_for_ever(problem, show):
     learner = learning.make("adp", problem(discount=0.99), imagined=0.3, epsilon=0)
     show(learner, 0, 0, 1.0, 0, mask=(1, 1, 0, 0))

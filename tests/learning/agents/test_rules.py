@@ -34,6 +34,7 @@ def test_the_target_uses_the_best_the_mixed_or_the_taken_next_action(problem, sh
     assert learner.q[0, 0] == value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "second_action", "values"),
     [("q-lambda", 0, [1, 4]), ("q-lambda", 1, [0, 4.5]), ("sarsa-lambda", 1, [0.25 + 0.875, 4.5])],
@@ -62,6 +63,7 @@ def test_sarsa_counts_a_repeated_pair_in_order(problem, show):
     assert learner.q[0, 0] == 6
 
 
+@pytest.mark.slow
 def test_double_q_escapes_the_bias_of_a_minimum_over_noise(problem, show):
     def bias(name, seed):
         learner, rng = learning.make(name, problem(discount=1), seed, **HALF), np.random.default_rng(seed)
@@ -76,6 +78,7 @@ def test_double_q_escapes_the_bias_of_a_minimum_over_noise(problem, show):
     assert single < -0.4 and abs(double) < 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings", "values"),
     [
@@ -109,6 +112,7 @@ def test_a_loop_with_no_way_out_at_discount_1_does_not_hang(problem, show):
     assert learner.q[0, 0] == pytest.approx(2, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_minimax_q_mixes_in_matching_pennies(problem, show):
     learner = learning.make("q-learning", problem(over_actions=learning.summaries.minimax(2)))
     for pair, cost in enumerate([3.0, -1.0, -1.0, 1.0]):

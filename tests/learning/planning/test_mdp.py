@@ -106,6 +106,7 @@ def test_a_model_in_rewards_is_answered_in_rewards(random_tables):
     assert_array_equal(earned.policy, paid.policy)
 
 
+@pytest.mark.slow
 def test_a_sparse_model_too_large_to_be_dense_is_solved():
     states = 200_000
     onward = np.minimum(np.arange(states) + 1, states - 1)

@@ -95,6 +95,7 @@ def test_solve_agrees_with_quantecon_however_fast_the_model_mixes(random_tables,
         assert method is None or result.method == f"{method} policy iteration"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rough", [0, 1])
 def test_a_shuffled_grid_takes_few_rounds(slippery_grid, rough):
     transitions, costs = slippery_grid(30, seed=0)

@@ -46,6 +46,7 @@ def flailing(seed):
     ]
 
 
+@pytest.mark.slow
 @given(
     st.integers(0, 10**6),
     st.sampled_from(["khepera1", "khepera2"]),
