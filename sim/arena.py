@@ -1,6 +1,7 @@
 """What an arena holds. Lengths are in millimetres, from its lower left corner; brightness is from 0 to 1."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -311,3 +312,11 @@ class Arena(_Part):
             raise ValueError(
                 "the arena is too crowded to move in: enlarge it, or take out balls or obstacles"
             )
+
+
+def with_changes(usual: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """An arena's keys, with some replaced. A stick that is given in part keeps its other keys."""
+    keys = {**usual, **changes}
+    if all(isinstance(each.get("stick"), Mapping) for each in (usual, changes)):
+        keys["stick"] = {**usual["stick"], **changes["stick"]}
+    return keys

@@ -1,6 +1,5 @@
 """The small companions of `khepera run`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,7 +14,6 @@ lazy from khepera_lab.records import REPORT_HTML, Records
 lazy from khepera_lab.records.writer import recording
 lazy from khepera_lab.report import write_report
 lazy from khepera_lab.study import Study, starter
-lazy from khepera_lab.study.settings import is_task_file
 lazy from khepera_lab.trial_loop import replay_decisions
 
 Folder = Annotated[Path, Argument(help="A study's folder.")]
@@ -27,7 +25,7 @@ def init(
     task: shared.TaskOption = None,
 ) -> None:
     """Write a commented study file to start from."""
-    text = starter.starter(os.path.relpath(task, file.parent) if task and is_task_file(task) else task)
+    text = starter.starter(task, file.parent)
     with file.open("x", encoding="utf-8") as output:
         output.write(text)
     print(f"Wrote {file}. Check it with: khepera run {file} --dry-run", file=sys.stderr)

@@ -20,7 +20,7 @@ from khepera_lab.envs.preflight import preflight
 from macros import BALL_AND_STICK, Task, TaskEnv, tasks
 from macros.backend import require_turrets
 from macros.env import Reset
-from sim.arena import Arena
+from sim.arena import Arena, with_changes
 from sim.body import Body
 from sim.emulator import Emulator
 from sim.engine import EngineName
@@ -39,7 +39,7 @@ def arena_of(task: Task, changes: Arena | Mapping[str, Any] | None = None) -> Ar
     Raises:
         ValueError: if it cannot be built, or lacks what the task needs.
     """
-    arena = changes if isinstance(changes, Arena) else _validated(task, {**task.arena, **(changes or {})})
+    arena = changes if isinstance(changes, Arena) else _validated(task, changes or {})
     zones = {f"zones.{zone.name}" for zone in arena.zones}
     if lacking := [key for key in task.needs if not (key in zones or getattr(arena, key, None))]:
         raise ValueError(f"the task '{task.name}' needs an arena with {' and '.join(lacking)}")
@@ -53,9 +53,9 @@ class _Setting(BaseModel):
     arena: Arena
 
 
-def _validated(task: Task, keys: dict[str, Any]) -> Arena:
+def _validated(task: Task, changes: Mapping[str, Any]) -> Arena:
     document = Document()
-    document.override(("arena",), to_jsonable_python(keys))
+    document.override(("arena",), with_changes(*to_jsonable_python([{**task.arena}, {**changes}])))
     try:
         return document.validate(_Setting).arena
     except DocumentError as error:

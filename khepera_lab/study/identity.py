@@ -66,8 +66,8 @@ def difference(experiment: Experiment, records: Records, *, lasting: bool) -> st
     if lasting and then[_BEHAVIOUR] != BEHAVIOUR:
         now = {key: now[key] for key in now if key in then and key not in (_BEHAVIOUR, "arena", "robot")}
         # Our usual arena may have changed, so only the keys that the study gives can count.
-        given = {key: records.study.arena.get(key, []) for key in experiment.given.arena}
-        if not _holds(experiment.study.arena, given):
+        arena = {key: records.study.arena.get(key, []) for key in experiment.given.arena}
+        if not _holds(arena, experiment.given.arena):
             return "changed: arena"
     if lasting and _chosen(experiment.study, experiment) == _chosen(records.study, experiment):
         del now[_SETTINGS]
@@ -104,13 +104,13 @@ def _in_words(key: str, then: Any, now: Any) -> str:
     return f"changed: {key}" if isinstance(now, dict) else f"{key} was {then}, and is now {now}"
 
 
-def _holds(now: Any, then: Any) -> bool:
-    """Whether all that was recorded still holds. A later release may describe the same thing by more keys."""
-    if isinstance(now, dict) and isinstance(then, dict):
-        return all(_holds(now.get(key), value) for key, value in then.items())
-    if isinstance(now, list) and isinstance(then, list):
-        return len(now) == len(then) and all(map(_holds, now, then, strict=True))
-    return now == then
+def _holds(recorded: Any, given: Any) -> bool:
+    """Whether all that a study gives is as recorded. The records also have the keys that it leaves out."""
+    if isinstance(recorded, dict) and isinstance(given, dict):
+        return all(_holds(recorded.get(key), value) for key, value in given.items())
+    if isinstance(recorded, list) and isinstance(given, list):
+        return len(recorded) == len(given) and all(map(_holds, recorded, given, strict=True))
+    return recorded == given
 
 
 def _chosen(study: Study, experiment: Experiment) -> dict[str, dict[str, Any]]:

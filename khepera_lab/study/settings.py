@@ -24,13 +24,15 @@ from khepera.documents import Document, DocumentError, composed
 from khepera.models import ModelName
 from khepera.transport.timing import BAUDRATES, DEFAULT_BAUDRATE
 from khepera_lab.study import sweeps
-from sim.arena import Arena
+from sim.arena import Arena, with_changes
 from sim.engine import EngineName
+lazy from macros import tasks
 
 MAX_LEARNERS = 200  # with sweeps expanded: as many as the analysis takes
 MAX_TRIALS = 100_000_000  # in a whole study
 MAX_RUN_DECISIONS = 20_000_000  # a run is held in memory until it is recorded
 
+DEFAULT_TASK = "ball-and-stick"
 BUILT_IN_LEARNERS = ("handcrafted", "random", "default", "adp", "artdp", "sarsa", "q-learning")
 
 
@@ -265,8 +267,12 @@ class Study(_Section):
         return self.model_copy(update={name: getattr(checked, name) for name in values})
 
     def make_arena(self) -> Arena:
-        """The arena that `arena` describes by itself. An experiment's study, or a recorded one, is whole."""
-        return self._origin.document.validate(Arena, self.arena, within=("arena",))
+        """The task's usual arena, changed as `arena` says. Raises `DocumentError` if it cannot be built.
+
+        No task file is run, so its arena counts only in an experiment's study, or a recorded one.
+        """
+        usual = {} if is_task_file(self.task) else tasks.named(self.task or DEFAULT_TASK).arena
+        return self._origin.document.validate(Arena, with_changes(usual, self.arena), within=("arena",))
 
     def with_prior(self, file: str | Path) -> Self:
         """The same study, with every `default` learner starting from a prior: a file, or `handcrafted`."""

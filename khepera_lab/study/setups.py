@@ -13,7 +13,7 @@ from khepera.documents import Key
 from khepera_lab import envs
 from khepera_lab.errors import StudyError
 from khepera_lab.records.contents import Seeds, TaskTable
-from khepera_lab.study.settings import Study, is_task_file
+from khepera_lab.study.settings import DEFAULT_TASK, Study, is_task_file
 from khepera_lab.study.sources import watching
 from khepera_lab.study.user_code import UserCode
 from macros import Task, TaskEnv, tasks
@@ -88,7 +88,7 @@ def _task(study: Study, code: UserCode) -> Task:
 
 
 def _named_task(study: Study, code: UserCode) -> Task:
-    if is_task_file(name := study.task or "ball-and-stick"):
+    if is_task_file(name := study.task or DEFAULT_TASK):
         if not isinstance(task := code.get(name, "task"), Task):
             raise StudyError(f"{name}: `task` should be a macros.Task, not {type(task).__name__}")
         return task

@@ -1,6 +1,7 @@
 """Study files and their JSON Schema, written from the model so that they cannot go stale."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from khepera_lab.study.settings import BUILT_IN_LEARNERS, Study
+from khepera_lab.study.settings import BUILT_IN_LEARNERS, Study, is_task_file
 from khepera_lab.study.sweeps import FIXED
-from sim.arena import Arena
+lazy from khepera_lab.experiment import Experiment
 
 # Their defaults differ on a port, where 20 runs would take a week, or from task to task.
 _LEFT_OPEN = "runs", "max_decisions", "discount", "arena"
@@ -41,11 +42,11 @@ def _or_list(about: dict[str, Any]) -> dict[str, Any]:
     return notes | {"anyOf": [value, {"type": "array", "items": value}]}
 
 
-def starter(task: str | None = None) -> str:
-    """The built-in study, or the same on another task."""
-    defaults = Study.model_validate({"arena": Arena(), "task": task}).model_dump(
-        mode="json", exclude={"learners", "sweep"}
-    )
+def starter(task: str | None = None, folder: Path = Path()) -> str:
+    """The built-in study, or the same on another task, as a file for this folder."""
+    usual = Experiment(Study.load(task=task, learners=["random"])).study
+    defaults = usual.model_dump(mode="json", exclude={"learners", "sweep"})
+    defaults |= {"reset": None, "task": _relative(task, folder) if task and is_task_file(task) else task}
     lines = [
         "# A khepera-lab study, with every key at its default. Any of them may be left out.",
         "# A list of values sweeps a key, as in `baud: [9600, 38400]`.",
@@ -85,7 +86,7 @@ def _lines(values: dict[str, Any], whole: dict[str, Any]) -> Iterator[str]:
 
 
 def _pair(key: str, value: Any) -> str:
-    return yaml.safe_dump({key: value}, default_flow_style=True).strip()[1:-1]
+    return yaml.safe_dump({key: value}, default_flow_style=True, width=math.inf).strip()[1:-1]
 
 
 def _commented(line: str, comment: str | None) -> str:

@@ -115,6 +115,12 @@ def test_a_half_done_session_carries_on_in_its_folder_with_its_settings(stored, 
     assert usual_folder(session_again(seed=2), "session", "VirtualLink", emulated=True) != folder
 
 
+def test_of_an_old_sessions_arena_only_what_the_study_gives_must_be_as_it_was(stored):
+    records = Records.read(stored("session"))
+    assert session_again(arena={"stick": {"diameter_mm": 15}}).difference(records) == ""
+    assert session_again(arena={"stick": {"diameter_mm": 20}}).difference(records) == "changed: arena"
+
+
 @pytest.mark.parametrize(
     ("then", "now", "emulated", "carries_on"),
     [

@@ -21,6 +21,31 @@ def test_an_empty_file_and_the_starter_file_are_the_built_in_study(write):
         assert Study.load(write(text)).model_dump() == Study().model_dump()
 
 
+@pytest.mark.parametrize("task", [None, "avoid", "t-maze"])
+def test_the_values_that_the_starter_file_leaves_commented_are_the_tasks_own(write, task):
+    uncommented = re.sub(r"(?m)^# (?= *\w+:)", "", starter(task))
+    shown, usual = Study.load(write(uncommented)), Experiment(Study(task=task, learners=["random"])).study
+    assert (shown.discount, shown.max_decisions) == (usual.discount, usual.max_decisions)
+    assert shown.arena == usual.arena
+
+
+def test_the_starter_file_names_a_task_file_from_its_own_folder(khepera, write, tmp_path):
+    write("from macros import BALL_AND_STICK as task", "mine.py")
+    (tmp_path / "studies").mkdir()
+    khepera("init", "studies/first.yaml", "--task", "mine.py")
+    assert "\ntask: ../mine.py " in (tmp_path / "studies" / "first.yaml").read_text()
+    with pytest.raises(SystemExit, match="t-maze"):
+        khepera("init", "--task", "tmaze")
+
+
+@pytest.mark.parametrize("text", ["seed: 2", "arena: {balls: 1}", "arena: {stick: {diameter_mm: 20}}"])
+def test_the_stick_stays_where_the_task_has_it_unless_the_study_moves_it(write, text):
+    study = Study.load(write(text), learners=["random"])
+    arena = study.make_arena()
+    assert (arena.stick.x_mm, arena.stick.y_mm) == (150, 150)
+    assert arena == Experiment(study).setup("random").arena
+
+
 def test_an_empty_file_is_remarked_on(write, caplog):
     Study.load(write("# nothing yet"))
     assert "study.yaml sets nothing, so this is the built-in study" in caplog.text
