@@ -104,6 +104,13 @@ class TaskTable:
     endless: bool = False  # its trials are periods
     failures: list[int] = field(default_factory=list)  # the states that end a trial in failure
 
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """The ways in which its trials end, unless they are aborted."""
+        if self.endless:
+            return ["success", "failure"] if self.failures else ["period"]
+        return ["success", "timeout", "failure"] if self.failures else ["success", "timeout"]
+
     def holding(self, state: int) -> tuple[str, ...]:
         """In words, the features that are true in a state, and the value of each that has several."""
         words = []

@@ -266,12 +266,12 @@ class Recorder:
         if not (found := self.records.query(sql, *key)):
             raise RecordsError(f"{self.records.folder} has no trial {number} in run {run} of {learner}")
         ((taken,),) = found
-        has_reward = bool(self.records.task.measure)
+        task, has_reward = self.records.task, bool(self.records.task.measure)
         if reward is not None and not (has_reward and math.isfinite(reward)):
             raise RecordsError("a reward must be a finite number, and is for a task with a reward of its own")
-        never_ends = self.records.task.endless and not self.records.task.failures
-        if outcome != "aborted" and never_ends != (outcome == "period"):
-            raise RecordsError(f"a trial of the task '{self.records.task.name}' cannot be a {outcome}")
+        unsensed_failure = outcome == "failure" and not task.endless
+        if outcome not in (*task.outcomes, "aborted") and not unsensed_failure:
+            raise RecordsError(f"a trial of the task '{task.name}' cannot be a {outcome}")
         if decisions is None:
             at_limit = outcome == "timeout" or (outcome == "failure" and not has_reward)
             decisions = self.records.study_of(learner).max_decisions if at_limit else taken

@@ -86,10 +86,12 @@ class Logbook:
         """Overrule the outcome of this session's last trial. Gives what to tell the operator."""
         if not self._last:
             return "No trial of this session has ended yet; see `khepera correct`."
+        if outcome == "timeout" and self.records.task.endless:  # its periods cannot time out
+            outcome = "failure"
         try:
             self._recorder.correct(*self._last, outcome, note="by the operator, during the session")
         except RecordsError as error:
             return str(error)
         self._recorder.commit()
-        rest = "; give its true reward with `khepera correct`" if self._recorder.records.task.measure else ""
+        rest = "; give its true reward with `khepera correct`" if self.records.task.measure else ""
         return "{}, run {}, trial {}: corrected to {}{}".format(*self._last, outcome, rest)

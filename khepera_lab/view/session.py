@@ -55,15 +55,12 @@ class SessionPanel(Panel):
 
     def do_history(self) -> dict[str, Any]:
         status, table = self.operator.status, self._experiment.table
-        outcomes = (
-            ["period"] if table.endless else ["success", "timeout", *["failure"] * bool(table.failures)]
-        )
         return {
             "curves": {label: values[:] for label, values in dict(status.curves).items()},
             "measure": status.measure,
             "messages": list(self.operator.messages),
             "learners": list(self._experiment.learners),
-            "outcomes": [*outcomes, "aborted"] if status.done else [],
+            "outcomes": [*table.outcomes, "aborted"] if status.done else [],
             "rewarded": bool(table.measure),
         }
 

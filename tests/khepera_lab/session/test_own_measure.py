@@ -7,9 +7,11 @@ from rich.console import Console
 
 from khepera_lab import envs
 from khepera_lab.records import Records
-from khepera_lab.session.operators import Operator, OperatorNeeded
+from khepera_lab.session.operators import FAILED, Operator, OperatorNeeded
 from khepera_lab.terminal import live
+from khepera_lab.view.session import SessionPanel
 from macros import tasks
+from sim.arena import Arena
 
 
 class Watcher(Operator):
@@ -34,6 +36,29 @@ def test_periods_call_no_operator_and_the_view_follows_the_tasks_measure(session
     assert f"fitness lately {trials.reward.mean():.4g}" in screen.get()
     khepera_sim.wait(1)
     assert abs(khepera_sim.truth().left_mm_s) < 1
+
+
+@pytest.mark.khepera_sim(arena=Arena(balls=0, stick=None), gripper=False, camera=False)
+def test_a_period_that_can_fail_is_corrected_by_key_or_on_the_page(session, on_port, write, khepera_sim):
+    class Witness(Watcher):
+        keys = iter([FAILED])
+
+        def key(self):
+            return next(self.keys, "") if self.status.done else ""
+
+    source = (
+        "from dataclasses import replace\nfrom macros import tasks\n"
+        "task = replace(tasks.named('avoid'), failure=lambda state: state.gap_mm < 25)"
+    )
+    settings = {"task": str(write(source, "fragile.py")), "max_decisions": 2, "learners": ["handcrafted"]}
+    khepera_sim.place_robot(250, 250)
+    records = session(witness := Witness(), **settings)
+    assert list(records.trials().outcome) == ["failure", "success", "success"]
+    panel = SessionPanel(on_port(**settings), records.folder)
+    panel.operator.watch(witness.status)
+    assert panel.do_history()["outcomes"] == ["success", "failure", "aborted"]
+    panel.do_correct("handcrafted", 1, 3, "failure", -1.0)
+    assert list(records.trials().outcome) == ["failure", "success", "failure"]
 
 
 @pytest.mark.slow
