@@ -17,7 +17,7 @@ from khepera.safety.client import WatchedLink
 from khepera.safety.hooks import stop_on_crash
 from khepera.transport.line import LONGEST_TIMEOUT_S, TIMEOUT_S, Line
 from khepera.transport.timing import DEFAULT_BAUDRATE
-from khepera.transport.traffic import Playback, Recorder
+from khepera.transport.traffic import Playback, RecordingLink
 from khepera.turrets import Camera, Gripper
 from khepera.waiting import stop_surely
 from khepera.wheels import Wheels
@@ -80,7 +80,7 @@ class Khepera(Wheels):
         self._asks_less = isinstance(port, Playback) and port.version == 1  # as its recorder did
         try:
             if record is not None:
-                link = Recorder(link, record, self.clock, baudrate, timeout_s)
+                link = RecordingLink(link, record, self.clock, baudrate, timeout_s)
             super().__init__(
                 Line(link, self.clock, baudrate, timeout_s),
                 calibration.mm_per_pulse if calibration else units.MM_PER_PULSE,

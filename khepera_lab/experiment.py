@@ -19,7 +19,7 @@ from khepera_lab.errors import StudyError
 from khepera_lab.records import Records
 from khepera_lab.records.contents import Entrant, Run, Seeds, TaskTable, Trial
 from khepera_lab.study import Entry, Study, identity
-from khepera_lab.study.setups import Setup, mentioned, problem_of, refusal, tabulate
+from khepera_lab.study.setups import Setup, learning_problem, mentioned, refusal, tabulate
 from khepera_lab.study.sources import watching
 from khepera_lab.study.sweeps import conditions
 from khepera_lab.study.tuned import with_tuned
@@ -228,7 +228,9 @@ class Experiment:
             )
             raise refusal(given, ("task",), cause)
         self.masks = [tuple(mask) for mask in self.table.masks]
-        self._problems = {name: problem_of(self.table, each.study) for name, each in self.setups.items()}
+        self._problems = {
+            name: learning_problem(self.table, each.study) for name, each in self.setups.items()
+        }
         self.problem = next(iter(self._problems.values()))
 
     def _enter(self, entry: Entry, at: Key, condition: str) -> None:

@@ -10,7 +10,7 @@ from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
 from khepera_lab.records.contents import TaskTable, Trial
 from khepera_lab.study import Entry, Study
-from khepera_lab.study.setups import problem_of
+from khepera_lab.study.setups import learning_problem
 from khepera_lab.trial_loop import play, replay_decisions
 from macros import TaskEnv
 
@@ -86,7 +86,7 @@ def from_records(records: Records) -> learning.FixedPolicy:
     Raises:
         ValueError: If no trial succeeded.
     """
-    problem = problem_of(records.task, records.study)
+    problem = learning_problem(records.task, records.study)
     learner, masks = learning.make("artdp", problem), [tuple(mask) for mask in records.task.masks]
     successes = []
     for label, run in records.runs():

@@ -11,13 +11,13 @@ import numpy as np
 from khepera import Khepera
 from khepera.calibration import Calibration
 from khepera.clock import NS_PER_MS
-from khepera.control.exchange import Port, exchange
+from khepera.control.exchange import TimedRobot, exchange
 from khepera.control.schedule import SCAN_PERIOD_MS, begin, forget
 from khepera.errors import Unsupported
 from khepera.tick import Senses
 from macros import loop
 from macros.interpreter import interpreted
-from macros.loop import Cycle, Outcome
+from macros.loop import Cycle, MacroResult
 from macros.task import Task
 
 type OnTick = Callable[[Senses, Any], None]
@@ -63,7 +63,7 @@ class Backend(ABC):
             self.on_tick(senses, memory)
 
     @abstractmethod
-    def perform(self, index: int) -> Outcome:
+    def perform(self, index: int) -> MacroResult:
         """Run a macro or routine until a decision falls due."""
 
     @abstractmethod
@@ -108,11 +108,11 @@ class LineBackend(Backend):
         if task.needs_camera:
             robot.camera.set_scan_period(SCAN_PERIOD_MS)
         self.robot, self._cycle = robot, self._new_cycle()
-        self._port, self._owns_robot = Port(robot), owns_robot
+        self._port, self._owns_robot = TimedRobot(robot), owns_robot
         self._perform = interpreted(task, exchange, self._tell)
         self._watch = ExitStack()
 
-    def perform(self, index: int) -> Outcome:
+    def perform(self, index: int) -> MacroResult:
         self._count_pause()
         try:
             with self.robot.control_loop():

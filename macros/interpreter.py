@@ -27,7 +27,7 @@ _NEEDS = {
 
 def interpreted(
     task: Task, exchange: loop.Exchange, on_tick: Callable[[Senses, Any], None]
-) -> Callable[[Any, loop.Cycle, int], loop.Outcome]:
+) -> Callable[[Any, loop.Cycle, int], loop.MacroResult]:
     """Like `loop.build`. Dividing by a reading of zero raises, where NumPy would ask for full speed."""
     encode, asked = task.space.encode, _Asked(task.reads)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from khepera.control.schedule import Schedule, absorb, plan, plan_speed
+from khepera.control.schedule import RequestSchedule, absorb, plan, plan_speed
 from khepera.control.tether import UNWIND_ANYWHERE_DEG
 from khepera.tick import (
     DONE,
@@ -37,17 +37,17 @@ NONE = -1
 _LIFT_S = 3.0
 _WEDGED_S = 0.3
 
-type Exchange = Callable[[Any, Schedule, Senses, int], None]
+type Exchange = Callable[[Any, RequestSchedule, Senses, int], None]
 # The state, the ticks and seconds taken, the tether's twist in degrees, and the sum of the task's own
 # measure.
-type Outcome = tuple[int, int, float, float, float]
+type MacroResult = tuple[int, int, float, float, float]
 
 
 @dataclass
 class Cycle:
     """All that the loop keeps."""
 
-    schedule: Schedule
+    schedule: RequestSchedule
     senses: Senses
     memory: Memory
     state: int = 0
@@ -99,7 +99,7 @@ def _unwind(senses: Senses, memory: Memory) -> Command:
     return DONE if has_turned(memory, senses) else turn_to_goal(memory, senses)
 
 
-def _unwedged(command: Command, schedule: Schedule, senses: Senses) -> Command:
+def _unwedged(command: Command, schedule: RequestSchedule, senses: Senses) -> Command:
     """Fingers that are caught cannot rise, so the robot stops its work, moves to and fro, and lets go."""
     if senses.arm_up or schedule.lift < 1 or senses.arm_still_s < _WEDGED_S or command.arm in (LOWER, TILT):
         return command
@@ -118,7 +118,7 @@ def _nothing(senses: Senses, memory: Memory) -> float:
 
 def build(
     task: Task, exchange: Exchange, on_tick: Callable[[Senses, Any], None] = _nobody
-) -> Callable[[Any, Cycle, int], Outcome]:
+) -> Callable[[Any, Cycle, int], MacroResult]:
     """A function that runs a macro or routine, by its number.
 
     It leaves the arm up, and the wheels still unless an action of fixed length has just run its time.
@@ -149,7 +149,7 @@ def build(
         cycle.running, cycle.memory.reads = NONE, reads
         enter(cycle.memory, cycle.senses, 0, 0.0)
 
-    def perform(port: Any, cycle: Cycle, index: int) -> Outcome:
+    def perform(port: Any, cycle: Cycle, index: int) -> MacroResult:
         senses, memory = cycle.senses, cycle.memory
         before, start_s, ticks, earned, rolls_on = cycle.state, senses.time_s, 0, 0.0, False
         if index != cycle.running:

@@ -53,8 +53,8 @@ def learner_table(runs: Runs, controls: Mapping[str, str], margin: float) -> pd.
 def with_regret(learners: pd.DataFrame, beyond: pd.DataFrame, runs: Runs) -> pd.DataFrame:
     """The table with what a run loses to the control, from a trial's `value` and `seconds` beyond it."""
     totals = beyond.mul(learners["trials"], axis=0)
-    wasted = {runs.measure.name: runs.measure.cost_sign * totals[VALUE], "minutes": totals["seconds"] / 60}
-    return learners.assign(**{f"wasted_{name}": amounts for name, amounts in wasted.items()})
+    regret = {runs.measure.name: runs.measure.cost_sign * totals[VALUE], "minutes": totals["seconds"] / 60}
+    return learners.assign(**{f"wasted_{name}": amounts for name, amounts in regret.items()})
 
 
 def interquartile_mean(values: np.ndarray) -> tuple[float, float, float]:

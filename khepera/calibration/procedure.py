@@ -31,7 +31,7 @@ class Scene(enum.Enum):
     BALL = "Put the robot in the middle of the arena, and one ball against the very centre of its front."
 
 
-class Assistant(Protocol):
+class CalibrationOperator(Protocol):
     """A person, or a simulated one."""
 
     def arrange(self, scene: Scene) -> None:
@@ -52,7 +52,7 @@ def scenes(robot: Khepera) -> list[Scene]:
 
 def calibrate(
     robot: Khepera,
-    assistant: Assistant,
+    operator: CalibrationOperator,
     name: str,
     ball_diameter_mm: float = 35.0,
     practise: Step | None = None,
@@ -60,7 +60,7 @@ def calibrate(
     """Measure the robot in each of its `scenes`. What needs a turret that it lacks keeps its nominal value.
 
     `practise` ends the last step of a robot with both turrets, with the ball in front of it. A step that
-    fails raises `CalibrationError`, unless the assistant will retry it.
+    fails raises `CalibrationError`, unless the operator will retry it.
     """
 
     def with_ball(robot: Khepera, found: Calibration) -> Calibration:
@@ -69,14 +69,14 @@ def calibrate(
 
     steps: dict[Scene, Step] = {
         Scene.OPEN: _in_the_open,
-        Scene.WALL: lambda robot, found: wall.measure_at_wall(robot, found, assistant.measure_wall_gap_mm),
+        Scene.WALL: lambda robot, found: wall.measure_at_wall(robot, found, operator.measure_wall_gap_mm),
         Scene.STICK: camera.measure_at_stick,
         Scene.BALL: with_ball,
     }
     found = Calibration("khepera2", (0.0,) * units.SENSORS, name, ball_diameter_mm=ball_diameter_mm)
     for scene in scenes(robot):
         while True:
-            assistant.arrange(scene)
+            operator.arrange(scene)
             try:
                 found = _within_ranges(steps[scene], robot, found)
                 break
@@ -86,7 +86,7 @@ def calibrate(
                     move_arm(robot, found.arm_carrying)
                 if isinstance(problem, ball.SqueezedOut):
                     found = problem.found
-                if not assistant.will_retry(problem):
+                if not operator.will_retry(problem):
                     raise
     return found
 

@@ -1,12 +1,12 @@
 """Carries out a tick's requests on a robot. `sim.planar.exchange` does the same, in order, without bytes."""
 
 from khepera.control import schedule as due
-from khepera.control.schedule import Schedule
+from khepera.control.schedule import RequestSchedule
 from khepera.robot import Khepera
 from khepera.tick import AMBIENT, GRIPPER, HALF_IMAGE, IMAGE, Senses
 
 
-class Port:
+class TimedRobot:
     """A robot, and the moment up to which its time has been counted."""
 
     def __init__(self, robot: Khepera) -> None:
@@ -15,7 +15,7 @@ class Port:
         self.counted_ns: int | None = None  # None while the robot waits for somebody
 
 
-def exchange(port: Port, schedule: Schedule, senses: Senses, requests: int) -> None:
+def exchange(port: TimedRobot, schedule: RequestSchedule, senses: Senses, requests: int) -> None:
     robot, clock = port.robot, port.robot.clock
     start_ns = clock.now_ns() if port.counted_ns is None else port.counted_ns
     if requests & due.SET_SPEED:

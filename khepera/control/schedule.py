@@ -34,7 +34,9 @@ _LONG_AGO_S = -1e9
 
 
 @dataclass
-class Schedule:
+class RequestSchedule:
+    """What the robot was last told and what it last answered, from which follows what is due."""
+
     calibration: Calibration
     gaps_mm: np.ndarray  # by sensor and reading
 
@@ -69,9 +71,9 @@ class Schedule:
     excess: float = math.inf  # of the proximity readings over their offsets, smoothed
 
 
-def begin(calibration: Calibration) -> tuple[Schedule, Senses]:
+def begin(calibration: Calibration) -> tuple[RequestSchedule, Senses]:
     table = proximity.gap_table(calibration)
-    return Schedule(calibration, table), Senses(
+    return RequestSchedule(calibration, table), Senses(
         sight_mm=proximity.sight_mm(table),
         radius_mm=MODELS[calibration.model].radius_mm,
         ball_gap_mm=calibration.ball_gap_mm,
@@ -82,18 +84,18 @@ def begin(calibration: Calibration) -> tuple[Schedule, Senses]:
     )
 
 
-def forget(schedule: Schedule) -> None:
+def forget(schedule: RequestSchedule) -> None:
     """After a fault, the robot may not be doing what it was told."""
     schedule.speed_sent_s = schedule.gripper_sent_s = schedule.arm_s = _LONG_AGO_S
 
 
-def arm_goal(schedule: Schedule) -> int:
+def arm_goal(schedule: RequestSchedule) -> int:
     known = schedule.calibration
     top = known.arm_carrying if schedule.lift == 1 else min(known.arm_carrying, known.arm_highest)
     return math.floor(known.arm_lowered + schedule.lift * (top - known.arm_lowered) + 0.5)
 
 
-def plan(schedule: Schedule, senses: Senses, command: Command, reads: int) -> int:
+def plan(schedule: RequestSchedule, senses: Senses, command: Command, reads: int) -> int:
     """The requests that are due, as flags."""
     due = BASE | reads & AMBIENT | plan_speed(schedule, senses, command)
     schedule.ticks_since_image += 1
@@ -104,7 +106,7 @@ def plan(schedule: Schedule, senses: Senses, command: Command, reads: int) -> in
     return due
 
 
-def plan_speed(schedule: Schedule, senses: Senses, command: Command) -> int:
+def plan_speed(schedule: RequestSchedule, senses: Senses, command: Command) -> int:
     arc_mm_s = math.radians(command.turn_deg_s) * schedule.calibration.wheel_base_mm / 2
     left = _speed(schedule, command.forward_mm_s - arc_mm_s)
     right = _speed(schedule, command.forward_mm_s + arc_mm_s)
@@ -116,7 +118,7 @@ def plan_speed(schedule: Schedule, senses: Senses, command: Command) -> int:
     return SET_SPEED
 
 
-def absorb(schedule: Schedule, senses: Senses, done: int) -> None:
+def absorb(schedule: RequestSchedule, senses: Senses, done: int) -> None:
     """Bring `senses` up to date with the replies to the requests in `done`."""
     before_s, senses.time_s = senses.time_s, schedule.elapsed_ns / 1e9
     senses.tick_s, senses.fresh = senses.time_s - before_s, done
@@ -134,14 +136,14 @@ def absorb(schedule: Schedule, senses: Senses, done: int) -> None:
         _absorb_jaws(schedule, senses)
 
 
-def _speed(schedule: Schedule, mm_s: float) -> int:
+def _speed(schedule: RequestSchedule, mm_s: float) -> int:
     if math.isnan(mm_s):
         raise ValueError("a macro asked for a speed that is not a number")
     unit_mm_s = schedule.calibration.mm_per_pulse * units.PULSES_PER_S_PER_SPEED
     return math.floor(min(max(mm_s, -TOP_SPEED_MM_S), TOP_SPEED_MM_S) / unit_mm_s + 0.5)
 
 
-def _plan_gripper(schedule: Schedule, senses: Senses, command: Command) -> int:
+def _plan_gripper(schedule: RequestSchedule, senses: Senses, command: Command) -> int:
     due, now_s, schedule.has_arm = 0, senses.time_s, True
     if command.arm != KEEP and command.lift != schedule.lift:
         schedule.lift, senses.arm_up, senses.arm_down, senses.arm_there = command.lift, False, False, False
@@ -166,7 +168,7 @@ def _plan_gripper(schedule: Schedule, senses: Senses, command: Command) -> int:
     return due
 
 
-def _absorb_proximity(schedule: Schedule, senses: Senses) -> None:
+def _absorb_proximity(schedule: RequestSchedule, senses: Senses) -> None:
     latest = proximity.unlit_excess(senses.proximity, schedule.calibration.offsets)
     if schedule.excess == math.inf:
         schedule.excess = senses.daylight = latest
@@ -183,7 +185,7 @@ def _mirror(image: np.ndarray) -> None:
         image[pixel], image[-1 - pixel] = image[-1 - pixel], image[pixel]
 
 
-def _absorb_counters(schedule: Schedule, senses: Senses) -> None:
+def _absorb_counters(schedule: RequestSchedule, senses: Senses) -> None:
     """A jump that the wheels cannot have made is a wrong digit, or, if it lasts, a reboot."""
     calibration = schedule.calibration
     left = units.wrapped(schedule.left_count - schedule.left_believed)
@@ -222,7 +224,7 @@ def _reckon(senses: Senses, left_mm: float, right_mm: float, can_catch: bool) ->
     senses.turned_mm = (abs(left_mm) + abs(right_mm)) / 2
 
 
-def _absorb_arm(schedule: Schedule, senses: Senses) -> None:
+def _absorb_arm(schedule: RequestSchedule, senses: Senses) -> None:
     senses.arm_still_s += senses.tick_s
     if abs(schedule.arm - schedule.arm_rest) >= _MOVED:
         schedule.arm_rest, senses.arm_still_s = schedule.arm, 0.0
@@ -233,7 +235,7 @@ def _absorb_arm(schedule: Schedule, senses: Senses) -> None:
     senses.arm_up, senses.arm_down = there and schedule.lift == 1, there and schedule.lift == 0
 
 
-def _absorb_jaws(schedule: Schedule, senses: Senses) -> None:
+def _absorb_jaws(schedule: RequestSchedule, senses: Senses) -> None:
     senses.object_in_jaws = is_present(schedule.calibration, schedule.presence)
     senses.jaws_mm = jaws_mm(schedule.calibration, schedule.jaws)
     senses.jaws_still_s += senses.tick_s

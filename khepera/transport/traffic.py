@@ -20,7 +20,7 @@ _READABLE = 1, 2  # in version 2, connecting also asks for the counters, and whe
 _BYTES_AS_TEXT = "latin-1"
 
 
-class Recorder:
+class RecordingLink:
     """A Link that writes all that passes through it to a new file, each event as it happens."""
 
     def __init__(

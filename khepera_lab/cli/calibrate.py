@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from khepera_lab.cli import shared
-from khepera_lab.cli.robot import Baud, Port, connect, required
+from khepera_lab.cli.robot import BaudOrSearch, PortOption, connect, required
 lazy from khepera import Khepera
 lazy from khepera.calibration import RANGES, Calibration, procedure
 lazy from khepera_lab.terminal.prompts import Person, ask_length_mm, say
@@ -25,8 +25,8 @@ lazy from sim.operator import SimulatedOperator
 
 def calibrate(
     file: Annotated[Path, Argument(help="The file to write, or to renew.")] = Path("calibration.yaml"),
-    port: Port = None,
-    baud: Baud = None,
+    port: PortOption = None,
+    baud: BaudOrSearch = None,
     name: Annotated[str | None, Option(help="The robot's, for the records.  [default: the file's]")] = None,
     ball_mm: Annotated[float | None, Option(help="The balls' diameter.  [default: ask]")] = None,
     rehearse: Annotated[bool, Option("--rehearse", help="Practise on a simulated robot.")] = False,
@@ -45,7 +45,7 @@ def calibrate(
     old = Calibration.load(file) if file.exists() else Calibration.nominal()
     name = name or ("rehearsal" if rehearse else file.stem if old.robot == Calibration.robot else old.robot)
     given = replace(old, robot=name, ball_diameter_mm=old.ball_diameter_mm if ball_mm is None else ball_mm)
-    robot, hand = (
+    robot, simulated = (
         _simulated(seed, given.ball_diameter_mm, engine or "planar")
         if rehearse
         else (connect(required(port), baud), None)
@@ -53,7 +53,7 @@ def calibrate(
     steps = procedure.scenes(robot)
     try:
         with ExitStack() as stack, robot:
-            person: procedure.Assistant = Person(steps, hand)
+            person: procedure.CalibrationOperator = Person(steps, simulated)
             if view:
                 # A rehearsal's time passes with each request, so a page must add none.
                 person = stack.enter_context(serving(CalibrationPanel(robot, person, polling=not rehearse)))

@@ -25,8 +25,8 @@ lazy from khepera_lab.terminal.keyboard import keyboard
 lazy from khepera_lab.view.robot import DrivingPanel
 lazy from khepera_lab.view.server import serving
 
-Port = Annotated[str | None, Option(help="The robot's serial port, or a pyserial URL.")]
-Baud = Annotated[int | None, Option(min=1, help="The line's speed.  [default: try each]")]
+PortOption = Annotated[str | None, Option(help="The robot's serial port, or a pyserial URL.")]
+BaudOrSearch = Annotated[int | None, Option(min=1, help="The line's speed.  [default: try each]")]
 
 _MODEL_NAMES = {"khepera1": "Khepera I", "khepera2": "Khepera II"}
 _MOVE_HELP = (
@@ -37,8 +37,8 @@ _SEND_IT = "Please answer its last questions and send it to the project: it sett
 
 
 def check(
-    port: Port = None,
-    baud: Baud = None,
+    port: PortOption = None,
+    baud: BaudOrSearch = None,
     move: Annotated[bool, Option("--move", help=_MOVE_HELP)] = False,
     calibration: Annotated[Path | None, Option(help="With --move, store the leash's outcome here.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
@@ -70,7 +70,7 @@ def check(
     raise Exit(1 if checkup.problems else 0)
 
 
-def stop(port: Port = None, baud: Baud = None) -> None:
+def stop(port: PortOption = None, baud: BaudOrSearch = None) -> None:
     """Stop the wheels, even while one of our programs has the port."""
     is_held = discovery.stop_robot(required(port), baud)
     holder = " The program that has the port cannot drive until it connects again." * is_held
@@ -78,8 +78,8 @@ def stop(port: Port = None, baud: Baud = None) -> None:
 
 
 def drive(
-    port: Port = None,
-    baud: Baud = None,
+    port: PortOption = None,
+    baud: BaudOrSearch = None,
     calibration: Annotated[Path | None, Option(help="The robot's file, for its arm and leash.")] = None,
     view: shared.ViewOption = False,
 ) -> None:

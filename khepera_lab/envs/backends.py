@@ -18,7 +18,7 @@ from khepera_lab.envs.jams import GripperWatch
 from macros import Task, loop, tasks
 from macros.backend import Backend, LineBackend
 from macros.interpreter import interpreted, unasked_readings
-from macros.loop import Outcome
+from macros.loop import MacroResult
 from sim.emulator import Emulator, VirtualLink
 from sim.planar import exchange
 from sim.world import World
@@ -56,7 +56,7 @@ class FastBackend(_Simulated):
         self._built_in = tasks.is_built_in(task)
 
     @functools.cached_property
-    def _compiled(self) -> Callable[..., Outcome] | None:
+    def _compiled(self) -> Callable[..., MacroResult] | None:
         """Made when first needed, so that watching a macro that was just edited waits for no compiler."""
         return _compile(self.task, self.world.record, self._record)
 
@@ -78,7 +78,7 @@ class FastBackend(_Simulated):
         records = self.world.record, self._record
         _loop(self.task, _linked_exchange(*records, hollow=True)).prepared(*records, 0)
 
-    def perform(self, index: int) -> Outcome:
+    def perform(self, index: int) -> MacroResult:
         if self.on_tick or not (perform := self._compiled):
             return self._interpreted(None, self._cycle, index)
         if self._built_in:
@@ -136,7 +136,7 @@ class RobotBackend(LineBackend):
             self.gripper.look()
 
 
-_loops: dict[tuple[object, ...], Callable[..., Outcome] | None] = {}
+_loops: dict[tuple[object, ...], Callable[..., MacroResult] | None] = {}
 _exchange = compiled(exchange.exchange, boundscheck=False, records=3)
 
 
@@ -145,11 +145,11 @@ def _linked_exchange(world: np.ndarray, cycle: np.ndarray, hollow: bool = False)
     return _exchange.linked(world, cycle["schedule"], cycle["senses"], 0, hollow=hollow)
 
 
-def _loop(task: Task, exchange: loop.Exchange) -> Compiled[Outcome]:
+def _loop(task: Task, exchange: loop.Exchange) -> Compiled[MacroResult]:
     return compiled(loop.build(task, exchange), inline=True, records=2)
 
 
-def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., Outcome] | None:
+def _compile(task: Task, world: np.ndarray, cycle: np.ndarray) -> Callable[..., MacroResult] | None:
     """The task's compiled loop, or None, with a warning given once, if numba cannot compile it."""
     if unasked := unasked_readings(task):
         _warn_once(f"it may use senses.{unasked[0]}, which its `reads` do not ask for")

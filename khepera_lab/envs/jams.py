@@ -12,7 +12,7 @@ from typing import NoReturn
 from khepera import Khepera
 from khepera.calibration.file import jaws_mm
 from khepera.calibration.measuring import move_jaws
-from khepera.control.schedule import Schedule, forget
+from khepera.control.schedule import RequestSchedule, forget
 from khepera.errors import Stalled
 from khepera.tick import Senses
 from khepera.units import ARM_SAGGING
@@ -27,7 +27,9 @@ _LEAST_TRAVEL_MM = 4.0
 class GripperWatch:
     """A suspicion is put to the test, with the wheels still. A jam raises Stalled, with the arm at rest."""
 
-    def __init__(self, robot: Khepera, schedule: Schedule, senses: Senses, halt: Callable[[], None]) -> None:
+    def __init__(
+        self, robot: Khepera, schedule: RequestSchedule, senses: Senses, halt: Callable[[], None]
+    ) -> None:
         self._robot, self._schedule, self._senses, self._halt = robot, schedule, senses, halt
         self._calibration = schedule.calibration
         self._may_not_lower = True  # until it is seen to, at first and whenever it is told to

@@ -124,7 +124,7 @@ def tabulate(task: Task) -> TaskTable:
     )
 
 
-def problem_of(table: TaskTable, study: Study) -> learning.Problem:
+def learning_problem(table: TaskTable, study: Study) -> learning.Problem:
     """What a learner is told of a task."""
     named = zip(table.features, table.levels or [], strict=False)
     return learning.Problem(

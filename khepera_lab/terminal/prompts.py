@@ -19,20 +19,20 @@ _NEXT = {
 
 
 class Person:
-    """An assistant at the terminal. In a rehearsal, a simulated `hand` does what the person is asked to."""
+    """The operator at the terminal. In a rehearsal, a `simulated` one does what the person is asked to."""
 
-    def __init__(self, steps: list[Scene], hand: SimulatedOperator | None = None) -> None:
-        self._steps, self._hand = steps, hand
+    def __init__(self, steps: list[Scene], simulated: SimulatedOperator | None = None) -> None:
+        self._steps, self._simulated = steps, simulated
 
     def arrange(self, scene: Scene) -> None:
         say(f"\nStep {self._steps.index(scene) + 1} of {len(self._steps)}. {scene.value}\n{_NEXT[scene]}")
         _ask("Press Enter when your hands are clear: ")
-        if self._hand:
-            self._hand.arrange(scene)
+        if self._simulated:
+            self._simulated.arrange(scene)
         say("Measuring. A step takes up to five minutes.")
 
     def measure_wall_gap_mm(self) -> float:
-        shown_mm = self._hand.measure_wall_gap_mm() if self._hand else None
+        shown_mm = self._simulated.measure_wall_gap_mm() if self._simulated else None
         question = "Without moving the robot, measure from the wall to the back of its body"
         return ask_length_mm(question, *WALL_GAPS_MM, default_mm=shown_mm)
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from khepera import Khepera, KheperaError, protocol, units
 from khepera.calibration import Calibration
-from khepera.calibration.procedure import Assistant, Scene, scenes
+from khepera.calibration.procedure import CalibrationOperator, Scene, scenes
 from khepera.odometry import Pose
 from khepera_lab.terminal.driving import Readings
 from khepera_lab.view.films import pose_in_words
@@ -48,13 +48,13 @@ class DrivingPanel(Panel):
 
 
 class CalibrationPanel(Panel):
-    """An assistant that pictures each step, and leaves the questions to the `person` at the terminal.
+    """An operator that pictures each step, and leaves the questions to the `person` at the terminal.
 
     With `polling` it reads the sensors while things are being placed. While the robot measures, it only
     shows what was last read.
     """
 
-    def __init__(self, robot: Khepera, person: Assistant, polling: bool) -> None:
+    def __init__(self, robot: Khepera, person: CalibrationOperator, polling: bool) -> None:
         super().__init__()
         self._robot, self._person, self._polling = robot, person, polling
         self._scene, self._notice, self._placing, self._line = Scene.OPEN, "", False, threading.Lock()

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable
 
 from learning.agents.experience import record
-from learning.agents.model_free import stay_hopeful
+from learning.agents.model_free import stay_optimistic
 from learning.draws import gamma
 from learning.kernels import Finish, Memory, Update, choices
 from learning.problem import Step
@@ -117,7 +117,7 @@ def model_update(believe: Belief, backup: Backup, plan: Finish) -> Update:
     def update(m: Memory, step: Step) -> None:
         record(m, step)
         believe(m, step.state, step.action)
-        fall = stay_hopeful(m, step) if m.hopeful else 0.0
+        fall = stay_optimistic(m, step) if m.optimistic else 0.0
         if fall > 0:
             for state in range(len(m.values)):
                 m.values[state] -= fall

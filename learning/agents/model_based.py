@@ -54,7 +54,7 @@ class ModelLearner(Explorer):
             "known": 0,  # settings of some subclasses: learners whose memories are alike share compiled code
             "backups": 0,
             **super().tables(),
-            "hopeful": self.imagined > 0,
+            "optimistic": self.imagined > 0,
             "tolerance": PRECISION * max(1 - self.problem.discount, 1e-6),
             "outcome_setting": self.over_outcomes().table(states, actions),
             "doubt": (float, (states, actions)),
@@ -138,7 +138,7 @@ class RMax(ModelLearner):
     epsilon: Fraction = 0.0
 
     def tables(self) -> dict[str, Any]:
-        return {**super().tables(), "hopeful": True}
+        return {**super().tables(), "optimistic": True}
 
     def rule(self) -> Rule:
         backup = self.backup()

@@ -84,7 +84,7 @@ def double_update(m: Memory, step: Step) -> None:
     m.q[step.state, step.action] = (m.halves[place] + m.halves[1 - ours, step.state, step.action]) / 2
 
 
-def stay_hopeful(m: Memory, step: Step) -> float:
+def stay_optimistic(m: Memory, step: Step) -> float:
     """Lower `initial`, and the table with it, if a cost shows that a value could be lower. Gives the fall."""
     least = step.cost / (1 - step.discount) if step.discount < 1 else step.cost
     fall = max(m.initial - least, 0.0)
@@ -98,7 +98,7 @@ def stay_hopeful(m: Memory, step: Step) -> float:
 
 def _raise_to(m: Memory, step: Step, target: float) -> None:
     """Q-hat (4.15). Values only rise, so they must start at or below the true ones."""
-    target -= step.discount * stay_hopeful(m, step)
+    target -= step.discount * stay_optimistic(m, step)
     m.q[step.state, step.action] = max(m.q[step.state, step.action], target)
 
 

@@ -46,7 +46,7 @@ def set_handicaps(m: Memory, state: int) -> None:
     least = np.inf
     for action in range(len(m.row)):
         by_prior = m.credit * stake * m.disfavour[state, action] / (1 + m.visits[state])
-        by_similar = m.pooling * _advice(m, state, action) / np.sqrt(1 + m.visits[state])
+        by_similar = m.pooling * _transfer(m, state, action) / np.sqrt(1 + m.visits[state])
         m.handicap[state, action] = by_prior + by_similar
         if m.mask[state, action]:
             least = min(least, m.handicap[state, action])
@@ -98,7 +98,7 @@ def _take_variance(moments: np.ndarray) -> float:
     return max(squares - total * total / weight, 0.0) / weight if weight > 0 else 0.0
 
 
-def _advice(m: Memory, state: int, action: int) -> float:
+def _transfer(m: Memory, state: int, action: int) -> float:
     """By how much the action did worse in similar states than the higher of the two values, weighted."""
     if m.noise == 0:
         return 0.0

@@ -5,10 +5,10 @@ from typing import Any
 
 lazy from gymnasium import Env, Wrapper, wrappers
 
-type Outcome = tuple[float, int, float, bool]  # probability, next state, reward, and whether the episode ends
+type TableEntry = tuple[float, int, float, bool]  # probability, next state, reward, whether the episode ends
 
 
-def rows_of(env: Any) -> tuple[list[list[Outcome]], int]:
+def rows_of(env: Any) -> tuple[list[list[TableEntry]], int]:
     """The outcomes of each state and action, both numbered from 0, and the number of actions.
 
     An action that a state does not list has no outcomes. Raises ValueError if there is no table, or if a
@@ -59,7 +59,7 @@ def _reward_function(env: Any) -> Callable[[float], float]:
     return inner
 
 
-def _with_end_state(rows: list[list[Outcome]], actions: int) -> list[list[Outcome]]:
+def _with_end_state(rows: list[list[TableEntry]], actions: int) -> list[list[TableEntry]]:
     """Unless episodes end only in states that are absorbing and free, add one, and lead each ending there."""
     endings, end = {y for row in rows for _, y, _, ended in row if ended}, len(rows) // actions
     own = {y: rows[y * actions : (y + 1) * actions] for y in endings}

@@ -7,7 +7,7 @@ import numpy as np
 
 from khepera.clock import NS_PER_MS
 from khepera.control import schedule as due
-from khepera.control.schedule import Schedule
+from khepera.control.schedule import RequestSchedule
 from khepera.tick import AMBIENT, GRIPPER, HALF_IMAGE, IMAGE, Senses
 from khepera.units import PIXELS, SENSORS
 from sim.emulator import TURNAROUND_NS
@@ -23,7 +23,7 @@ _BASE, _TURRET = len("N"), len("T,1,G")  # the heads of requests, and of their r
 _LF, _CR_LF = 1, 2
 
 
-def exchange(world: State, schedule: Schedule, senses: Senses, requests: int) -> None:
+def exchange(world: State, schedule: RequestSchedule, senses: Senses, requests: int) -> None:
     wire = world.wire
     start_ns = wire.now_ns
     if requests & due.SET_SPEED:
