@@ -25,8 +25,8 @@ class RealClock:
 class VirtualClock:
     """Time that passes only when somebody sleeps, and then at once."""
 
-    def __init__(self, start_ns: int = 0) -> None:
-        self._now_ns = start_ns
+    def __init__(self) -> None:
+        self._now_ns = 0
 
     def now_ns(self) -> int:
         return self._now_ns

@@ -26,11 +26,15 @@ class Pose(NamedTuple):
 
     def after(self, left_mm: float, right_mm: float, wheel_base_mm: float) -> Pose:
         """The pose at the end of the arc that this travel of the wheels makes."""
-        half_turn = (right_mm - left_mm) / wheel_base_mm / 2
-        chord_mm = (left_mm + right_mm) / 2 * (math.sin(half_turn) / half_turn if half_turn else 1.0)
+        return self.along((left_mm + right_mm) / 2, math.degrees((right_mm - left_mm) / wheel_base_mm))
+
+    def along(self, travel_mm: float, turn_deg: float) -> Pose:
+        """The pose at the end of an arc of this length, which turns this far to the left."""
+        half_turn = math.radians(turn_deg) / 2
+        chord_mm = travel_mm * (math.sin(half_turn) / half_turn if half_turn else 1.0)
         direction = math.radians(self.heading_deg) + half_turn
         return Pose(
             self.x_mm + chord_mm * math.cos(direction),
             self.y_mm + chord_mm * math.sin(direction),
-            self.heading_deg + math.degrees(2 * half_turn),
+            self.heading_deg + turn_deg,
         )

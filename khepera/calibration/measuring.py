@@ -8,7 +8,7 @@ import numpy as np
 from khepera.clock import NS_PER_S
 from khepera.errors import KheperaError
 from khepera.robot import Khepera
-from khepera.units import wrapped
+from khepera.units import ARM_SAGGING, wrapped
 
 _REFRESH_S = 0.02  # of the proximity sensors
 
@@ -63,7 +63,7 @@ def move_arm(robot: Khepera, position: int) -> float:
     gripper.set_arm(position)
     gripper.wait_for_arm(position, within=1)
     reached = float(steady(robot, gripper.arm) - gripper.calibration.arm_offset)
-    if abs(reached - position) > 9:
+    if abs(reached - position) > ARM_SAGGING:
         gripper.set_arm(min(max(round(reached), 0), 255))
     return reached
 

@@ -137,13 +137,13 @@ def anova(
     except analysis.DesignError as error:
         raise analysis.DesignError("\n".join([str(error), *notes])) from None
     notes += results["terms"].attrs["notes"]
-    if not subject:
+    if not (subject or blocks) and len(factors) == 1:
         for name, test in {"welch": analysis.welch_anova, "tukey": analysis.tukey}.items():
-            if len(factors) == 1 and not blocks:
-                try:
-                    results[name] = test(table, response, factors[0])
-                except analysis.DesignError as error:
-                    notes.append(f"Left out: {error}.")
+            try:
+                results[name] = test(table, response, factors[0])
+            except analysis.DesignError as error:
+                notes.append(f"Left out: {error}.")
+    if not subject:
         results["assumptions"] = analysis.assumptions(table, response, factors, blocks=blocks)
     if as_json:
         tables = {name: analysis.tables.as_json(result) for name, result in results.items()}

@@ -1,9 +1,7 @@
 """Each tick of a task as a frame, and frames packed small enough to keep."""
 
-import cmath
 import dataclasses
 import json
-import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -34,9 +32,9 @@ class Frame:
     macro: str
     state: int
     features: Sequence[str] = ()  # those that hold
-    proximity: Sequence[int] = ()
-    ambient: Sequence[int] = ()
-    image: Sequence[int] = ()
+    proximity: Sequence[int] = ()  # from 0 to 1023, clockwise from the left; larger is nearer
+    ambient: Sequence[int] = ()  # from the same sensors; smaller is brighter
+    image: Sequence[int] = ()  # 64 grey levels from 0 to 255, from the left
     wheels: Sequence[int] = ()  # the left and right speeds as commanded, in the protocol's units
     arm: int = 0  # its reading
     jaws_mm: float = 0.0
@@ -52,7 +50,7 @@ class Filming:
         self.decision, self.macro = 0, "getting ready"
         self._env, self._names = env, list(_names(env.task.memory))
         self._read = attrgetter(*self._names)
-        self._place = 0j
+        self._pose = Pose()
         self._start_s: float | None = None
 
     def shoot(self, senses: Senses, memory: Any) -> Frame:
@@ -60,11 +58,10 @@ class Filming:
         env = self._env
         if self._start_s is None:
             self._start_s, self._start_deg = senses.time_s - senses.tick_s, senses.heading_deg
-            self._travel_mm, self._heading_deg = senses.travel_mm, 0.0
-        heading_deg = senses.heading_deg - self._start_deg
-        midway = math.radians(heading_deg + self._heading_deg) / 2
-        self._place += cmath.rect(senses.travel_mm - self._travel_mm, midway)
-        self._travel_mm, self._heading_deg = senses.travel_mm, heading_deg
+            self._travel_mm = senses.travel_mm
+        turn_deg = senses.heading_deg - self._start_deg - self._pose.heading_deg
+        self._pose = self._pose.along(senses.travel_mm - self._travel_mm, turn_deg)
+        self._travel_mm = senses.travel_mm
         state, running, _, wheels, arm = env.progress
         if running == len(env.task.macros) + UNWIND:
             self.macro = UNWINDING
@@ -80,7 +77,7 @@ class Filming:
             wheels,
             arm,
             round(senses.jaws_mm, 1),
-            Pose(round(self._place.real, 1), round(self._place.imag, 1), round(heading_deg, 1)),
+            Pose(*(round(each, 1) for each in self._pose)),
             dict(zip(self._names, map(_plain, self._read(memory)), strict=True)),
             env.world and env.world.truth(),
         )

@@ -20,8 +20,8 @@ def rows_of(mdp: MDP) -> Rows:
     return mdp.starts.view(np.uint32), mdp.successors.view(np.uint32), mdp.probabilities
 
 
-def empty_rows(rows: int, entries: int, dtype: type = float) -> Rows:
-    return np.zeros(rows + 1, np.uint32), np.empty(entries, np.uint32), np.empty(entries, dtype)
+def empty_rows(rows: int, entries: int) -> Rows:
+    return np.zeros(rows + 1, np.uint32), np.empty(entries, np.uint32), np.empty(entries)
 
 
 def dot(rows: Rows, row: int, x: np.ndarray) -> float:

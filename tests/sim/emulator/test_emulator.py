@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from khepera import protocol
 from khepera.clock import VirtualClock
 from sim.body import Body
-from sim.emulator import MAX_BACKLOG, Emulator, VirtualLink
+from sim.emulator import Emulator, VirtualLink
+from sim.emulator.wire import MAX_BACKLOG
 from sim.faults import Faults
 
 NOMINAL = Body.nominal()
