@@ -36,7 +36,7 @@ class Obstacle(_Part):
     y_mm: float
     diameter_mm: float = 50.0
     height_mm: float = 100.0
-    brightness: float = 1.0
+    brightness: float = 1.0  # from 0 (black) to 1
 
     def __post_init__(self) -> None:
         self._require("diameter_mm", 5, 1000)
@@ -158,7 +158,7 @@ class Light(_Part):
 
     x_mm: float
     y_mm: float
-    power: float = 1.0
+    power: float = 1.0  # from 0 to 100; at 1, a near lamp all but saturates a sensor that faces it
     height_mm: float = 150.0
 
     def __post_init__(self) -> None:
@@ -181,7 +181,8 @@ _MOST = {
 class Arena(_Part):
     """A walled rectangle. One that could not be built, or used, raises `ValueError` with the cause.
 
-    The robot is put down at one of the `starts`, taken at random, or anywhere if there are none.
+    Its fields are the keys of a study's `arena`. The robot is put down at one of the `starts`, taken at
+    random, or anywhere if there are none.
     """
 
     width_mm: float = 500.0

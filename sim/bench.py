@@ -40,6 +40,9 @@ class Bench:
         camera: The same.
         engine: "planar" or "mujoco".
 
+    Attributes:
+        emulator: Its `faults` may be replaced at any time, and its `log` holds the latest `Exchange`s.
+
     Raises:
         ValueError: For an unknown engine or baud rate.
     """

@@ -67,13 +67,13 @@ class Body:
     arm_overtravel: float = 6.0  # how many counts lower it can go, unless the fingers meet the floor
     arm_strike_deg: float = 95.0  # the elevation at which the crossbar strikes the camera turret
     arm_length_mm: float = 48.0  # from the pivot to the fingers. Webots; KiKS's is 58
-    arm_per_s: float = 110.0
+    arm_per_s: float = 110.0  # its speed, in counts a second
     arm_torque_n_mm: float = 80.0
     arm_reading_offset: float = 0.0  # what it reads at rest, less what it was told
     arm_sag: float = 0.0  # how many counts lower it rests with a ball
     arm_dead_time_s: float = 0.0  # from a command to the first movement, of the arm and of the jaws
     arm_brightness: float = 0.8  # Webots
-    arm_jammed: bool = False
+    arm_jammed: bool = False  # it stays where it is, whatever it is told
 
     finger_length_mm: float = 30.0  # Webots; KiKS has 37
     finger_force_n: float = 1.0  # of each
@@ -93,8 +93,8 @@ class Body:
     lens_yaw_deg: float = 0.0  # to the left
     image_mirrored: bool = False  # pixel 0 is the left edge, by the K213 manual
     blur_pixels: float = 0.0  # standard deviation, beside the blur of what is out of focus
-    camera_noise: float = 3.0
-    edge_darkening: float = 0.2
+    camera_noise: float = 3.0  # standard deviation, in grey levels
+    edge_darkening: float = 0.2  # the share of the light that is lost at the image's edges
     camera_delay_ms: float = 0.0  # before each reply of the camera turret
 
     version_reply: int = 0  # which of `VERSION_REPLIES` answers `B`

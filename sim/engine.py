@@ -25,7 +25,11 @@ CONTACT_GAP_NS = 250_000_000  # a touch is a new event if the last of its kind e
 
 @dataclass(frozen=True)
 class Truth:
-    """What no sensor tells. The heading is anticlockwise from the x axis, and counts whole turns."""
+    """What no sensor tells. The heading is anticlockwise from the x axis, and counts whole turns.
+
+    `contacts` counts touches by a part of the robot and a thing, as in `contacts["arm", "wall"]`. The parts
+    are "body", "arm" and "held ball", and the things "wall", "stick", "obstacle", "ball" and "turret".
+    """
 
     time_s: float
     x_mm: float
@@ -33,13 +37,12 @@ class Truth:
     heading_deg: float
     left_mm_s: float
     right_mm_s: float
-    arm: float
-    jaw_mm: float
-    balls: list[tuple[float, float]]
+    arm: float  # its position, on the scale of `set_arm`
+    jaw_mm: float  # the gap between the jaws
+    balls: list[tuple[float, float]]  # the x and y of each, in mm
     held: int  # the index of the ball in the jaws, or -1
     knocked_out: int  # how many balls the stick has knocked out of shut jaws
     knocked_at_s: float = -math.inf  # when the last one was
-    # How many contacts there have been, by one of `PARTS` and one of `THINGS`: `contacts["arm", "wall"]`.
     contacts: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 

@@ -73,7 +73,7 @@ class Calibration:
     jaw_mm_per_count: float = units.JAW_MM_PER_COUNT
     leash: bool = False  # whether the robot follows renewed position targets smoothly
 
-    format: int = FORMAT  # format 1 lacks all that follows, until `procedure.complete` has measured it
+    format: int = FORMAT  # format 1 lacks all that follows, until a session has measured it
     true_gaps_mm: tuple[float, ...] = MODEL_GAPS_MM  # where a wall is when the model says `MODEL_GAPS_MM`
     lined_up_mm: float = 25.0  # a gap at which the front sensors neither saturate nor lose a wall
     wheel_mismatch: float = 0.0  # how much farther the right wheel goes for a pulse, and the left less
@@ -120,7 +120,7 @@ class Calibration:
 
     @classmethod
     def nominal(cls, model: ModelName = "khepera2") -> Calibration:
-        """The calibration of the simulator's nominal robot, as `procedure.calibrate` finds it, rounded."""
+        """The calibration of the simulator's nominal robot, as `khepera calibrate` finds it, rounded."""
         radius_mm = MODELS[model].radius_mm
         return cls(
             model,

@@ -1,4 +1,7 @@
-"""The `khepera` command. What only a command needs is imported lazily, so that help comes at once."""
+"""The `khepera` command. Start with `run`; each module holds one command, or a few that go together.
+
+What only a command needs is imported lazily, so that help comes at once.
+"""
 
 import atexit
 import gc

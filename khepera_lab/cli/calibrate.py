@@ -27,7 +27,9 @@ def calibrate(
     file: Annotated[Path, Argument(help="The file to write, or to renew.")] = Path("calibration.yaml"),
     port: PortOption = None,
     baud: BaudOrSearch = None,
-    name: Annotated[str | None, Option(help="The robot's, for the records.  [default: the file's]")] = None,
+    name: Annotated[
+        str | None, Option(help="The robot's name, for the records.  [default: the file's]")
+    ] = None,
     ball_mm: Annotated[float | None, Option(help="The balls' diameter.  [default: ask]")] = None,
     rehearse: Annotated[bool, Option("--rehearse", help="Practise on a simulated robot.")] = False,
     seed: Annotated[int, Option(min=0, help="Which robot to rehearse on.")] = 1,

@@ -39,7 +39,7 @@ def analyze(
     based: Annotated[list[str], _repeatable("--model-based", "NAME", "Count this learner as model-based.")],
     free: Annotated[list[str], _repeatable("--model-free", "NAME", "Count this learner as model-free.")],
     sources: Annotated[
-        list[Path] | None, Argument(metavar="[SOURCE]...", help="Study folders, logs, or folders of logs.")
+        list[Path] | None, Argument(metavar="SOURCE", help="Study folders, logs, or folders of logs.")
     ] = None,
     measure: Annotated[
         str | None, Option(metavar="COLUMN", help="What to compare.  [default: the decisions, or the return]")

@@ -159,7 +159,7 @@ class Study(_Section):
     trials: int = Field(default=100, ge=1, le=100_000, description="in each run")
     max_decisions: int = Field(default=150, ge=1, le=10_000, description="a trial times out after this many")
     cost: Literal["decisions", "seconds"] = Field(
-        default="decisions", description="or seconds: what is minimised"
+        default="decisions", description="what is minimised: decisions or seconds"
     )
     discount: float = Field(default=0.99, gt=0, lt=1, description="for each unit of cost")
     margin: float = Field(
@@ -179,7 +179,7 @@ class Study(_Section):
     )
     thresholds: dict[str, float] = Field(default={}, description="the task's thresholds to change, by name")
     arena: ArenaKeys = Field(default={}, description="the simulated arena, where it differs from the task's")
-    engine: EngineName = Field(default="planar", description="or mujoco: rigid bodies, slower but truer")
+    engine: EngineName = Field(default="planar", description="planar, or mujoco, which is slower but truer")
     robot: Robot = Field(default=Robot(), description="the simulated robot")
     learners: list[NameOrEntry] = Field(
         default=[Entry(name=name) for name in BUILT_IN_LEARNERS],

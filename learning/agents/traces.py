@@ -61,7 +61,7 @@ def _then_forget(first: Finish) -> Finish:
 
 @dataclass(eq=False, kw_only=True)
 class Tracing(Stepping):
-    """`trace_decay` is λ."""
+    """A learner with eligibility traces, which fade by `trace_decay` (λ) at each step."""
 
     trace_decay: Fraction = 0.8
 
