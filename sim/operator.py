@@ -24,6 +24,7 @@ class SimulatedOperator:
     """Places things to within about a millimetre and two degrees."""
 
     def __init__(self, world: Engine) -> None:
+        # Renaming a field or class of the body changes this seed, and so the trials on drawn robots.
         self._world, self._random = world, random.Random(repr(world.body))
 
     def obey(self, word: str) -> str:
