@@ -46,7 +46,7 @@ class Obstacle(_Part):
 
 @dataclass(frozen=True)
 class Stick(Obstacle):
-    """The goal: a dark post, by default in a corner with room for the robot to fetch balls from behind it."""
+    """The goal: a dark post, by default in a corner. Ball and stick moves it out to (150, 150)."""
 
     x_mm: float = 120.0
     y_mm: float = 120.0
