@@ -73,7 +73,6 @@ plugins:
             extensions: [docs/tools/field_docs.py]
             filters: ["!^_"]
             heading_level: 3
-            inherited_members: true
             members_order: source
             merge_init_into_class: true
             separate_signature: true
