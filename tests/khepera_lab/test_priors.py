@@ -75,3 +75,13 @@ def test_twins_give_a_prior_for_a_reward_of_either_sign(tmp_path):
     learning.save_policy(priors.from_twins(study.changed({"seed": 5}), robots=1), tmp_path / "prior.yaml")
     experiment = Experiment(study.with_prior(tmp_path / "prior.yaml"))
     assert sum(experiment.run("default", run).trials[0].outcome == "success" for run in range(20)) >= 16
+
+
+def test_twins_are_reset_as_the_study_says(monkeypatch):
+    monkeypatch.setattr(priors, "LEARNING_TRIALS", 10)
+    monkeypatch.setattr(priors, "CHECKING_TRIALS", 1)
+    usual, scatter, carry_on = (
+        priors.from_twins(Study(reset=reset), robots=1).action_values()
+        for reset in (None, "scatter", "carry-on")
+    )
+    assert np.array_equal(scatter, usual) and not np.array_equal(scatter, carry_on)
