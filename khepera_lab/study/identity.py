@@ -105,9 +105,9 @@ def _in_words(key: str, then: Any, now: Any) -> str:
 
 
 def _holds(recorded: Any, given: Any) -> bool:
-    """Whether all that a study gives is as recorded. The records also have the keys that it leaves out."""
+    """Whether all that a study gives is as recorded. Keys that it leaves out, or that are newer, pass."""
     if isinstance(recorded, dict) and isinstance(given, dict):
-        return all(_holds(recorded.get(key), value) for key, value in given.items())
+        return all(_holds(recorded[key], given[key]) for key in given.keys() & recorded.keys())
     if isinstance(recorded, list) and isinstance(given, list):
         return len(recorded) == len(given) and all(map(_holds, recorded, given, strict=True))
     return recorded == given
