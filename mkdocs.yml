@@ -26,6 +26,7 @@ nav:
   - Explanations:
       - Ball and stick: task.md
       - The simulator: simulator.md
+      - The default learner: default-learner.md
       - Verdicts and statistics: statistics.md
       - The thesis's two claims: thesis.md
       - Architecture: architecture.md
