@@ -14,7 +14,7 @@ LAST_SHARE = 0.2  # of the trials, over which a learner's final level is measure
 MEASURED = ("trial", "decisions", "reward", "ticks", "seconds", "outcome", "true_success")
 LABELS = ("algorithm", "family", "round", "condition", "robot", "release")  # of a run, and optional
 FAILING_EARLY = "Failing early is no gain"
-TELLING_TRIALS = 10  # two varying runs that agree on this many trials are no coincidence
+TELLING_TRIALS = 10  # two varying runs that agree on this many values, or on their times, are no coincidence
 
 
 def final_trials(trials: int) -> int:
@@ -108,14 +108,20 @@ class Runs:
         return trials
 
     def _without_copies(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """Two studies with one seed hold the very same runs, which are no new evidence."""
+        """Two studies with one seed hold the very same runs, or the start of them: no new evidence."""
         if not self._several_sources:
             return trials
         hashes = pd.util.hash_pandas_object(trials[["position", VALUE, "seconds"]], index=False)
-        by_run = trials.assign(digest=hashes).groupby("unit")
-        telling = (by_run.size() >= TELLING_TRIALS) & (by_run[VALUE].nunique() > 3)
-        runs = self.table[["learner", "run"]].join(by_run["digest"].sum()[telling], how="inner")
-        if len(copies := runs.index[runs.duplicated()]):
+        by_run = trials.groupby("unit")
+        varied = by_run[[VALUE, "seconds"]].nunique() > 3
+        telling = varied["seconds"] | (varied[VALUE] & (by_run.size() >= TELLING_TRIALS))
+        rows = trials[["unit", "learner", "run", "position"]].assign(
+            digest=hashes, length=by_run["position"].transform("size")
+        )
+        rows = rows.sort_values(["length", "unit", "position"], ascending=[False, True, True])
+        rows["so_far"] = rows.groupby("unit")["digest"].cumsum()
+        is_copy = telling & rows.duplicated(["learner", "run", "so_far"]).groupby(rows["unit"]).all()
+        if len(copies := is_copy.index[is_copy]):
             names = listing(map(self._name, copies[:NAMED]), len(copies))
             self.notes.append(f"Runs that repeat another source's, trial for trial, count once: {names}.")
         self.table = self.table.drop(copies)
