@@ -62,7 +62,7 @@ def summarise(
     del tables
     measure = _measure(trials.attrs["measure"], higher_is_better, studies)
     notes = trials.attrs["notes"]
-    notes += _emulated(studies)
+    notes += [*_emulated(studies), *_several_tasks(studies)]
     if {"outcome", "true_success"} <= set(trials):
         notes += [*_disagreements(trials), *_judged_periods(trials)]
     if studies and not logs and set(trials["outcome"]) <= {"timeout", "aborted"}:
@@ -128,6 +128,11 @@ def _compact(trials: pd.DataFrame) -> pd.DataFrame:
 def _emulated(studies: list[Records]) -> list[str]:
     names = [str(s.folder) for s in studies if any(each["place"] == "emulator" for each in s.sessions())]
     return [f"The port of {listing(names)} led to the emulator, and not to a real robot."] if names else []
+
+
+def _several_tasks(studies: list[Records]) -> list[str]:
+    names = list(dict.fromkeys(each.task.name for each in studies))
+    return [f"The studies are of different tasks, which the means mix: {listing(names)}."] * (len(names) > 1)
 
 
 def _disagreements(trials: pd.DataFrame) -> list[str]:

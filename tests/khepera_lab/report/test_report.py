@@ -188,3 +188,11 @@ def test_the_methods_list_only_the_levels_that_were_swept(tmp_path):
         "\n".join(["learner,algorithm,setting.epsilon,run,trial,decisions", *rows])
     )
     assert "sweeping epsilon (0.1, 0.3)" in paragraph(summarise([tmp_path / "log.csv"]))
+
+
+def test_studies_of_different_tasks_are_not_mixed_in_silence(scripted_study, write):
+    source = "from dataclasses import replace\nfrom macros import BALL_AND_STICK as usual\n"
+    other = write(source + "task = replace(usual, name='another game')", "other.py")
+    folders = [scripted_study("first", runs=1), scripted_study("second", runs=1, task=str(other))]
+    notes = " ".join(summarise(folders, textbook=False).analysis.notes)
+    assert "different tasks" in notes and "another game" in notes
