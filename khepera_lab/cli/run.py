@@ -143,7 +143,7 @@ def run(
         print(f"khepera: interrupted; the same command resumes the study in {folder}", file=sys.stderr)
         sys.exit(130)
     if (folder / FILE_NAME).exists():
-        _conclude(folder, bool(port), until_settled, report)
+        _conclude(folder, bool(port), 0 if until_settled else settings.runs, report)
     if view and not port:
         ends = dict.fromkeys([experiment.study.trials, 1])
         scrub(folder, [(label, 1, trial) for label in experiment.learners for trial in ends])
@@ -151,9 +151,9 @@ def run(
         sys.exit(f"khepera: {', '.join(failed)} stopped early; the same command carries on")
 
 
-def _conclude(folder: Path, on_port: bool, until_settled: bool, report: bool) -> None:
+def _conclude(folder: Path, on_port: bool, runs_due: int, report: bool) -> None:
     print(f"The records are in {folder}.", file=sys.stderr)
-    anything_finished = _say_progress(folder, until_settled) if on_port else True
+    anything_finished = _say_progress(folder, runs_due) if on_port else True
     if report and anything_finished:
         show(write_report(folder))
 
@@ -173,15 +173,14 @@ def _traffic_file(folder: Path, suffix: str = "") -> Path:
     return folder / f"traffic-{time.strftime('%Y%m%d-%H%M%S')}{suffix}.jsonl"
 
 
-def _say_progress(folder: Path, until_settled: bool) -> bool:
+def _say_progress(folder: Path, runs_due: int) -> bool:
     """An operator may quit at any point. Gives whether there is a finished trial to analyse."""
     records = Records.read(folder)
-    header, *rows = records.rows()
-    total = len(records.learners) * records.study.runs * records.study.trials
-    finished = any(row[header.index("outcome")] != "aborted" for row in rows)
+    trials, total = records.trials(), len(records.learners) * runs_due * records.study.trials
+    finished = bool((trials["outcome"] != "aborted").any())
     if not finished:
         print("No trial has finished, so there is nothing to report yet.", file=sys.stderr)
-    if (left := total - sum(row[header.index("repeat_of")] is None for row in rows)) and not until_settled:
+    if left := total - (trials["repeat_of"].isna() & (trials["run"] <= runs_due)).sum():
         print(f"{left} of {total} trials are left. The same command carries on.", file=sys.stderr)
     return finished
 

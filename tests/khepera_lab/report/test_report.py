@@ -13,6 +13,8 @@ import pytest
 from pytest import approx
 
 from analysis import Columns, Measure
+from khepera_lab.cli.run import _say_progress
+from khepera_lab.experiment import Experiment
 from khepera_lab.records import Records
 from khepera_lab.records.writer import recording
 from khepera_lab.report import show, summarise, write_files, write_page, write_report
@@ -196,3 +198,17 @@ def test_studies_of_different_tasks_are_not_mixed_in_silence(scripted_study, wri
     folders = [scripted_study("first", runs=1), scripted_study("second", runs=1, task=str(other))]
     notes = " ".join(summarise(folders, textbook=False).analysis.notes)
     assert "different tasks" in notes and "another game" in notes
+
+
+def test_the_study_to_repeat_has_the_runs_that_were_made_and_not_their_limit(scripted_study):
+    folder = scripted_study(runs=1)
+    with recording(folder, Experiment(Records.read(folder).study.changed({"runs": 300}), simulated=False)):
+        pass
+    page = write_report(folder).report.read_text(encoding="utf-8")
+    assert Records.read(folder).study.runs == 300 and "\nruns: 1\n" in page
+
+
+def test_only_the_runs_that_the_command_asks_for_count_as_left(scripted_study, capsys):
+    folder = scripted_study(runs=3)
+    for runs_due, left in (2, ""), (3, ""), (4, "10 of 40 trials are left. The same command carries on.\n"):
+        assert _say_progress(folder, runs_due) and capsys.readouterr().err == left
