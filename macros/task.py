@@ -105,8 +105,10 @@ class Reward:
 
     @property
     def name(self) -> str:
-        """The name of its function, or "reward" for a lambda."""
-        return self.function.__name__.replace("<lambda>", "cost" if self.lower_is_better else "reward")
+        """The name of its function. A lambda, or one called `reward`, is "cost" if lower is better."""
+        if (name := self.function.__name__) not in ("<lambda>", "reward"):
+            return name
+        return "cost" if self.lower_is_better else "reward"
 
 
 class Evidence(NamedTuple):

@@ -44,16 +44,17 @@ def correct(
     run: shared.RunNumber = 1,
     decisions: Annotated[int | None, Option(help="The decision at which an unsensed success came.")] = None,
     reward: Annotated[
-        float | None, Option(help="The true total, if the task has a reward of its own.")
+        float | None, Option(help="The true total of the task's own measure, as the report shows it.")
     ] = None,
     note: Annotated[str, Option(help="Why, for the records.")] = "",
 ) -> None:
     """Correct a wrongly sensed outcome, and renew the report. The original is kept."""
-    if Records.read(folder).task.measure and reward is None and outcome not in ("aborted", "period"):
+    measure = Records.read(folder).task.measure
+    if measure and reward is None and outcome not in ("aborted", "period"):
         raise ValueError("this task is judged by its reward, so give the trial's true total with --reward")
     with recording(folder) as recorder:
         recorder.correct(learner, run, trial, outcome, decisions, note, reward)
-    print("Corrected.", file=sys.stderr)
+    print("Corrected." if reward is None else f"Corrected, with {measure} {reward:g}.", file=sys.stderr)
     if (folder / REPORT_HTML).exists():
         print(f"Renewed {write_report(folder).report}.", file=sys.stderr)
 

@@ -259,7 +259,8 @@ class Recorder:
 
         A trial corrected to a time-out counts at the limit, as any time-out does: a false success must not
         flatter its learner. So does a failure in a task without a reward of its own. With one, `reward` is
-        the trial's true total, which cannot be worked out from the outcome.
+        the trial's true total, which cannot be worked out from the outcome. It is in the task's own measure:
+        a cost, if lower is better.
         """
         key = self.records.entrant(learner).label, run, number
         sql = "SELECT decisions FROM trials WHERE (learner, run, trial) = (?, ?, ?)"
@@ -281,7 +282,7 @@ class Recorder:
             raise RecordsError(
                 f"that trial took {taken} decisions, so it cannot have succeeded at {decisions}"
             )
-        row = *key, outcome, decisions, now(), note, reward
+        row = *key, outcome, decisions, now(), note, -reward if reward and task.lower_is_better else reward
         self._database.execute("INSERT INTO corrections VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 

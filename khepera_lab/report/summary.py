@@ -106,7 +106,7 @@ def _trials(records: Records, columns: Columns) -> pd.DataFrame:
         trials[measure := task.measure] = trials["reward"] * (-1 if task.lower_is_better else 1)
     else:
         measure = "reward" if task.measure else "decisions"
-    if (measure := columns.named_measure or measure) == "success":
+    if (measure := columns.named_measure or measure) == "success" != task.measure:
         trials[measure] = (trials["outcome"] == "success").astype(float).mask(trials["outcome"] == "period")
     measures = [
         *trials.select_dtypes("number").columns.difference(["run", "trial", "session", "round", "repeat_of"])

@@ -34,10 +34,16 @@ def standings(records: Records, labels: Container[str] | None = None) -> Standin
     if not (controls := controls_of(records.learners)):
         return _among_themselves(list(records.learners), analysis.final_pairs)
     controls = {label: its for label, its in controls.items() if labels is None or label in labels}
-    verdicts = analysis.equivalence.get("verdict", {})
+    verdicts = dict(analysis.equivalence.get("verdict", {}))
+    lines = [_line(analysis, label) for label in verdicts if label in controls]
+    # A control at zero has no margin, so only a plain difference from it can settle a learner.
+    for pair, row in analysis.final_pairs.iterrows():
+        for label in (label for label, its in [pair, pair[::-1]] if controls.get(label) == its):
+            if label not in verdicts:
+                verdicts[label] = row.verdict
+                lines.append(_pair_line(pair, row))
     unsettled = [label for label in controls if verdicts.get(label, "undecided") == "undecided"]
     needed = {*unsettled, *(controls[label] for label in unsettled)}
-    lines = [_line(analysis, label) for label in analysis.equivalence.index if label in controls]
     return Standings([label for label in records.learners if label in needed], lines)
 
 
@@ -46,8 +52,12 @@ def _among_themselves(labels: list[str], pairs: pd.DataFrame) -> Standings:
         return Standings(labels, [])
     unsettled = pairs[pairs["verdict"] == "undecided"]
     needed = {label for pair in unsettled.index for label in pair}
-    lines = [f"{a} against {b}: {row.verdict}{_nearness(row)}" for (a, b), row in pairs.iterrows()]
+    lines = [_pair_line(pair, row) for pair, row in pairs.iterrows()]
     return Standings([label for label in labels if label in needed], lines)
+
+
+def _pair_line(pair: tuple[str, str], row: pd.Series) -> str:
+    return f"{pair[0]} against {pair[1]}: {row.verdict}{_nearness(row)}"
 
 
 def _line(analysis: Analysis, label: str) -> str:
