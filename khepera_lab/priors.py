@@ -84,8 +84,10 @@ def from_records(records: Records) -> learning.FixedPolicy:
     """One model of every learner's decisions. It runs none of the study's code.
 
     Raises:
-        ValueError: If no trial succeeded.
+        ValueError: If no trial succeeded, or the costs are in different units.
     """
+    if len(records.study.sweep.get("cost", ())) > 1 and not records.task.measure:
+        raise ValueError(f"{records.folder} sweeps `cost`, and a prior cannot mix decisions with seconds")
     problem = learning_problem(records.task, records.study)
     learner, masks = learning.make("artdp", problem), [tuple(mask) for mask in records.task.masks]
     successes = []

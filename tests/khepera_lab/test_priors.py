@@ -85,3 +85,9 @@ def test_twins_are_reset_as_the_study_says(monkeypatch):
         for reset in (None, "scatter", "carry-on")
     )
     assert np.array_equal(scatter, usual) and not np.array_equal(scatter, carry_on)
+
+
+def test_decisions_and_seconds_make_no_prior_together(tmp_path):
+    study = Study(runs=1, trials=2, learners=["handcrafted"], sweep={"cost": ["decisions", "seconds"]})
+    with pytest.raises(ValueError, match="cannot mix decisions with seconds"):
+        priors.from_records(run_study(Experiment(study), tmp_path, jobs=1))
