@@ -16,6 +16,7 @@ lazy from khepera_lab import vetting
 lazy from khepera_lab.envs import on_port
 lazy from khepera_lab.experiment import Experiment
 lazy from khepera_lab.study import Entry, Study
+lazy from khepera_lab.study.sweeps import conditions
 lazy from khepera_lab.vetting import Verdict
 lazy from khepera_lab.vetting.attempts import Attempt, attempts
 lazy from khepera_lab.view.films import Studio
@@ -123,9 +124,12 @@ def _experiment(file: Path | None, simulated: bool, task: str | None, **options:
             raise ValueError(f"{file} is a task, so --task cannot name another")
         file, task = None, str(file)
     study = Study.load(file, task=task, **options)
+    if (first := conditions(study)[0]).name:
+        print(f"Of the study's conditions, this tries only the first: {first.name}.", file=sys.stderr)
+    unattended = {"learners": [Entry(name="random")], "reset": None, "sweep": {}}
     # Trials are long, so that few attempts are cut short by the end of one.
-    unattended = {"learners": [Entry(name="random")], "reset": None, "max_decisions": 10_000}
-    return Experiment(study.model_copy(update=unattended), simulated)
+    length = {"runs": 1, "trials": 1, "max_decisions": 10_000}
+    return Experiment(first.applied(study).model_copy(update=unattended | length), simulated)
 
 
 def _simulator(experiment: Experiment) -> TaskEnv:

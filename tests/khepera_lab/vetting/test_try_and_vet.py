@@ -163,3 +163,10 @@ def test_a_misspelt_macro_is_refused_before_the_port_is_opened(command):
 def test_a_success_rate_has_scipys_exact_interval(hits):
     low, high = binomtest(hits, 7).proportion_ci()
     assert _rate([True] * hits + [False] * (7 - hits)).endswith(f"{low:.0%} to {high:.0%})")
+
+
+def test_a_long_study_that_sweeps_is_tried_under_its_first_condition_and_says_so(command, write):
+    study = write("{trials: 5000, sweep: {robot.baud: [9600, 38400]}}")
+    status, said = command("try", "search", study, "--times", 1)
+    assert status == 0 and "only the first: robot.baud=9600" in said
+    assert said.startswith(command("try", "search", "--baud", 9600, "--times", 1)[1])
