@@ -44,15 +44,15 @@ def _or_list(about: dict[str, Any]) -> dict[str, Any]:
 
 def starter(task: str | None = None, folder: Path = Path()) -> str:
     """The built-in study, or the same on another task, as a file for this folder."""
-    usual = Experiment(Study.load(task=task, learners=["random"])).study
-    defaults = usual.model_dump(mode="json", exclude={"learners", "sweep"})
+    usual = Experiment(Study.load(task=task, learners=["random"]))
+    defaults = usual.study.model_dump(mode="json", exclude={"learners", "sweep"})
     defaults |= {"reset": None, "task": _relative(task, folder) if task and is_task_file(task) else task}
     lines = [
         "# A khepera-lab study, with every key at its default. Any of them may be left out.",
         "# A list of values sweeps a key, as in `baud: [9600, 38400]`.",
         *_lines(defaults, Study.model_json_schema()),
         _commented("learners:", Study.model_fields["learners"].description),
-        *(f"  - {name}" for name in BUILT_IN_LEARNERS),
+        *(f"  - {name}" for name in BUILT_IN_LEARNERS if name != "handcrafted" or usual.task.handcrafted),
     ]
     return "\n".join([*lines, _EXAMPLES])
 

@@ -29,6 +29,12 @@ def test_the_values_that_the_starter_file_leaves_commented_are_the_tasks_own(wri
     assert shown.arena == usual.arena
 
 
+def test_the_starter_file_of_a_task_with_no_handcrafted_policy_can_run(write, tmp_path):
+    source = "from dataclasses import replace\nfrom macros import tasks\n"
+    task = write(source + "task = replace(tasks.named('avoid'), handcrafted=None)", "mine.py")
+    assert "default" in Experiment(Study.load(write(starter(str(task), tmp_path)))).learners
+
+
 def test_the_starter_file_names_a_task_file_from_its_own_folder(khepera, write, tmp_path):
     write("from macros import BALL_AND_STICK as task", "mine.py")
     (tmp_path / "studies").mkdir()
