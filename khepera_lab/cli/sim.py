@@ -12,6 +12,7 @@ from typer import Argument, Option
 from khepera_lab.cli import shared
 lazy from khepera.calibration import Calibration
 lazy from khepera.calibration.procedure import Scene
+lazy from khepera_lab.envs import twin_arena
 lazy from khepera_lab.experiment import Experiment
 lazy from khepera_lab.study import Study
 lazy from khepera_lab.view.server import serving
@@ -62,7 +63,8 @@ def sim(
 
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
         signal.signal(signal.Signals[name], lambda *_: sys.exit(0))  # an orderly end, which removes the link
-    bench = Bench(_arena(settings), body, settings.seed, robot.baud, faults, gripper, camera, settings.engine)
+    arena = _arena(settings, twinned)
+    bench = Bench(arena, body, settings.seed, robot.baud, faults, gripper, camera, settings.engine)
     with bench, ExitStack() as stack:
         print(bench.serve(link, tcp, speed), flush=True)
         print(f"A {body.model} is ready, at {robot.baud} baud. Ctrl-C ends it.", file=sys.stderr)
@@ -90,9 +92,9 @@ def _lend_a_hand(bench: Bench) -> None:
         print(answer, flush=True)
 
 
-def _arena(study: Study) -> Arena:
+def _arena(study: Study, calibration: Calibration | None) -> Arena:
     """Without a task, any arena will do, even one with no ball or stick."""
     if not study.task:
-        return study.make_arena()
+        return twin_arena(study.make_arena(), study.arena, calibration)
     bare = study.changed({"learners": ["random"], "reset": None, "sweep": {}})
     return Experiment(bare).setup("random").arena

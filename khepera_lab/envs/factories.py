@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,20 @@ def arena_of(task: Task, changes: Arena | Mapping[str, Any] | None = None) -> Ar
     return arena
 
 
+def twin_arena(arena: Arena, given: Container[str], calibration: Calibration | None) -> Arena:
+    """The arena with the balls that a robot was calibrated with, unless their size is among the keys `given`.
+
+    Raises:
+        ValueError: if balls of that size cannot be simulated there.
+    """
+    if not (calibration and arena.balls) or "ball_diameter_mm" in given:
+        return arena
+    try:
+        return dataclasses.replace(arena, ball_diameter_mm=calibration.ball_diameter_mm)
+    except ValueError as error:
+        raise ValueError(f"the calibration's balls cannot be simulated: {error}") from None
+
+
 class _Setting(BaseModel):
     model_config = ConfigDict(defer_build=True)
     arena: Arena
@@ -82,7 +96,7 @@ def simulated(
         arena: Keys to change in the task's usual arena, or a whole one.
         model: Of the robot, which is the nominal one unless the next two say otherwise.
         robot_seed: Draws all that is unknown from the spread of real robots, and calibrates the result.
-        calibration: Makes the robot a twin of a real one.
+        calibration: Makes the robot a twin of a real one, with its balls unless `arena` gives their size.
         baud: The line's speed, which sets the length of a tick.
         latency_ms: Added to every reply.
         faults: What goes wrong on the line.
@@ -93,6 +107,8 @@ def simulated(
         ValueError: For an unknown baud rate or engine, or an arena that does not suit the task.
     """
     check_baudrate(baud)
+    if not isinstance(arena, Arena):
+        arena = twin_arena(arena_of(task, arena), arena or {}, calibration)
     arena, make_world = arena_of(task, arena), engine_named(engine)
     turrets = task.needs_gripper or task.needs_camera
     body = Body.chosen(model, calibration, robot_seed, turrets)

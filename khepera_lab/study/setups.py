@@ -33,14 +33,18 @@ class Setup:
     def of(cls, study: Study, code: UserCode, simulated: bool) -> Setup:
         """Only while `code` is loading. Raises `StudyError` for a setting that the task cannot have."""
         task = _task(study, code)
+        with watching():  # apart from the code, since on a port it may change between sessions
+            calibration = Calibration.load(study.robot.calibration) if study.robot.calibration else None
         try:
             arena = envs.arena_of(task, study.arena)
+            arena = envs.twin_arena(arena, study.arena, calibration if simulated else None)
         except ValueError as error:
             raise refusal(study, ("arena", *mentioned(error, study.arena)), str(error)) from None
         usual = {name: getattr(task, name) for name in {"max_decisions", "discount"} - study.model_fields_set}
-        whole = study.changed(usual | {"arena": to_jsonable_python(arena), "reset": _reset(study, simulated)})
-        with watching():  # apart from the code, since on a port it may change between sessions
-            calibration = Calibration.load(study.robot.calibration) if study.robot.calibration else None
+        keys = to_jsonable_python(arena)
+        if {"robot", "robot.calibration"} & study.sweep.keys() and "ball_diameter_mm" not in study.arena:
+            del keys["ball_diameter_mm"]  # or the first twin's would hold for all, once the study is recorded
+        whole = study.changed(usual | {"arena": keys, "reset": _reset(study, simulated)})
         return cls(whole, task, arena, calibration)
 
     def is_of_a_kind_with(self, other: Setup) -> bool:

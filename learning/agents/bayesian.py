@@ -5,7 +5,7 @@ With n tries of action a in state s, whose returns c + γ V(s′) have the mean 
     Q(s, a) = (n y(s, a) + k(s, a) G + b(s, a)) / (n + k(s, a)),    V(s) = min Q(s, ·)
 
 G is the optimistic value of an outcome not yet seen, k its pseudo-count, and b ≥ 0 the handicap that similar
-states and a prior policy put on the action (see `pooling`). docs/robot-time.md has all the equations.
+states and a prior policy put on the action (see `pooling`). docs/default-learner.md has the equations.
 """
 
 from dataclasses import dataclass
