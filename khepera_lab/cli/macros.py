@@ -126,7 +126,7 @@ def _experiment(file: Path | None, simulated: bool, task: str | None, **options:
     study = Study.load(file, task=task, **options)
     if (first := conditions(study)[0]).name:
         print(f"Of the study's conditions, this tries only the first: {first.name}.", file=sys.stderr)
-    unattended = {"learners": [Entry(name="random")], "reset": None, "sweep": {}}
+    unattended: dict[str, Any] = {"learners": [Entry(name="random")], "reset": None, "sweep": {}}
     # Trials are long, so that few attempts are cut short by the end of one.
     length = {"runs": 1, "trials": 1, "max_decisions": 10_000}
     return Experiment(first.applied(study).model_copy(update=unattended | length), simulated)

@@ -225,10 +225,12 @@ def test_the_same_runs_in_two_sources_count_once(make_trials, khepera, tmp_path)
         khepera("analyze", tmp_path, tmp_path / "trials.csv")
 
 
-@pytest.mark.parametrize("length", [5, 12])
+@pytest.mark.parametrize("length", [5, 9])
 def test_a_run_that_is_the_start_of_a_longer_one_counts_once(make_trials, length):
     whole = make_trials({"a": 20, "b": 21}).assign(source="long")
-    whole = whole.assign(decisions=whole["decisions"] % 2, seconds=np.random.default_rng(1).random(len(whole)))
+    whole = whole.assign(
+        decisions=whole["decisions"] % 2, seconds=np.random.default_rng(1).random(len(whole))
+    )
     start = whole.groupby(["learner", "run"]).head(length).assign(source="short")
     result = analyze(pd.concat([start, whole]))
     assert list(result.runs["source"]) == ["long"] * 16

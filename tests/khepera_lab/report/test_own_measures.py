@@ -50,7 +50,9 @@ def test_a_cost_is_reported_as_one_whatever_its_name(costly, name):
 
 def test_a_cost_is_corrected_in_its_own_terms(costly, khepera):
     folder = costly("bumps")
-    said = khepera("correct", folder, "--learner", "random", "--trial", 1, "--outcome", "period", "--reward", 3)
+    said = khepera(
+        "correct", folder, "--learner", "random", "--trial", 1, "--outcome", "period", "--reward", 3
+    )
     assert "bumps 3" in said.err
     assert summarise([folder], textbook=False).analysis.learners["bumps"]["random"] == 3
 
