@@ -93,5 +93,5 @@ class Logbook:
         except RecordsError as error:
             return str(error)
         self._recorder.commit()
-        rest = "; give its true reward with `khepera correct`" if self.records.task.measure else ""
+        rest = "; give its true total with `khepera correct`" if self.records.task.measure else ""
         return "{}, run {}, trial {}: corrected to {}{}".format(*self._last, outcome, rest)
