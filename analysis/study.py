@@ -240,8 +240,9 @@ def _compare(
 
 
 def _steps(runs: Runs) -> dict[str, float]:
-    """How far one trial's luck moves a run's mean, and its final level."""
-    spread = runs.trials.groupby("learner", observed=True)[VALUE].std().min()
+    """How far one trial's luck moves a run's mean, and its final level, going by those that had any."""
+    spreads = runs.trials.groupby("learner", observed=True)[VALUE].std()
+    spread = min(spreads[spreads > 0], default=0.0)
     return {VALUE: spread / runs.horizon, "level": spread / runs.late.groupby("unit").size().max()}
 
 

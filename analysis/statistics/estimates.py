@@ -208,10 +208,10 @@ class Excess:
             return outwards * self.beyond(share).interval(alpha)[side]
 
         near, step = self.value, 0.05 * (abs(self.value) + 1)
-        if slack(near) <= 0:  # there is no spread
-            return near
         while step < MAX_SHARE * (abs(self.value) + 1):
             if slack(far := self.value + outwards * step) < 0:
+                if slack(near) <= 0:  # there is no spread
+                    return near
                 return optimize.brentq(lambda share: min(slack(share), 1e100), near, far, xtol=1e-9)
             near, step = far, 3 * step
         return outwards * math.inf

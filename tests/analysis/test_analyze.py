@@ -238,6 +238,17 @@ def test_a_run_that_is_the_start_of_a_longer_one_counts_once(make_trials, length
     assert len(analyze(pd.concat([others, whole])).runs) == 32
 
 
+def test_a_control_that_never_varies_does_not_make_a_few_lucky_trials_certain():
+    trials = pd.DataFrame(
+        {"learner": name, "run": run, "round": run, "trial": n, "success": float(name != "mine" or n > 2)}
+        for name in ("handcrafted", "mine")
+        for run in (1, 2, 3)
+        for n in range(1, 6)
+    )
+    row = analyze(trials, measure="success", textbook=False).equivalence.loc["mine"]
+    assert row.verdict == "undecided" and row.low < -0.1
+
+
 @pytest.fixture
 def sweep(make_trials):
     tables = [make_trials({"adp": 20 + t, "sarsa": 30 + t}, seed=t).assign(temperature=t) for t in (1, 2, 10)]

@@ -152,3 +152,10 @@ def test_a_history_never_spans_two_trials():
         {"trial": [1, 1, 2], "state": [0, 1, 5], "action": [3, 4, 3], "next_state": [1, 2, 6]}
     )
     assert count_histories(decisions) == {(0, 3, 1, 4, 2): 1}
+
+
+def test_one_bad_round_for_both_does_not_pin_down_their_ratio():
+    rounds = Paired({"a": np.array([0, 8.0, 0]), "b": np.array([0, 0.25, 0])})
+    assert Excess(rounds, "a", "b").interval(0.05) == (-np.inf, np.inf)
+    constant = Paired({"a": np.full(9, 3.0), "b": np.full(9, 2.0)})
+    assert Excess(constant, "a", "b").interval(0.05) == (0.5, 0.5)
