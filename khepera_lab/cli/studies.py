@@ -95,4 +95,5 @@ def prior(
         settings = Study.load(study, task=task, calibration=calibration, seed=seed)
         learnt = priors.from_twins(settings, robots or priors.TWINS)
     learning.save_policy(learnt, file)
-    print(f"Wrote {file}. Use it with: khepera run --learner default --prior {file}", file=sys.stderr)
+    same = f" {study}" * bool(study) + f" --task {task}" * bool(task)
+    print(f"Wrote {file}. Use it with: khepera run{same} --learner default --prior {file}", file=sys.stderr)

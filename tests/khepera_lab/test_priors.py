@@ -91,3 +91,9 @@ def test_decisions_and_seconds_make_no_prior_together(tmp_path):
     study = Study(runs=1, trials=2, learners=["handcrafted"], sweep={"cost": ["decisions", "seconds"]})
     with pytest.raises(ValueError, match="cannot mix decisions with seconds"):
         priors.from_records(run_study(Experiment(study), tmp_path, jobs=1))
+
+
+def test_the_command_that_prior_suggests_runs_the_priors_own_task(khepera):
+    said = khepera("prior", "maze.yaml", "--task", "t-maze", "--robots", 1).err
+    _, *arguments = said.partition("Use it with: ")[2].split()
+    assert "Learners: default." in khepera(*arguments, "--trials", 2, "--dry-run").out
