@@ -133,7 +133,8 @@ class Log:
     def _reward_is_cost(self) -> bool:
         """Our own trials.csv gives a task without a reward of its own minus its decisions or seconds."""
         reward, *costs = (self._sheet.numbers(n, optional=True) for n in ("reward", "decisions", "seconds"))
-        return not len(reward) or any(np.isclose(cost, -reward, atol=1e-3).mean() > 0.5 for cost in costs)
+        is_cost = np.isclose(costs, -np.asarray(reward), atol=1e-3).any(axis=0)  # a study may sweep which
+        return not len(reward) or bool(is_cost.mean() >= 0.9)  # a few rows may have been edited
 
     def _keys(self) -> dict[str, Any]:
         sheet, names = self._sheet, self._names

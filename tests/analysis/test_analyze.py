@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from analysis import analyze, verdict
+from analysis import analyze, read_trials, verdict
 from analysis.tables import analysis_as_json, as_csv, as_latex
 from analysis.verdicts import headline
 
@@ -247,6 +247,18 @@ def test_a_control_that_never_varies_does_not_make_a_few_lucky_trials_certain():
     )
     row = analyze(trials, measure="success", textbook=False).equivalence.loc["mine"]
     assert row.verdict == "undecided" and row.low < -0.1
+
+
+@pytest.mark.parametrize(
+    ("rewards", "measure"),
+    [([-30, -30, -30, 20], "reward"), ([-30, -30, -45, -45], "decisions"), ([-30] * 19 + [-7], "decisions")],
+    ids=["seldom rewarded", "cost is swept", "one row edited"],
+)
+def test_our_own_table_is_compared_by_reward_only_if_the_task_has_its_own(tmp_path, rewards, measure):
+    table = pd.DataFrame({"trial": range(1, len(rewards) + 1), "reward": rewards})
+    table = table.assign(learner="a", run=1, decisions=30, seconds=45, sensed_outcome="timeout")
+    table.to_csv(tmp_path / "trials.csv", index=False)
+    assert read_trials(tmp_path / "trials.csv").attrs["measure"] == measure
 
 
 @pytest.fixture
