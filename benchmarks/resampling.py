@@ -22,7 +22,9 @@ from tuning import RANGES, SEED
 
 import learning
 from khepera_lab import envs
+from khepera_lab.records.contents import Trial
 from khepera_lab.runs.search_space import suggest
+from khepera_lab.trial_loop import play
 from learning.settings import settings_of
 from macros import BALL_AND_STICK as TASK
 from macros import tasks
@@ -32,6 +34,7 @@ CANDIDATES, RUNS, FINALISTS, FINAL_RUNS = 40, 24, 4, 120
 HOPELESS = 1500  # a run is given up at this regret
 COMMON = 150  # visits, from which a history gets its own outcomes
 END = -1
+UNTIMED = {"ticks": 0, "seconds": 0.0, "outcome": None}
 
 
 @functools.cache
@@ -87,19 +90,17 @@ def regret(name, settings, seed):
     states, chances, regrets, starts = model()
     problem = learning.problem_of(robot("ball-and-stick", 0), TASK.discount)
     learner, chance, total = learning.make(name, problem, seed, **settings), random.Random(seed), 0.0
-    for _ in range(100):
+
+    def step(action):
+        nonlocal context, total
+        state, total = states[context], total + regrets[context][action]
+        context = bisect.bisect(chances[context][action], chance.random())
+        ended, timed_out = context >= len(states), trial.decisions + 1 >= TASK.max_decisions
+        return state if ended else states[context], -1.0, ended, timed_out, UNTIMED
+
+    for number in range(100):
         context = chance.choice(starts)
-        for _ in range(TASK.max_decisions):
-            action = learner.act(state := states[context], mask := TASK.masks[state])
-            total += regrets[context][action]
-            context = bisect.bisect(chances[context][action], chance.random())
-            following = state if (ended := context >= len(states)) else states[context]
-            learner.observe(
-                learning.Transition(state, mask, action, 1.0, following, TASK.masks[following], ended)
-            )
-            if ended:
-                break
-        learner.end_trial()
+        play(trial := Trial(number), states[context], step, learner, TASK.masks)
         if total > HOPELESS:
             break
     return total
