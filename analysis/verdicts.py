@@ -142,7 +142,7 @@ def _regret(analysis: Analysis, name: str) -> list[str]:
     if name not in analysis.controls or f"wasted_{measure.name}" not in row:
         return []
     costs = [_more(measure.cost_sign * row[f"wasted_{measure.name}"], measure.name)]
-    if pd.notna(row.wasted_minutes):
+    if abs(row.wasted_minutes) >= 0.01:  # the periods of an endless task differ only by their rounding
         costs.append(_more(row.wasted_minutes, "robot minutes"))
     return [f"A run of {name} came to {listing(costs)} than one of {analysis.controls[name]}."]
 
