@@ -56,7 +56,7 @@ class Interruptions:
             self._halt()
             self._operator.say(self._correct(_CORRECTIONS[key]))
         elif key == PAUSE:
-            if self.call("Paused.") in (ABORT, QUIT):
+            if self.call("Paused.", may_abort=True) in (ABORT, QUIT):
                 raise _Abort
             self._halt()  # so that the loop knows that the wheels were stopped
         elif key == ABORT:
@@ -68,15 +68,19 @@ class Interruptions:
         """Give up the trial under way."""
         raise _Abort
 
-    def call(self, message: str) -> str:
-        """Wait until the operator presses a key that is not a correction. That can take hours."""
+    def call(self, message: str, may_abort: bool = False) -> str:
+        """Wait until the operator carries on or quits. That can take hours.
+
+        Unless they `may_abort`, that key is no answer: pressed twice in a hurry, it must not start the robot.
+        """
         try:
             self._robot.stop(wait=True)
         except KheperaError:
             message += " The wheels may still be turning."
         with self._clock.paused():
-            while (key := self._operator.wait(message)) in _CORRECTIONS:
-                self._operator.say(self._correct(_CORRECTIONS[key]))
+            while (key := self._operator.wait(message)) in _CORRECTIONS or (key == ABORT and not may_abort):
+                if key in _CORRECTIONS:
+                    self._operator.say(self._correct(_CORRECTIONS[key]))
         self._status.quitting |= key == QUIT
         return key
 

@@ -188,6 +188,11 @@ def test_reset_by_the_operator_waits_before_each_trial_and_needs_a_terminal(sess
     assert operator.calls == [f"Set the arena for q-learning, run 1, trial {n}." for n in (1, 2, 3)]
 
 
+def test_a_second_abort_in_a_hurry_does_not_start_the_next_trial(session, khepera_sim):
+    operator = Scripted(khepera_sim, {1: "a"}, answers=" aq")
+    assert aborted(session(operator, reset="operator", max_decisions=1)) == [True]
+
+
 @pytest.mark.slow
 def test_a_twisted_tether_is_remembered_and_unwound_uncounted(session, khepera_sim):
     records = session(Scripted(khepera_sim, {1: "q"}))
