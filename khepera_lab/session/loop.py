@@ -163,8 +163,9 @@ class _Session:
             elif study.reset == "operator":
                 call(f"Set the arena for {status.trial}.")
             if self._env.turns_in_doubt and not status.quitting:
-                call(UNTWIST)
                 self._env.turns = 0
+                self._logbook.save_turns(0)  # first, since the call may end the session
+                call(UNTWIST)
             if status.quitting:
                 break
             status.macro, status.decisions, status.action_values = "getting ready", 0, None

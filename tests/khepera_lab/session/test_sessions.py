@@ -298,6 +298,28 @@ def test_the_operator_is_called_when_the_tethers_count_is_in_doubt(
     assert ["twist" in call for call in operator.calls] == [True]
 
 
+def test_a_session_that_ends_to_have_the_cable_untwisted_leaves_no_twist_on_record(
+    session, khepera_sim, monkeypatch, tmp_path
+):
+    operator, on_robot = Scripted(khepera_sim), envs.on_robot
+    operator.wait = Operator().wait
+
+    def doubting(*arguments, **options):
+        env = on_robot(*arguments, **options)
+
+        def lose_count():
+            env.turns = 1
+            env.senses.tether.lost_deg = 600
+
+        operator.script[1] = lose_count
+        return env
+
+    monkeypatch.setattr(envs, "on_robot", doubting)
+    with pytest.raises(OperatorNeeded, match="Untwist"):
+        session(operator)
+    assert Records.read(tmp_path / "out").sessions()[0]["turns"] == pytest.approx(0)
+
+
 def test_ctrl_c_does_not_leave_the_arm_down(session, khepera_sim):
     def interrupt_when_lowered():
         if khepera_sim.truth().arm > 240:
