@@ -213,8 +213,4 @@ def _on_robot(experiment: Experiment, folder: Path, port: str, view: bool, **opt
     ):
         if isinstance(operator, Attendant):
             panel.operator = operator
-        if not experiment.calibration:
-            operator.say(
-                f"No --calibration: taking the robot to be a nominal {experiment.study.robot.model}."
-            )
         run_session(experiment, folder, port, operator=operator, **options)

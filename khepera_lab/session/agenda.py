@@ -46,7 +46,7 @@ class Agenda:
         if self._until_settled:
             return self._logbook.count() + len(due.turns)
         study = self._experiment.study
-        return len(self._experiment.learners) * study.runs * study.trials
+        return len(self._experiment.learners) * study.runs * study.trials + self._logbook.count_extra()
 
     def _is_over(self, begun: set[Turn]) -> bool:
         labels, trials = set(self._experiment.learners), self._experiment.study.trials

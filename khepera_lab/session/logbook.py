@@ -53,6 +53,11 @@ class Logbook:
         """The trials on record, by any robot."""
         return self.records.query("SELECT count(*) FROM trials")[0][0]
 
+    def count_extra(self) -> int:
+        """The trials on record beyond the study's runs and their length, as running until settled leaves."""
+        study, sql = self._experiment.study, "SELECT count(*) FROM trials WHERE run > ? OR trial > ?"
+        return self.records.query(sql, study.runs, study.trials)[0][0]
+
     def resume(self, label: str, number: int) -> tuple[Run, Learner]:
         """A run with its trials so far, and its learner exactly as they left it."""
         seeds, history = self._experiment.seeds(label, number), self.records.history(label, number)

@@ -16,6 +16,7 @@ from khepera_lab.session import run_session
 from khepera_lab.session.operators import Operator, OperatorNeeded
 from khepera_lab.terminal import live
 from khepera_lab.trial_loop import replay_decisions
+from sim.body import Body
 from sim.emulator import VirtualLink
 from sim.faults import Faults
 
@@ -178,6 +179,30 @@ def test_quitting_before_a_trial_has_finished_ends_calmly(khepera, khepera_sim, 
     monkeypatch.setattr("khepera_lab.cli.run.run_session", in_process)
     said = khepera("run", "--port", "robot", "--out", "out", "--learner", "random", "--trials", 3).err
     assert f"{left} of 3 trials are left. The same command carries on." in said
+
+
+@pytest.mark.khepera_sim(body=Body.nominal("khepera1"))
+def test_a_khepera_1_with_no_calibration_is_not_called_a_khepera_2(khepera, khepera_sim, monkeypatch):
+    def in_process(experiment, folder, port, operator, **_):
+        link = VirtualLink(khepera_sim.emulator, khepera_sim.clock)
+        return run_session(experiment, folder, link, operator=operator, clock=khepera_sim.clock)
+
+    operator, said = Scripted(khepera_sim, {0: "p"}, answers="q"), []
+    operator.say = said.append
+    monkeypatch.setattr("khepera_lab.cli.run.terminal_operator", lambda remote: nullcontext(operator))
+    monkeypatch.setattr("khepera_lab.cli.run.run_session", in_process)
+    khepera("run", "--port", "robot", "--out", "out", "--learner", "random")
+    assert Records.read("out").sessions()[0]["calibration"]["model"] == "khepera1"
+    assert "khepera2" not in "".join(said)
+
+
+@pytest.mark.slow
+def test_repeats_on_record_leave_the_count_of_trials_to_come_right(session, on_port, khepera_sim, tmp_path):
+    settings = {"trials": 2, "max_decisions": 1, "call_after": 99, "learners": ["handcrafted", "random"]}
+    link, operator = VirtualLink(khepera_sim.emulator, khepera_sim.clock), Scripted(khepera_sim, {1: "q"})
+    run_session(on_port(**settings), tmp_path / "out", link, clock=khepera_sim.clock, until_settled=True)
+    session(operator, runs=2, **settings)
+    assert operator.status.total - operator.status.done == 3
 
 
 def test_reset_by_the_operator_waits_before_each_trial_and_needs_a_terminal(session, khepera_sim):
