@@ -18,7 +18,7 @@ class Due(NamedTuple):
 
 
 class Agenda:
-    """It takes the first round that no other robot has, and leaves alone those that `others` began."""
+    """It finishes its robot's own rounds, then takes the first that is free and that no `others` began."""
 
     def __init__(
         self, experiment: Experiment, logbook: Logbook, until_settled: bool, others: Container[str]
@@ -30,7 +30,8 @@ class Agenda:
     def rounds(self, say: Callable[[str], None]) -> Iterator[Due]:
         """Before each round of a study that runs until settled, it `say`s where the learners stand."""
         labels, logbook = list(self._experiment.learners), self._logbook
-        for number in range(1, self._experiment.study.runs + 1):
+        own = logbook.own_rounds()
+        for number in sorted(range(1, self._experiment.study.runs + 1), key=lambda each: each not in own):
             if self._is_over(logbook.begun(number)) or not logbook.claim(number, self._others):
                 continue
             if self._until_settled and not (labels := self._needed(say)):

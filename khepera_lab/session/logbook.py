@@ -27,13 +27,15 @@ class Logbook:
     ) -> None:
         self._recorder, self.records, self._experiment = recorder, recorder.records, experiment
         self._last: tuple[str, int, int] | None = None  # the trial that a correction is about
-        if not recorder.claim(f"the robot {composed(calibration.robot)}"):
+        self._last_failed = False  # as the robot sensed it
+        self._robot = composed(calibration.robot)
+        if not recorder.claim(f"the robot {self._robot}"):
             raise RecordsError(
                 f"another khepera command is writing to {self.records.folder} for a robot named "
                 f"'{calibration.robot}'; a second robot needs a calibration with a name of its own"
             )
         experiment.carry_on(self.records)
-        earlier = [each for each in self.records.sessions() if each["robot"] == composed(calibration.robot)]
+        earlier = [each for each in self.records.sessions() if each["robot"] == self._robot]
         self.first_turns: float = earlier[-1]["turns"] if earlier else 0.0  # as the tether was left
         self._session = recorder.add_session(calibration, port, baud, emulated)
         self.save_turns(self.first_turns)
@@ -44,6 +46,11 @@ class Logbook:
         if any(robot in others for (robot,) in self.records.query(sql, number)):
             return False
         return self._recorder.claim(f"round {number}")
+
+    def own_rounds(self) -> set[int]:
+        """Those in which this robot has played."""
+        sql = "SELECT DISTINCT run FROM trials JOIN sessions USING (session) WHERE robot = ?"
+        return {number for (number,) in self.records.query(sql, self._robot)}
 
     def begun(self, number: int) -> set[tuple[str, int]]:
         """The learner and number of each trial of a round on record. Even an aborted one is not repeated."""
@@ -80,6 +87,7 @@ class Logbook:
     def close_trial(self, run: Run, trial: Trial) -> None:
         self._recorder.publish()
         self._last = run.learner, run.number, trial.number
+        self._last_failed = trial.outcome == "failure"
 
     def close_round(self, plan: Plan, number: int, labels: Iterable[str]) -> None:
         """Note where each learner and its control would have departed from each other."""
@@ -91,7 +99,7 @@ class Logbook:
         """Overrule the outcome of this session's last trial. Gives what to tell the operator."""
         if not self._last:
             return "No trial of this session has ended yet; see `khepera correct`."
-        if outcome == "timeout" and self.records.task.endless:  # its periods cannot time out
+        if outcome == "timeout" and (self._last_failed or self.records.task.endless):  # no period times out
             outcome = "failure"
         try:
             self._recorder.correct(*self._last, outcome, note="by the operator, during the session")

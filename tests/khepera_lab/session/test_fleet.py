@@ -4,7 +4,10 @@ import pytest
 
 from khepera.calibration import Calibration
 from khepera_lab.records import Records
+from khepera_lab.session import run_session
+from khepera_lab.session.operators import QUIT, Operator
 from sim.bench import Bench
+from sim.emulator import VirtualLink
 
 
 @pytest.fixture
@@ -38,3 +41,21 @@ def test_each_robot_needs_a_calibration_and_a_name_of_its_own(command, robots):
     assert "one --calibration for each --port" in command("run", *ada, "--port", "second")[1]
     twice = command("run", *ada, "--port", "second", *ada[2:], "--out", "out")
     assert twice[0] == 1 and "two robots are calibrated as 'ada'" in twice[1]
+
+
+@pytest.mark.slow
+def test_a_robot_in_its_own_terminal_resumes_its_own_round(on_port, khepera_sim, robots, tmp_path):
+    class Brief(Operator):
+        def key(self):
+            return QUIT
+
+    def start(name, others=()):
+        robot = {"calibration": str(tmp_path / f"{name}.yaml")}
+        experiment = on_port(runs=2, max_decisions=1, robot=robot)
+        link, clock = VirtualLink(khepera_sim.emulator, khepera_sim.clock), khepera_sim.clock
+        return run_session(experiment, tmp_path / "out", link, clock=clock, operator=Brief(), others=others)
+
+    robots(ada="first", bob="second")
+    start("ada")
+    start("bob", others={"ada"})  # as when ada is still at work
+    assert start("bob").trials()[["run", "robot"]].values.tolist() == [[1, "ada"], [2, "bob"], [2, "bob"]]

@@ -98,6 +98,22 @@ def test_no_trial_begins_where_the_robot_already_senses_an_ending(session, write
     assert "senses failure before the trial has begun" in said[-1]
 
 
+@bare("t-maze")
+def test_saying_that_a_failure_really_failed_does_not_make_it_a_time_out(session, write, tmp_path):
+    class Witness(Watcher):
+        def key(self):
+            return FAILED if self.status.done else ""
+
+    source = (
+        "from dataclasses import replace\nfrom macros import tasks\n"
+        "task = replace(tasks.named('t-maze'), tidy=None, failure='blocked')"
+    )
+    with pytest.raises(OperatorNeeded):
+        session(Witness(), task=str(write(source, "untidy.py")), learners=["handcrafted"], call_after=1)
+    records = Records.read(tmp_path / "out")
+    assert records.query("SELECT DISTINCT outcome FROM corrections") == [("failure",)]
+
+
 @pytest.mark.slow
 @pytest.mark.khepera_sim(arena=envs.arena_of(tasks.named("clear-arena")))
 def test_an_unattended_robot_carries_the_balls_off_and_brings_them_home(session, khepera_sim):
