@@ -128,8 +128,12 @@ class Runs:
         return trials[~trials["unit"].isin(copies)]
 
     def _with_failures_charged(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """Where every step costs, failing early would pass for being quick."""
-        failed, costs = trials["outcome"] == "failure", self.measure.cost_sign * trials[VALUE]
+        """Where every step costs, failing early would pass for being quick.
+
+        The limit is on decisions, so a time-out can be quick by the clock too, as a corrected one is.
+        """
+        failures = ["failure", "timeout"] if self.measure.name in ("seconds", "ticks") else ["failure"]
+        failed, costs = trials["outcome"].isin(failures), self.measure.cost_sign * trials[VALUE]
         if not (self.is_a_cost and failed.any()):
             return trials
         if (successes := costs[trials["outcome"] == "success"]).empty:

@@ -87,6 +87,12 @@ def test_failing_early_is_no_gain_where_steps_cost_and_is_left_alone_where_they_
     assert analyze(trials, higher_is_better=True).learners["decisions"].tolist() == [20, 2]
 
 
+def test_a_quick_time_out_is_no_gain_in_seconds(make_trials):
+    trials = make_trials({"handcrafted": 20, "fooled": 150}, spread=0, noise=0).assign(seconds=40.0)
+    trials.loc[trials["learner"] == "fooled", ["outcome", "seconds"]] = "timeout", 5.0
+    assert analyze(trials, measure="seconds").learners["seconds"].tolist() == [40, 80]
+
+
 def test_a_reward_gets_the_verdicts_of_the_cost_that_it_mirrors(make_trials):
     trials = make_trials({"handcrafted": 20, "quick": 15, "close": 20, "slow": 26}, runs=20)
     cost, reward = analyze(trials), analyze(trials.assign(reward=-trials["decisions"]), measure="reward")
