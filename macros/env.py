@@ -217,7 +217,7 @@ class TaskEnv(gymnasium.Env[int, int]):
         if not (self._reset == "carry-on" and self.task.tidy and self.world):
             raise Stalled(
                 f"The robot senses {ending} before the trial has begun. The task's `tidy` must take it "
-                "to a start, or an operator must, with `reset: operator`."
+                "to a start, or an operator must (in a study, set `reset: operator`)."
             )
         self.backend.scatter(math.inf)  # as an operator would, when `tidy` has failed
         self._state = self._settle()
