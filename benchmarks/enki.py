@@ -6,6 +6,7 @@ loop because Debian's build of Enki never clears its proximity readings.
 """
 
 import argparse
+import itertools
 import math
 import os
 import statistics
@@ -15,6 +16,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -102,19 +104,31 @@ def race(program: Path, arena: Arena, tick_ms: int, repeats: int = REPEATS) -> t
     return enki, ours
 
 
-def whole_study(learner: str, runs: int, folder: Path) -> tuple[float, int]:
-    """Ticks a CPU second of a study, with learning and records, once started; and its mean tick in ms."""
-    experiment = Experiment(Study.load(learners=[learner], runs=runs))
-    run_study(Experiment(Study.load(learners=[learner], runs=1)), folder / f"{learner}-start", jobs=1)
-    start = time.process_time()
-    records = run_study(experiment, folder / learner, jobs=1)
-    cpu_s = time.process_time() - start
-    ((ticks, robot_s),) = records.query("SELECT sum(ticks), sum(seconds) FROM trials")
-    return ticks / cpu_s, round(1000 * robot_s / ticks)
+def whole_study(program: Path, folder: Path, runs: int, **settings: Any) -> tuple[float, float]:
+    """Ticks a CPU second of Enki's bare loop, and of a study with its records once all is loaded.
+
+    Enki has the study's mean tick. It takes a turn after every run, since a shared computer's speed changes
+    by the second.
+    """
+    first = run_study(Experiment(Study(runs=1, **settings)), folder / "first", jobs=1)
+    ((tick_ms,),) = first.query("SELECT round(1000 * sum(seconds) / sum(ticks)) FROM trials")
+    experiment, stints = Experiment(Study(runs=runs, **settings)), 10
+    legs, enki_s, waited_s = itertools.cycle(np.split(LEGS, stints)), [], []
+
+    def take_turn(_done: int, _total: int) -> None:
+        paused_s = time.process_time()
+        enki_s.append(drive_enki(program, Arena(), tick_ms, next(legs)).cpu_s)
+        waited_s.append(time.process_time() - paused_s)
+
+    start_s = time.process_time()
+    records = run_study(experiment, folder / "timed", jobs=1, progress=take_turn)
+    cpu_s = time.process_time() - start_s - sum(waited_s)
+    ((ticks,),) = records.query("SELECT sum(ticks) FROM trials")
+    return TICKS / stints / statistics.mean(enki_s), ticks / cpu_s
 
 
 def whole_command(learner: str, runs: int, folder: Path) -> float:
-    """The same for `khepera run`, which also starts Python, loads its libraries and writes the report."""
+    """Ticks a CPU second of `khepera run`, which also starts Python and writes the report."""
     out, start = folder / f"{learner}-command", os.times()
     command = [Path(sys.executable).with_name("khepera"), "run", "--jobs=1", f"--learner={learner}"]
     subprocess.run([*command, f"--runs={runs}", f"--out={out}"], check=True, capture_output=True)
@@ -133,17 +147,21 @@ def show(name: str, enki: float, ours: float, remark: str = "") -> None:
     print(f"{name:48}{enki:>11,.0f}{ours:>11,.0f}{ours / enki:>7.2f}  {remark}", flush=True)
 
 
-def main(runs: int, folder: Path) -> None:
+def built(folder: Path) -> Path:
     program = folder / "enki"
     if subprocess.call(["g++", "-O2", Path(__file__).with_suffix(".cpp"), "-lenki", "-o", program]):
         sys.exit("cannot build the driver for Enki: apt-get install g++ libenki-dev")
+    return program
+
+
+def main(runs: int, folder: Path) -> None:
+    program = built(folder)
     print(f"{'ticks a CPU second':48}{'Enki':>11}{'ours':>11}{'ratio':>7}")
     for tick_ms in (10, TICK_MS):
         show(f"every sensor, {tick_ms} ms ticks", *race(program, Arena(), tick_ms), f"target {TARGET}")
     for learner in ("q-learning", "artdp"):
-        ours, tick_ms = whole_study(learner, runs, folder)
-        enki = TICKS / statistics.median(drive_enki(program, Arena(), tick_ms).cpu_s for _ in range(REPEATS))
-        show(f"{learner}: {runs} runs with records, {tick_ms} ms ticks", enki, ours, f"target {TARGET}")
+        enki, ours = whole_study(program, folder / learner, runs, learners=[learner])
+        show(f"{learner}: {runs} runs with records", enki, ours, f"target {TARGET}")
         show(
             f"{learner}: the command, with its report",
             enki,

@@ -4,16 +4,15 @@ Unless a part says otherwise, robots are unattended and differ from run to run. 
 """
 
 import argparse
-import itertools
 import os
 import subprocess
 import sys
 import time
 from collections import Counter
-from functools import cache, partial
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import enki
@@ -23,16 +22,13 @@ from PIL import Image, ImageDraw
 from khepera_lab import envs
 from khepera_lab.experiment import Experiment
 from khepera_lab.records.contents import Trial
-from khepera_lab.runs import run_study
 from khepera_lab.study import Study
 from khepera_lab.trial_loop import play
 from macros import TaskEnv, tasks
-from sim.arena import Arena
 from sim.drawing import backdrop, paint, scene
 
 SEED = 8802
 LATE = slice(40, 60)
-SCRATCH = TemporaryDirectory()
 PICTURE = Path(__file__).parents[1] / "docs/tasks.png"
 
 
@@ -128,35 +124,10 @@ def line(name: str, runs: int) -> str:
 
 
 def speed(name: str, runs: int) -> str:
-    """A study with the usual settings, records included, once all is compiled and imported.
-
-    Enki's bare loop takes a turn after every run, since a shared computer's speed changes by the second.
-    """
-    first = run_study(Experiment(Study(task=name, runs=1, trials=2)), Path(SCRATCH.name, name), jobs=1)
-    ((tick_ms,),) = first.query("SELECT round(1000 * sum(seconds) / sum(ticks)) FROM trials")
-    experiment, program, stints = Experiment(Study(task=name, runs=runs)), _enki_program(), 10
-    legs, enki_s, waited_s = itertools.cycle(np.split(enki.LEGS, stints)), [], []
-
-    def take_turn(_done: int, _total: int) -> None:
-        paused_s = time.process_time()
-        enki_s.append(enki.drive_enki(program, Arena(), tick_ms, next(legs)).cpu_s)
-        waited_s.append(time.process_time() - paused_s)
-
-    start_s = time.process_time()
-    records = run_study(experiment, Path(SCRATCH.name, f"{name}, timed"), jobs=1, progress=take_turn)
-    cpu_s = time.process_time() - start_s - sum(waited_s)
-    ours, theirs = (
-        records.query("SELECT sum(ticks) FROM trials")[0][0] / cpu_s,
-        enki.TICKS / stints / mean(enki_s),
-    )
+    """A study with the usual settings, beside Enki."""
+    with TemporaryDirectory() as folder:
+        theirs, ours = enki.whole_study(enki.built(Path(folder)), Path(folder), runs, task=name)
     return f"{ours:,.0f} ticks a CPU second: {ours / theirs:.2f} times Enki (target 2)"
-
-
-@cache
-def _enki_program() -> Path:
-    program, source = Path(SCRATCH.name, "enki"), Path(__file__).with_name("enki.cpp")
-    subprocess.run(["g++", "-O2", source, "-lenki", "-o", program], check=True)
-    return program
 
 
 def editing(name: str, runs: int) -> str:
