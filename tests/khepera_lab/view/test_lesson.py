@@ -17,7 +17,7 @@ VEHICLE, LEARNER = re.findall(r"```py\n(.*?)```", LESSON, re.DOTALL)
 
 @pytest.fixture(params=[1, 2, 3])
 def bench(request, monkeypatch):
-    with Bench(_arena(Study(task="avoid")), seed=request.param, gripper=False, camera=False) as bench:
+    with Bench(_arena(Study(task="avoid"), None), seed=request.param, gripper=False, camera=False) as bench:
         monkeypatch.setattr(khepera, "Khepera", lambda port: bench.connect())
         random.seed(request.param)
         yield bench
