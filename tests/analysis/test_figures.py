@@ -18,6 +18,7 @@ def drawn(chart):
     return {line.name: line for line in chart.lines if not line.is_aside}
 
 
+@pytest.mark.slow
 def test_the_random_policy_stands_aside_and_leaves_the_axis_to_the_learners(make_trials):
     result = analysis.analyze(make_trials({"handcrafted": 20, "random": 90, "adp": 22, "sarsa": 26}, runs=12))
     chart = charts(result)["curves"]
@@ -74,6 +75,7 @@ def test_the_first_interaction_is_the_learners_and_holds_its_clearest_factor(mak
     )
 
 
+@pytest.mark.slow
 def test_each_panel_of_a_sweep_has_the_control_of_its_own_condition(make_trials):
     trials = pd.concat(
         make_trials({f"handcrafted n={n}": n, f"adp n={n}": 2 * n}, runs=1, spread=0, noise=0).assign(
@@ -92,6 +94,7 @@ def test_a_caption_counts_the_curves_that_found_no_panel(make_trials):
     assert "first 40 of the 42 curves" in analysis.plots.caption(charts(result)["curves"])
 
 
+@pytest.mark.slow
 def test_a_figure_saved_by_its_user_has_no_type_3_font(make_trials, tmp_path):
     result = analysis.analyze(make_trials({"ε-жадный": 20, "_$b$": 22}))
     figure = analysis.plots.figures(result)["curves"]

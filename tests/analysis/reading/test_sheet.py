@@ -45,6 +45,7 @@ def test_accents_survive_each_encoding_that_excel_writes(saved, encoding):
     assert table.to_dict("list") == {"lieu": ["Genève", "Málaga"], "Größe": [1.5, 2]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("encoding", "label"), [("cp1251", "опыт"), ("cp1250", "Łódź"), ("gbk", "对照")])
 def test_another_code_page_is_remarked_on_and_can_be_named(saved, khepera, encoding, label):
     path = saved(f"g;y\n{label};1\n{label};2\nb;3\nb;5\n".encode(encoding))
@@ -90,6 +91,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
         read_table(path, "y", ["dose"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "named"),
     [

@@ -143,6 +143,7 @@ def test_check_names_bad_sensors(script):
     assert "Saturated: sensor 2 (front left)" in checkup.notes[0]
 
 
+@pytest.mark.slow
 def test_check_on_a_port_moves_nothing(khepera_sim):
     result = khepera("check", "--port", khepera_sim.serve(), "--json")
     found = json.loads(result.stdout)

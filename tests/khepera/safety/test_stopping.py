@@ -101,6 +101,7 @@ def test_the_wheels_stop_on_a_signal_to_the_whole_job(host, wheels, name):
     wheels.stop()
 
 
+@pytest.mark.slow
 def test_a_killed_host_leaves_the_arm_at_rest(host, khepera_sim, eventually):
     process = host("robot.rest_arm_at(170); robot.gripper.set_arm(240); input()")
     eventually(lambda: khepera_sim.truth().arm > 230)
@@ -159,11 +160,13 @@ def test_a_control_loop_that_hangs_is_stopped_and_counts_a_fault(host, wheels):
     assert int(process.stdout.readline()) > 0
 
 
+@pytest.mark.slow
 def test_outside_a_control_loop_a_script_may_sleep_while_it_drives(host):
     process = host("with robot.control_loop(): pass\ntime.sleep(1.5); print(robot.speeds()[0]); input()")
     assert int(process.stdout.readline()) > 5
 
 
+@pytest.mark.slow
 def test_the_watchdog_insists_while_the_robot_is_deaf(host, wheels, khepera_sim):
     process = host("input()")
     khepera_sim.inflict("silence")
@@ -184,6 +187,7 @@ def test_a_watchdog_that_is_told_to_end_stops_the_wheels_and_is_replaced(host, w
     wheels.stop()
 
 
+@pytest.mark.slow
 def test_a_stop_that_missed_an_unplugged_robot_is_sent_when_it_is_back(host, wheels, khepera_sim):
     process = host(
         "input(); robot._line.give_up_s = 0.3\ntry: robot.proximity()\nexcept khepera.PortError: input()"
@@ -193,6 +197,7 @@ def test_a_stop_that_missed_an_unplugged_robot_is_sent_when_it_is_back(host, whe
     wheels.stop()
 
 
+@pytest.mark.slow
 def test_a_host_that_dies_while_the_cable_is_briefly_out_still_stops_the_robot(host, wheels, khepera_sim):
     process = host("input()")
     khepera_sim.inflict("unplug")
@@ -200,6 +205,7 @@ def test_a_host_that_dies_while_the_cable_is_briefly_out_still_stops_the_robot(h
     wheels.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.khepera_sim(faults=Faults(silence_ms=2000))
 def test_a_script_that_ends_during_a_long_silence_still_stops_the_robot(host, wheels, khepera_sim):
     process = host("input()")
@@ -208,6 +214,7 @@ def test_a_script_that_ends_during_a_long_silence_still_stops_the_robot(host, wh
     wheels.stop()
 
 
+@pytest.mark.slow
 def test_a_stop_that_a_deaf_robot_missed_is_sent_again_though_the_script_lives_on(host, wheels, khepera_sim):
     process = host(
         "input(); robot._line.give_up_s = 0.3\ntry: robot.stop()\nexcept khepera.NoReply: print(flush=True)\n"
@@ -224,6 +231,7 @@ def test_a_stop_that_a_deaf_robot_missed_is_sent_again_though_the_script_lives_o
 KILL_WATCHDOG = "input(); first = robot._watchdog._child; first.process.kill()\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "ending",
     [
@@ -237,6 +245,7 @@ def test_the_wheels_stop_when_a_script_ends_after_its_watchdog_was_killed(host, 
     wheels.stop()
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_suspended_script_is_stopped_outside_a_control_loop_too(host, wheels):
     host("time.sleep(60)").send_signal(signal.SIGSTOP)
@@ -255,6 +264,7 @@ IN_A_THREAD = KEEP_DRIVING + "threading.Thread(target=drive).start(); input()\n"
 IN_A_POOL = KEEP_DRIVING + "import concurrent.futures as f; f.ThreadPoolExecutor().submit(drive); input()\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "ending",
     [
@@ -305,6 +315,7 @@ def test_a_notebook_cell_that_fails_stops_the_wheels(host, wheels):
     wheels.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("port", [{}, {"tcp": 0}], ids=["default", "socket"])
 def test_khepera_stop_overrules_a_program_that_has_the_port(host, wheels, khepera_sim, port):
     process = host(KEEP_DRIVING + "drive()", **port)

@@ -28,6 +28,7 @@ def test_lengths_are_understood_as_people_type_them(text, mm):
     assert parse_length_mm(text) == mm
 
 
+@pytest.mark.slow
 def test_a_rehearsal_asks_again_for_a_bad_answer_and_uses_the_good_one(command, typing):
     typing("", "", "20.7", "about 200", "20,7 cm", "", "")
     status, said = command("calibrate", "blue.yaml", "--rehearse", "--name", "1e3")

@@ -74,6 +74,7 @@ def test_a_correction_and_the_decisions_are_as_they_were_stored(stored):
     assert records.sessions()[0]["calibration"]["model"] == "khepera2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["simulated", "session"])
 def test_records_give_their_policies_and_a_prior(stored, khepera, name):
     records = Records.read(stored(name))

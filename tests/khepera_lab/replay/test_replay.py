@@ -26,6 +26,7 @@ def records(request, tmp_path_factory):
 once = pytest.mark.parametrize("records", ["scatter"], indirect=True)
 
 
+@pytest.mark.slow
 def test_a_later_trial_repeats_tick_for_tick(records):
     frames, trial = trace(records.folder, "handcrafted", 2, 3), records.history("handcrafted", 2)[2]
     decisions = [list(group) for _, group in itertools.groupby(frames, lambda frame: frame.decision)]

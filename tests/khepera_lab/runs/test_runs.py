@@ -180,6 +180,7 @@ def test_a_correction_changes_the_table_and_keeps_the_original(khepera, tmp_path
         khepera(*correct, 2, "--outcome", "success", "--decisions", 999)
 
 
+@pytest.mark.slow
 def test_a_correction_leaves_no_stale_report(khepera, tmp_path):
     run_study(small(runs=1, learners=["handcrafted"]), tmp_path, jobs=1)
     (tmp_path / "report.html").write_text("stale")

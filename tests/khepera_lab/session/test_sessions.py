@@ -120,6 +120,7 @@ def test_a_reboot_and_spoilt_bytes_abort_nothing(session, khepera_sim):
     assert operator.status.faults > 5
 
 
+@pytest.mark.slow
 def test_a_longer_outage_costs_one_trial(session, khepera_sim):
     khepera_sim.emulator.faults = Faults(unplug_ms=8000)
     operator = Scripted(khepera_sim, {10: lambda: khepera_sim.inflict("unplug")})
@@ -144,6 +145,7 @@ def test_with_nobody_there_a_dead_robot_ends_the_session_in_seconds(session, khe
     assert "aborted" in (tmp_path / "out" / "trials.csv").read_text()
 
 
+@pytest.mark.slow
 def test_repeated_time_outs_stop_the_robot_and_call_the_operator(session, khepera_sim):
     operator = Scripted(khepera_sim, answers=" q")
     records = session(operator, max_decisions=1, trials=9, call_after=2)
@@ -159,6 +161,7 @@ def test_a_pause_stops_the_wheels_and_is_not_counted(session, khepera_sim):
     assert records.trials()["seconds"].sum() < 200
 
 
+@pytest.mark.slow
 def test_the_operator_aborts_corrects_and_quits(session, khepera_sim):
     operator = Scripted(khepera_sim)
     keys = {("trial 1", 1): "a", ("trial 2", 1): "f", ("trial 3", 1): "s", ("trial 3", 2): "q"}
@@ -259,6 +262,7 @@ def test_a_jammed_arm_calls_the_operator_and_does_not_strain(session, khepera_si
     assert khepera_sim.emulator.world.counters() == (0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("jams_at", "verb"), [(240, "rise"), (0, "go down")])
 def test_an_arm_that_jams_in_a_trial_aborts_it_unlearnt_and_calls_the_operator(
     session, khepera_sim, jams_at, verb
@@ -391,6 +395,7 @@ def test_quitting_once_the_cable_is_back_is_no_error(session, khepera_sim):
     assert aborted(session(operator)) == [True]
 
 
+@pytest.mark.slow
 def test_the_live_view_shows_the_session_and_takes_no_label_for_markup(session, khepera_sim):
     operator = Scripted(khepera_sim)
     session(operator, trials=2, learners=[{"name": "random", "label": "a[/b]"}])

@@ -39,6 +39,7 @@ def test_a_condition_gives_the_runs_of_a_study_that_sets_it(write, form, levels)
     assert len({repr(each.study.model_dump()) for each in swept.setups.values()}) == 2
 
 
+@pytest.mark.slow
 def test_each_factor_is_a_column_of_the_records(write, tmp_path):
     text = "runs: 1\ntrials: 1\nmax_decisions: [2, 3]\nrobot: {baud: [9600]}\n"
     study = Study.load(write(text + "learners: [random, {name: sarsa, initial: [0, 5]}]"))
